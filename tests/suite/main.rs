@@ -1,1 +1,23 @@
+//! The extension as its users meet it: through a driver, on a real server. Run with `make test`.
 
+mod harness;
+
+mod attributes;
+mod audit_chain;
+mod audit_locks;
+mod audit_record;
+mod audit_survival;
+mod audit_writer;
+mod backup;
+mod batch;
+mod decisions;
+mod demo;
+mod hijacking;
+mod installation;
+mod language;
+mod limits;
+mod packs;
+mod policy_changes;
+mod privileges;
+mod settings;
+mod standby;

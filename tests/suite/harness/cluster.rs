@@ -1,0 +1,128 @@
+//! Servers. `scripts/with-server` starts the shared one and `scripts/cluster` drives the others.
+
+use std::path::{Path, PathBuf};
+use std::process::{self, Command};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::{env, fs};
+
+const SHARED: &str = "main";
+
+pub enum Shutdown {
+    Clean,
+    /// No checkpoint and no exit handlers: the next start recovers as from a crash.
+    Immediate,
+}
+
+pub struct Cluster {
+    name: String,
+}
+
+impl Cluster {
+    pub fn shared() -> Self {
+        let name = SHARED.to_owned();
+        Self { name }
+    }
+
+    /// A cluster that is not started yet. Settings are written `name=value`.
+    pub fn create(settings: &[&str]) -> Self {
+        let name = unique_name("cluster");
+        stdout_of(script().args(["create", &name]).args(settings));
+        Self { name }
+    }
+
+    /// A running hot standby of this cluster.
+    pub fn standby(&self) -> Self {
+        let name = unique_name("standby");
+        stdout_of(script().args(["clone", &name, &self.name]));
+        let standby = Self { name };
+        standby.start();
+        standby
+    }
+
+    /// A new cluster, not started yet, into which `pg_upgrade` has moved this one.
+    pub fn upgrade(&self, new_server_options: &str) -> Self {
+        self.stop(Shutdown::Clean);
+        let new = Self::create(&[]);
+        let bindir = stdout_of(Command::new("sh").args(["-c", "dirname $(command -v initdb)"]));
+        stdout_of(
+            script()
+                // pg_upgrade keeps its sockets and scripts in the working directory.
+                .args(["run", "env", "--chdir"])
+                .arg(new.home())
+                .args(["pg_upgrade", "--old-bindir", bindir.trim()])
+                .args(["--new-options", new_server_options, "--old-datadir"])
+                .arg(self.home().join("data"))
+                .args(["--new-datadir", "data"]),
+        );
+        new
+    }
+
+    pub fn start(&self) {
+        stdout_of(script().args(["start", &self.name]));
+    }
+
+    pub fn stop(&self, shutdown: Shutdown) {
+        assert!(!self.is_shared(), "use Db::on_own_cluster to stop a server");
+        let mode = match shutdown {
+            Shutdown::Clean => "fast",
+            Shutdown::Immediate => "immediate",
+        };
+        stdout_of(script().args(["stop", &self.name, mode]));
+    }
+
+    pub fn restart(&self, shutdown: Shutdown) {
+        self.stop(shutdown);
+        self.start();
+    }
+
+    pub fn log(&self) -> String {
+        let log = fs::read(self.home().join("server.log")).unwrap_or_default();
+        String::from_utf8_lossy(&log).into_owned()
+    }
+
+    /// The directory of the socket, which is what clients take as the host.
+    pub fn home(&self) -> PathBuf {
+        let clusters = env::var_os("PG_POLICY_CLUSTERS")
+            .expect("these tests need a server: run them with `make test`");
+        Path::new(&clusters).join(&self.name)
+    }
+
+    pub fn is_shared(&self) -> bool {
+        self.name == SHARED
+    }
+}
+
+impl Drop for Cluster {
+    fn drop(&mut self) {
+        if !self.is_shared() {
+            // Either may fail on a stopped cluster; `scripts/with-server` sweeps up in any case.
+            let _ = script().args(["stop", &self.name, "immediate"]).output();
+            let _ = fs::remove_dir_all(self.home());
+        }
+    }
+}
+
+/// Runs a program that must succeed.
+#[track_caller]
+pub fn stdout_of(command: &mut Command) -> String {
+    let output = command.output().expect("the program starts");
+    let stdout = String::from_utf8_lossy(&output.stdout).into_owned();
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success(), "{command:?}\n{stdout}\n{stderr}");
+    stdout
+}
+
+pub fn repository() -> &'static Path {
+    Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/.."))
+}
+
+/// Unique across processes too, for runners that give each test its own.
+pub(super) fn unique_name(prefix: &str) -> String {
+    static NEXT: AtomicUsize = AtomicUsize::new(0);
+    let number = NEXT.fetch_add(1, Ordering::Relaxed);
+    format!("{prefix}_{}_{number}", process::id())
+}
+
+fn script() -> Command {
+    Command::new(repository().join("scripts/cluster"))
+}

@@ -1,0 +1,16 @@
+//! Gives each test a database, ordinary roles to log in as, and a cluster of its own if it asks.
+
+mod cluster;
+mod connection;
+mod contents;
+mod database;
+mod policy;
+mod timing;
+
+pub use cluster::{Shutdown, repository, stdout_of};
+pub use connection::{Conn, assert_sqlstate, quote};
+pub use database::Db;
+pub use policy::{EVALUATE, PERMIT_ALL, Request, tool};
+pub use postgres::error::SqlState;
+pub use serde_json::{Value, json};
+pub use timing::{race, wait_until};

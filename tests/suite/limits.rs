@@ -1,0 +1,101 @@
+//! Input at a limit works, and input past it is refused with 54000.
+
+use crate::harness::*;
+
+const KIB: usize = 1024;
+const MIB: usize = KIB * KIB;
+const TOO_BIG: SqlState = SqlState::PROGRAM_LIMIT_EXCEEDED;
+
+fn evaluate_in(context: &str) -> String {
+    format!("SELECT pg_policy.evaluate('agent', 'bot', 'tool', 't', context => {context})")
+}
+
+#[test]
+fn an_id_may_have_one_kibibyte() {
+    let db = Db::with_policies(PERMIT_ALL);
+    let mut pep = db.pep();
+    let requests = |id: &str| {
+        let plain = || tool("search");
+        [
+            tool(id),
+            plain().by(id),
+            plain().on("table", id),
+            plain().on(id, "t"),
+            plain().in_session(id),
+        ]
+    };
+    // Two bytes each: the limit is not in characters.
+    let longest = "é".repeat(KIB / 2);
+    for request in requests(&format!("{longest}x")) {
+        pep.fails(&request.call("evaluate"), TOO_BIG);
+    }
+    for request in requests(&longest) {
+        assert_eq!(pep.decision(request), "allow");
+    }
+}
+
+#[test]
+fn a_context_may_have_four_mebibytes() {
+    let db = Db::with_policies(PERMIT_ALL);
+    let mut pep = db.pep();
+    let of_size = |size| evaluate_in(&format!("jsonb_build_object('a', repeat('x', {size}))"));
+    pep.fails(&of_size(4 * MIB + 1), TOO_BIG);
+    assert_eq!(pep.one::<Value>(&of_size(4 * MIB - KIB))["allowed"], true);
+}
+
+#[test]
+fn a_stored_context_counts_at_its_uncompressed_size() {
+    let db = Db::with_policies(PERMIT_ALL);
+    let mut pep = db.pep();
+    pep.run(&format!(
+        "CREATE TEMP TABLE calls AS
+         SELECT size, jsonb_build_object('a', repeat('x', size)) AS context
+         FROM unnest(ARRAY[1, {MIB}, 5 * {MIB}]) AS size"
+    ));
+    let stored = |filter| format!("{} FROM calls WHERE {filter}", evaluate_in("context"));
+    pep.fails(&stored(format!("size > {MIB}")), TOO_BIG);
+    pep.run(&stored(format!("size <= {MIB}")));
+    assert_eq!(db.audit_rows("decision"), 2);
+}
+
+#[test]
+fn a_context_may_nest_64_deep() {
+    let db = Db::with_policies(PERMIT_ALL);
+    let mut pep = db.pep();
+    let nested = |depth| {
+        let (open, close) = (r#"{"a":"#.repeat(depth), "}".repeat(depth));
+        evaluate_in(&format!("'{open}1{close}'"))
+    };
+    pep.fails(&nested(65), TOO_BIG);
+    pep.fails(&nested(2000), TOO_BIG);
+    assert_eq!(pep.one::<Value>(&nested(64))["allowed"], true);
+}
+
+#[test]
+fn a_policy_document_may_not_pass_sixteen_mebibytes() {
+    let db = Db::new();
+    let mut admin = db.admin();
+    let document = format!("repeat(' ', {})", 16 * MIB + 1);
+    for call in [
+        "parse_apl(",
+        "test_policies(",
+        "load_policies('s', ",
+        "upsert_policy('p', ",
+    ] {
+        admin.fails(&format!("SELECT pg_policy.{call}{document})"), TOO_BIG);
+    }
+}
+
+#[test]
+fn a_very_deep_condition_is_refused_before_it_overflows_the_stack() {
+    let db = Db::new();
+    let mut anyone = db.login("anyone", &[]);
+    for (open, close) in [("(", ")"), ("not ", "")] {
+        let (open, close) = (open.repeat(100_000), close.repeat(100_000));
+        let document = format!(r#"policy "p" permit when {{ {open} context.a == 1 {close} }}"#);
+        anyone.fails(
+            &format!("SELECT pg_policy.parse_apl('{document}')"),
+            TOO_BIG,
+        );
+    }
+}

@@ -1,0 +1,140 @@
+//! Each role can do its own job and nobody else's.
+
+use crate::harness::*;
+
+const DENIED: SqlState = SqlState::INSUFFICIENT_PRIVILEGE;
+
+const ADMIN: &str = "policy_admin";
+const PEP: &str = "policy_pep";
+const APPROVER: &str = "policy_approver";
+const AUDITOR: &str = "policy_auditor";
+const ROLES: [&str; 4] = [ADMIN, PEP, APPROVER, AUDITOR];
+
+/// A valid call of each function, and the roles that may make it.
+const CALLS: &[(&str, &[&str])] = &[
+    ("evaluate('agent', 'bot', 'tool', 't')", &[PEP]),
+    ("evaluate_batch('[]')", &[PEP]),
+    ("open_session('s', 'agent', 'bot')", &[PEP]),
+    ("simulate('agent', 'bot', 'tool', 't')", &[PEP, ADMIN]),
+    ("explain('agent', 'bot', 'tool', 't')", &[PEP, ADMIN]),
+    ("test_policies('')", &[ADMIN]),
+    (r#"upsert_policy('p', 'permit action tool "t"')"#, &[ADMIN]),
+    ("drop_policy('p')", &[ADMIN]),
+    ("load_policies('s', '')", &[ADMIN]),
+    ("load_pack('baseline')", &[ADMIN]),
+    ("unload_pack('baseline')", &[ADMIN]),
+    ("set_setting('environment', 'dev')", &[ADMIN]),
+    ("upsert_entity('agent', 'bot', '{}')", &[ADMIN]),
+    ("drop_entity('agent', 'bot')", &[ADMIN]),
+    ("purge_audit('2000-01-01')", &[ADMIN]),
+    ("verify_audit()", &[AUDITOR]),
+    ("audit_checkpoint()", &[AUDITOR]),
+    ("get_setting('frozen')", &ROLES),
+    ("list_packs()", &ROLES),
+];
+
+#[test]
+fn a_function_is_open_to_its_roles_and_closed_to_the_rest() {
+    let db = Db::new();
+    for role in ROLES.into_iter().chain(["pg_write_all_data"]) {
+        let mut member = db.login(role, &[role]);
+        for (call, roles) in CALLS {
+            let call = format!("SELECT pg_policy.{call} /* as {role} */");
+            if roles.contains(&role) {
+                member.run(&call);
+            } else {
+                member.fails(&call, DENIED);
+            }
+        }
+    }
+}
+
+#[test]
+fn public_can_execute_only_the_harmless_functions() {
+    let db = Db::new();
+    let mut open: Vec<String> = db.login("anyone", &[]).column(
+        "SELECT proname::text FROM pg_proc
+         WHERE pronamespace = 'pg_policy'::regnamespace AND has_function_privilege(oid, 'EXECUTE')",
+    );
+    assert!(open.iter().any(|name| name == "parse_apl"));
+    open.retain(|name| !["inspect_sql", "parse_apl", "hash_key"].contains(&name.as_str()));
+    assert_eq!(open, [""; 0]);
+}
+
+#[test]
+fn the_four_roles_cannot_log_in() {
+    let db = Db::new();
+    let names = ROLES.map(quote).join(", ");
+    let roles = format!("pg_roles WHERE rolname IN ({names}) AND NOT rolcanlogin AND NOT rolsuper");
+    assert_eq!(db.pep().count(&roles), 4);
+}
+
+#[test]
+fn an_enforcement_point_cannot_read_the_log() {
+    let db = Db::new();
+    db.pep().fails("SELECT * FROM pg_policy.audit_logs", DENIED);
+}
+
+#[test]
+fn no_ordinary_role_can_write_to_a_table_directly() {
+    let db = Db::new();
+    db.populate();
+    let before = db.contents();
+    let mut superuser = db.superuser();
+    let mut inserts = Vec::new();
+    let mut other_writes = Vec::new();
+    for table in db.relations("rp") {
+        let row = before[&table].first().map_or("{}", String::as_str);
+        inserts.push(format!(
+            "INSERT INTO {table} OVERRIDING SYSTEM VALUE
+             SELECT * FROM jsonb_populate_record(NULL::{table}, {})",
+            quote(row)
+        ));
+        let column: String = superuser.one(&format!(
+            "SELECT quote_ident(attname) FROM pg_attribute
+             WHERE attrelid = '{table}'::regclass ORDER BY attnum DESC LIMIT 1"
+        ));
+        other_writes.push(format!("UPDATE {table} SET {column} = NULL"));
+        other_writes.push(format!("DELETE FROM {table}"));
+        other_writes.push(format!("TRUNCATE {table}"));
+    }
+    let sequences = db.relations("S").into_iter();
+    other_writes.extend(sequences.map(|name| format!("SELECT setval('{name}', 1000)")));
+
+    let all_data = ["pg_write_all_data", "pg_read_all_data"];
+    for mut role in [
+        db.login("none", &[]),
+        db.login("all_data", &all_data),
+        db.login("four", &ROLES),
+    ] {
+        for insert in &inserts {
+            role.fails(insert, DENIED);
+        }
+        for write in &other_writes {
+            // Row security refuses quietly, by showing the statement no rows.
+            if let refusal @ Err(_) = role.try_run(write) {
+                assert_sqlstate(write, refusal, DENIED);
+            }
+        }
+        assert_eq!(db.contents(), before, "{}", role.role);
+    }
+}
+
+#[test]
+fn a_failed_call_does_not_leave_the_caller_with_the_owners_rights() {
+    let db = Db::new();
+    let mut admin = db.admin();
+    admin.run("SET search_path = mine");
+    admin.run(&format!(
+        "DO $$ BEGIN
+             PERFORM pg_policy.load_policies('s', 'nonsense');
+         EXCEPTION WHEN syntax_error THEN
+             ASSERT current_user = '{}' AND current_setting('search_path') = 'mine';
+         END $$",
+        admin.role
+    ));
+    admin.run("BEGIN");
+    admin.load(PERMIT_ALL);
+    assert_eq!(admin.one::<String>("SELECT current_user::text"), admin.role);
+    assert_eq!(admin.one::<String>("SHOW search_path"), "mine");
+}
