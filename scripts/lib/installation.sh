@@ -27,7 +27,7 @@ cargo_for_server() (
     # pgrx formats its generated bindings, and gives up if there is no formatter to run.
     have rustfmt || export RUSTFMT=true
     # conda-forge's headers include xlocale.h, which glibc has merged into locale.h.
-    if grep -q '^#define LOCALE_T_IN_XLOCALE' "$("$pg_config" --includedir-server)/pg_config.h"; then
+    if grep -q '^#define .*XLOCALE' "$("$pg_config" --includedir-server)/pg_config.h"; then
         export C_INCLUDE_PATH=$repo/scripts/include${C_INCLUDE_PATH:+:$C_INCLUDE_PATH}
     fi
     PGRX_PG_CONFIG_PATH=$pg_config cargo "$1" --target-dir "$target_dir" \

@@ -1,0 +1,33 @@
+# shellcheck shell=bash
+# Databases to measure in, and the request that is measured.
+# shellcheck disable=SC2154 # repo comes from base.sh
+
+# The ordinary role that makes the timed calls.
+readonly bench_role=bench_pep
+
+# sql DATABASE [PSQL_ARGUMENT...]: runs standard input as the superuser and prints bare values.
+sql() {
+    psql --quiet --no-align --tuples-only --set ON_ERROR_STOP=on --dbname "$@"
+}
+
+# request NUMBER: the arguments of an allowed call by that agent. NUMBER is an SQL expression.
+request() {
+    echo "'agent', 'agent_' || $1, 'tool', 'execute_sql', 'table', 'public.orders'," \
+        "'{\"statement_type\": \"SELECT\", \"tenant_id\": \"acme\", \"rows\": 20}'"
+}
+
+# agents_in POLICIES: how many agents have a policy of their own in a set of that size.
+agents_in() { echo $((($1 - 4) / 2)); }
+
+# create_database NAME POLICIES: a database with that many policies, an even number from 6 up.
+create_database() {
+    sql postgres <<SQL
+CREATE DATABASE $1;
+SELECT 'CREATE ROLE $bench_role LOGIN IN ROLE policy_pep' WHERE to_regrole('$bench_role') IS NULL \gexec
+SQL
+    sql "$1" --set agents="$(agents_in "$2")" <"$repo/bench/lib/policies.sql" >/dev/null
+    [[ $(sql "$1" <<<"SELECT count(*) FROM pg_policy.policies") == "$2" ]] ||
+        die "$1 does not have $2 policies"
+    [[ $(sql "$1" <<<"SELECT pg_policy.simulate($(request 1)) ->> 'decision'") == allow ]] ||
+        die "the measured request is not allowed in $1"
+}

@@ -1,0 +1,46 @@
+# shellcheck shell=bash
+# Compares pgbench workloads. They take turns, round after round, so that a slow spell of the
+# machine falls on all of them; a ratio is the median of the rounds' ratios.
+# shellcheck disable=SC2154 # bench_role comes from database.sh
+
+readonly clients=8 rounds=${BENCH_ROUNDS:-5} seconds=${BENCH_SECONDS:-4}
+((rounds >= 1 && seconds >= 3)) || die "BENCH_ROUNDS must be at least 1, and BENCH_SECONDS 3"
+
+workloads=()
+declare -A database_of script_of rates_of
+
+# workload NAME DATABASE: adds the pgbench script on standard input.
+workload() {
+    workloads+=("$1")
+    database_of[$1]=$2
+    script_of[$1]=$(cat)
+}
+
+# Calls a second, leaving out the first second, in which connections compile their policies.
+rate() {
+    local output
+    output=$(pgbench --no-vacuum --protocol prepared --client "$clients" --jobs 2 --progress 1 \
+        --time "$seconds" --username "$bench_role" --file - "${database_of[$1]}" \
+        <<<"${script_of[$1]}" 2>&1) || die "pgbench failed on $1:"$'\n'"$output"
+    awk '/^progress:/ && seen++ { sum += $4 } END { printf "%.0f\n", sum / (seen - 1) }' <<<"$output"
+}
+
+run_workloads() {
+    local round name
+    for ((round = 0; round < rounds; round++)); do
+        for name in "${workloads[@]}"; do rates_of[$name]+=$(rate "$name")$'\n'; done
+    done
+}
+
+median() {
+    sort -g | awk 'NF { value[++count] = $1 } END { print value[int((count + 1) / 2)] }'
+}
+
+# report_ratio WHAT WORKLOAD BASELINE AT_LEAST
+report_ratio() {
+    local ratio
+    ratio=$(paste <(echo -n "${rates_of[$2]}") <(echo -n "${rates_of[$3]}") |
+        awk '{ printf "%.2f\n", $1 / $2 }' | median)
+    report "$1" "$ratio" x '>=' "$4" \
+        "$(median <<<"${rates_of[$2]}")/s against $(median <<<"${rates_of[$3]}")/s"
+}
