@@ -1,1 +1,26 @@
+//! Compiles policies, indexes them and decides requests. No I/O, no clock, no Postgres:
+//! whatever a condition needs from the world, it asks of [`Facts`].
 
+mod counter;
+mod equality;
+mod evaluator;
+mod index;
+mod json;
+mod obligation;
+mod outcome;
+mod policy_set;
+mod request;
+mod rule;
+mod test_runner;
+mod trace;
+mod unknown;
+
+pub use apl::Verdict;
+pub use counter::{Charge, CounterId, Unchargeable};
+pub use json::{Json, View};
+pub use obligation::Obligation;
+pub use outcome::Outcome;
+pub use policy_set::PolicySet;
+pub use request::{Entity, Facts, Request};
+pub use test_runner::{TestResult, run_tests};
+pub use trace::{ClauseTrace, Trace, Truth};

@@ -1,0 +1,109 @@
+//! Recursive descent with one token of lookahead. This file reads a document; its siblings, the parts.
+
+mod budget;
+mod condition;
+mod cursor;
+mod json;
+mod obligation;
+mod path;
+mod policy;
+mod shape;
+mod test;
+
+use std::collections::HashSet;
+
+use crate::diagnostic::{Mistake, Parsed, excerpt};
+use crate::lexer::{Kind, Token};
+use crate::{Budget, Document, Effect, MAX_DOCUMENT_BYTES, stray};
+
+/// The words that begin a policy or a test, and so end the one before.
+const OPENERS: [&str; 6] = [
+    "policy",
+    "test",
+    "forbid",
+    "require_approval",
+    "permit",
+    "guide",
+];
+
+struct Parser<'s> {
+    source: &'s str,
+    /// The next token, not yet consumed.
+    token: Token<'s>,
+    /// Where the last consumed token ends.
+    consumed: usize,
+    depth: usize,
+    place: Place,
+    /// Those of the policy being read.
+    budgets: Vec<Budget>,
+}
+
+/// Where an expression stands, which decides whether it may hold a budget.
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    Plain,
+    Temporal,
+    Budget,
+}
+
+pub(crate) fn parse(source: &str) -> Parsed<Document> {
+    if source.len() > MAX_DOCUMENT_BYTES {
+        let message = format!("document is larger than {} MiB", MAX_DOCUMENT_BYTES >> 20);
+        return Err(Mistake::new(0..0, message, "split it into several sets").past_limit());
+    }
+    let mut parser = Parser {
+        source,
+        token: Token::scan(source, 0),
+        consumed: 0,
+        depth: 0,
+        place: Place::Plain,
+        budgets: Vec::new(),
+    };
+    // When the parser stops at a stray, that says more than whatever it was hoping for.
+    parser
+        .document()
+        .map_err(|mistake| match stray::diagnose(parser.token) {
+            Some(stray) if !mistake.past_limit => stray,
+            _ => mistake,
+        })
+}
+
+impl Parser<'_> {
+    fn document(&mut self) -> Parsed<Document> {
+        let mut document = Document::default();
+        let (mut policy_names, mut test_names) = (HashSet::new(), HashSet::new());
+        while self.token.kind != Kind::End {
+            let start = self.token.start;
+            if self.eat("test") {
+                let name = self.unique_name("test", &mut test_names)?;
+                document.tests.push(self.test(start, name)?);
+            } else if self.eat("policy") {
+                let name = self.unique_name("policy", &mut policy_names)?;
+                document.policies.push(self.policy(start, Some(name))?);
+            } else if Effect::ALL.iter().any(|effect| self.at(effect.as_str())) {
+                document.policies.push(self.policy(start, None)?);
+            } else {
+                return Err(self.expected_one_of("a policy or a test", &OPENERS, &[]));
+            }
+        }
+        Ok(document)
+    }
+
+    fn unique_name(&mut self, what: &str, taken: &mut HashSet<String>) -> Parsed<String> {
+        let token = self.token;
+        let name = self.id("a name")?;
+        if taken.insert(name.clone()) {
+            return Ok(name);
+        }
+        let message = format!("duplicate {what} name {}", excerpt(&name));
+        Err(Mistake::new(
+            token.span(),
+            message,
+            format!("give each {what} a name of its own"),
+        ))
+    }
+
+    fn at_boundary(&self) -> bool {
+        self.token.kind == Kind::End || OPENERS.iter().any(|opener| self.at(opener))
+    }
+}

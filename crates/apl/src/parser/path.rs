@@ -1,0 +1,89 @@
+//! Reads paths: `context.a.b`, `context["odd key"]`, `principal.roles`, `action`.
+
+use super::Parser;
+use crate::diagnostic::{Mistake, Parsed};
+use crate::lexer::Kind;
+use crate::{Field, Path, Role};
+
+impl Parser<'_> {
+    pub(super) fn path(&mut self, what: &str) -> Parsed<Path> {
+        let start = self.token.start;
+        let field = match self.eat_one_of(&Role::ALL, Role::as_str) {
+            Some(role) => self.entity_field(start, role)?,
+            None if self.eat("context") => Field::Context(self.key()?.ok_or_else(|| {
+                let hint = "name a key, as in `context.tenant_id` or `has context.tenant_id`";
+                Mistake::new(
+                    self.since(start),
+                    "`context` is not a value by itself",
+                    hint,
+                )
+            })?),
+            None => return Err(self.not_a_path(what)),
+        };
+        let mut keys = Vec::new();
+        while let Some(key) = self.key()? {
+            keys.push(key);
+        }
+        if matches!(field, Field::Id(_) | Field::Type(_)) && !keys.is_empty() {
+            let hint = "it is a string: test it with `==`, `in` or `like`";
+            return Err(Mistake::new(
+                self.since(start),
+                "an id or a type has no attributes",
+                hint,
+            ));
+        }
+        Ok(Path {
+            field,
+            keys: keys.into(),
+        })
+    }
+
+    fn entity_field(&mut self, start: usize, role: Role) -> Parsed<Field> {
+        // After a dot `id` and `type` are keywords, so they ignore case.
+        let dotted = self.at(".");
+        let is = |key: &str, word: &str| key == word || (dotted && key.eq_ignore_ascii_case(word));
+        match self.key()? {
+            Some(key) if is(&key, "id") => Ok(Field::Id(role)),
+            Some(key) if is(&key, "type") => Ok(Field::Type(role)),
+            Some(key) => Ok(Field::Attribute(role, key)),
+            None if role == Role::Action => Ok(Field::Id(role)),
+            None => {
+                let root = role.as_str();
+                let message = format!("`{root}` is not a value by itself");
+                Err(Mistake::new(
+                    self.since(start),
+                    message,
+                    format!("did you mean `{root}.id`?"),
+                ))
+            }
+        }
+    }
+
+    fn key(&mut self) -> Parsed<Option<Box<str>>> {
+        if self.eat(".") {
+            if self.token.kind != Kind::Word {
+                return Err(
+                    self.expected("a key", r#"write an unusual key as in context["odd key"]"#)
+                );
+            }
+            Ok(Some(self.advance().text.into()))
+        } else if self.eat("[") {
+            let key = self.string("a key")?;
+            self.expect("]", r#"write it as in context["odd key"]"#)?;
+            Ok(Some(key.into()))
+        } else {
+            Ok(None)
+        }
+    }
+
+    fn not_a_path(&self, what: &str) -> Mistake {
+        if self.at("null") {
+            return self.expected(what, "test for a missing or null value with `not has PATH`");
+        }
+        self.misspelt(
+            what,
+            &["context", "principal", "action", "resource", "true", "false", "count"],
+            "a path starts with context, principal, action or resource; a string takes double quotes",
+        )
+    }
+}

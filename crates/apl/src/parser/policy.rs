@@ -1,0 +1,152 @@
+//! Reads one policy: its effect, then its clauses in any order.
+
+use super::cursor::{check_first, check_id_length};
+use super::{OPENERS, Parser, Place, obligation};
+use crate::diagnostic::{Mistake, Parsed};
+use crate::lexer::Kind;
+use crate::{Clause, Effect, Expr, Pattern, Policy, Role, Scope, string};
+
+const CLAUSES: [&str; 6] = [
+    "principal",
+    "action",
+    "resource",
+    "when",
+    "unless",
+    "reason",
+];
+
+impl Parser<'_> {
+    pub(super) fn policy(&mut self, start: usize, name: Option<String>) -> Parsed<Policy> {
+        let effect = self
+            .eat_one_of(&Effect::ALL, Effect::as_str)
+            .ok_or_else(|| {
+                self.expected_one_of("an effect", &Effect::ALL.map(Effect::as_str), &[])
+            })?;
+        let mut scopes = [None, None, None];
+        let mut reason = None;
+        let (mut clauses, mut obligations) = (Vec::new(), Vec::new());
+        while !self.at_boundary() {
+            let keyword = self.token;
+            if let Some(role) = self.eat_one_of(&Role::ALL, Role::as_str) {
+                let scope = &mut scopes[role as usize];
+                check_first(
+                    scope,
+                    keyword,
+                    r#"to match several ids, list them: ["a", "b"]"#,
+                )?;
+                *scope = Some(self.scope()?);
+            } else if self.at("when") || self.at("unless") {
+                clauses.push(self.clause()?);
+            } else if self.eat("reason") {
+                check_first(
+                    &reason,
+                    keyword,
+                    "keep one reason, and say the rest with `advice`",
+                )?;
+                reason = Some(self.prose("a reason")?);
+            } else if let Some(obligation) = self.obligation()? {
+                obligations.push(obligation);
+            } else {
+                let choices = [&CLAUSES[..], &obligation::KEYWORDS].concat();
+                return Err(self.expected_one_of("a clause", &choices, &OPENERS));
+            }
+        }
+        Ok(Policy {
+            name,
+            effect,
+            span: self.since(start),
+            scopes,
+            clauses: clauses.into(),
+            budgets: std::mem::take(&mut self.budgets).into(),
+            reason,
+            obligations: obligations.into(),
+        })
+    }
+
+    fn scope(&mut self) -> Parsed<Scope> {
+        let kind = self.entity_type()?.map(Into::into);
+        let start = self.token.start;
+        if !self.eat("[") {
+            return Ok(Scope {
+                kind,
+                ids: [self.id_pattern()?].into(),
+            });
+        }
+        let ids = self.items("]", Self::id_pattern)?;
+        if ids.is_empty() {
+            let hint = "list at least one, or leave the clause out to match everything";
+            return Err(Mistake::new(
+                self.since(start),
+                "the list of ids is empty",
+                hint,
+            ));
+        }
+        Ok(Scope {
+            kind,
+            ids: ids.into(),
+        })
+    }
+
+    pub(super) fn entity_type(&mut self) -> Parsed<Option<String>> {
+        if self.token.kind != Kind::Word {
+            return Ok(None);
+        }
+        let word = self.advance();
+        check_id_length("a type", word.text.len(), word.span())?;
+        Ok(Some(word.text.to_owned()))
+    }
+
+    fn id_pattern(&mut self) -> Parsed<Pattern> {
+        let token = self.string_token("an id")?;
+        if token.body().is_empty() {
+            return Err(Mistake::new(
+                token.span(),
+                "an id cannot be empty",
+                r#""*" matches every id"#,
+            ));
+        }
+        let pattern = string::pattern(token)?;
+        check_id_length("an id", pattern.shortest_match(), token.span())?;
+        Ok(pattern)
+    }
+
+    fn clause(&mut self) -> Parsed<Clause> {
+        let start = self.token.start;
+        let unless = self.advance().text.eq_ignore_ascii_case("unless");
+        if unless && self.at("temporal") {
+            return Err(self.expected("`{`", "write `when temporal { not (...) }`"));
+        }
+        self.place = if self.eat("temporal") {
+            Place::Temporal
+        } else {
+            Place::Plain
+        };
+        if !self.eat("{") {
+            return Err(self.misspelt("`{`", &["temporal"], "put the condition in braces"));
+        }
+        let condition = self.condition()?;
+        self.close_expression("}")?;
+        Ok(Clause {
+            text: self.source[self.since(start)].into(),
+            condition: if unless {
+                Expr::Not(condition.into())
+            } else {
+                condition
+            },
+        })
+    }
+
+    /// A string meant for a reader, who would get nothing from a blank one.
+    pub(super) fn prose(&mut self, what: &str) -> Parsed<String> {
+        let span = self.token.span();
+        let text = self.string(what)?;
+        if text.trim().is_empty() {
+            return Err(Mistake::new(
+                span,
+                format!("{what} cannot be empty"),
+                "fill it in, or remove the clause",
+            ));
+        }
+        Ok(text)
+    }
+}

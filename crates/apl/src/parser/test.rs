@@ -1,0 +1,129 @@
+//! Reads one test: a call, the calls before it, and what to expect.
+
+use std::time::Duration;
+
+use super::cursor::check_first;
+use super::json::Numbers;
+use super::{OPENERS, Parser, obligation};
+use crate::diagnostic::{Mistake, Parsed};
+use crate::lexer::Kind;
+use crate::{Call, EarlierCalls, Entity, Role, Test, Verdict};
+
+const CALL_CLAUSES: [&str; 5] = ["principal", "action", "resource", "context", "session"];
+const ONE_CALL: &str = "a test makes one call; start another with `test \"NAME\"`";
+const MAX_EARLIER_CALLS: u64 = 1_000_000_000;
+
+impl Parser<'_> {
+    pub(super) fn test(&mut self, start: usize, name: String) -> Parsed<Test> {
+        let heading = self.since(start);
+        let mut call = Call::default();
+        let mut verdict = None;
+        let (mut given, mut obligations) = (Vec::new(), Vec::new());
+        while !self.at_boundary() {
+            let keyword = self.token;
+            if self.eat("given") {
+                given.push(self.earlier_calls()?);
+            } else if self.eat("expect") {
+                if let Some(obligation) = self.obligation()? {
+                    obligations.push(obligation);
+                } else {
+                    let expected = self.verdict()?;
+                    check_first(&verdict, keyword, ONE_CALL)?;
+                    verdict = Some(expected);
+                }
+            } else if !self.call_clause(&mut call)? {
+                let choices = [&CALL_CLAUSES[..], &["given", "expect"]].concat();
+                return Err(self.expected_one_of("a test's clause", &choices, &OPENERS));
+            }
+        }
+        let lacks = |what: &str, example: &str| {
+            Mistake::new(
+                heading.clone(),
+                format!("the test has no {what}"),
+                format!("add one, as in `{example}`"),
+            )
+        };
+        match (&call.entities, verdict) {
+            ([None, ..], _) => Err(lacks("principal", r#"principal agent "bot""#)),
+            ([_, None, _], _) => Err(lacks("action", r#"action tool "execute_sql""#)),
+            (_, None) => Err(lacks("expected verdict", "expect deny")),
+            (_, Some(verdict)) => Ok(Test {
+                name,
+                call,
+                given,
+                verdict,
+                obligations,
+            }),
+        }
+    }
+
+    fn verdict(&mut self) -> Parsed<Verdict> {
+        self.eat_one_of(&Verdict::ALL, Verdict::as_str)
+            .ok_or_else(|| {
+                let choices = [
+                    &Verdict::ALL.map(Verdict::as_str)[..],
+                    &obligation::KEYWORDS,
+                ]
+                .concat();
+                self.expected_one_of("a verdict or an obligation", &choices, &[])
+            })
+    }
+
+    /// False when no part of a call starts here.
+    fn call_clause(&mut self, call: &mut Call) -> Parsed<bool> {
+        let keyword = self.token;
+        if let Some(role) = self.eat_one_of(&Role::ALL, Role::as_str) {
+            check_first(&call.entities[role as usize], keyword, ONE_CALL)?;
+            let kind = self
+                .entity_type()?
+                .unwrap_or_else(|| usual_type(role).to_owned());
+            call.entities[role as usize] = Some(Entity {
+                kind,
+                id: self.id("an id")?,
+            });
+        } else if self.eat("context") {
+            check_first(&call.context, keyword, ONE_CALL)?;
+            call.context = Some(self.object(Numbers::Any)?);
+        } else if self.eat("session") {
+            check_first(&call.session, keyword, ONE_CALL)?;
+            call.session = Some(self.id("a session id")?);
+        } else {
+            return Ok(false);
+        }
+        Ok(true)
+    }
+
+    fn earlier_calls(&mut self) -> Parsed<EarlierCalls> {
+        const USAGE: &str = "write it as in `given 5 calls` or `given 1 call '2 hours' ago`";
+        let count = self.whole_number("number of calls", 0, MAX_EARLIER_CALLS)?;
+        if !self.eat("call") {
+            self.expect("calls", USAGE)?;
+        }
+        let mut age = Duration::ZERO;
+        if self.token.kind == Kind::Quoted {
+            age = self.interval()?;
+            self.expect("ago", USAGE)?;
+        }
+        let mut call = Call::default();
+        if self.eat("{") {
+            while !self.eat("}") {
+                if !self.call_clause(&mut call)? {
+                    return Err(self.expected_one_of(
+                        "`}` or a part of a call",
+                        &CALL_CLAUSES,
+                        &[],
+                    ));
+                }
+            }
+        }
+        Ok(EarlierCalls { count, age, call })
+    }
+}
+
+fn usual_type(role: Role) -> &'static str {
+    match role {
+        Role::Principal => "agent",
+        Role::Action => "tool",
+        Role::Resource => "*",
+    }
+}

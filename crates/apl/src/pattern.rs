@@ -1,0 +1,104 @@
+//! Globs, in which `*` stands for any text.
+
+use std::mem;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Pattern {
+    Exact(Box<str>),
+    /// `prefix*inner*inner*suffix`. No inner part is empty.
+    Glob {
+        prefix: Box<str>,
+        inner: Box<[Box<str>]>,
+        suffix: Box<str>,
+    },
+}
+
+/// One unit of a pattern's text, once escapes are read.
+pub(crate) enum Piece {
+    Char(char),
+    Wildcard,
+}
+
+impl Pattern {
+    /// Reads a pattern that arrives as data: `\*` is a star, `\\` a backslash.
+    pub fn from_value(text: &str) -> Self {
+        let mut chars = text.chars().peekable();
+        Self::from_pieces(std::iter::from_fn(|| {
+            Some(match chars.next()? {
+                '*' => Piece::Wildcard,
+                '\\' => Piece::Char(chars.next_if(|c| matches!(c, '*' | '\\')).unwrap_or('\\')),
+                other => Piece::Char(other),
+            })
+        }))
+    }
+
+    pub(crate) fn from_pieces(pieces: impl Iterator<Item = Piece>) -> Self {
+        let mut prefix = None;
+        let mut inner = Vec::new();
+        let mut part = String::new();
+        for piece in pieces {
+            match piece {
+                Piece::Char(c) => part.push(c),
+                Piece::Wildcard if prefix.is_none() => prefix = Some(mem::take(&mut part).into()),
+                Piece::Wildcard if part.is_empty() => {}
+                Piece::Wildcard => inner.push(mem::take(&mut part).into()),
+            }
+        }
+        match prefix {
+            None => Self::Exact(part.into()),
+            Some(prefix) => Self::Glob {
+                prefix,
+                inner: inner.into(),
+                suffix: part.into(),
+            },
+        }
+    }
+
+    /// Linear in time: the leftmost match of each part is always the best, so nothing backtracks.
+    pub fn matches(&self, text: &str) -> bool {
+        match self {
+            Self::Exact(exact) => **exact == *text,
+            Self::Glob {
+                prefix,
+                inner,
+                suffix,
+            } => text
+                .strip_prefix(&**prefix)
+                .and_then(|rest| rest.strip_suffix(&**suffix))
+                .and_then(|middle| {
+                    inner
+                        .iter()
+                        .try_fold(middle, |rest, part| Some(rest.split_once(&**part)?.1))
+                })
+                .is_some(),
+        }
+    }
+
+    pub fn to_ascii_lowercase(&self) -> Self {
+        let lower = |part: &str| part.to_ascii_lowercase().into();
+        match self {
+            Self::Exact(exact) => Self::Exact(lower(exact)),
+            Self::Glob {
+                prefix,
+                inner,
+                suffix,
+            } => Self::Glob {
+                prefix: lower(prefix),
+                inner: inner.iter().map(|part| lower(part)).collect(),
+                suffix: lower(suffix),
+            },
+        }
+    }
+
+    /// The length in bytes of the shortest text that matches.
+    pub(crate) fn shortest_match(&self) -> usize {
+        match self {
+            Self::Exact(exact) => exact.len(),
+            Self::Glob {
+                prefix,
+                inner,
+                suffix,
+            } => prefix.len() + inner.iter().map(|part| part.len()).sum::<usize>() + suffix.len(),
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! What a document holds: policies and tests.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::time::Duration;
+
+use rust_decimal::Decimal;
+
+use crate::{Budget, Expr, Pattern};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Document {
+    pub policies: Vec<Policy>,
+    pub tests: Vec<Test>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Policy {
+    pub name: Option<String>,
+    pub effect: Effect,
+    /// Bytes of the document that, parsed alone, give this same policy.
+    pub span: Range<usize>,
+    /// Indexed by [`Role`](crate::Role). `None` matches everything.
+    pub scopes: [Option<Scope>; 3],
+    pub clauses: Box<[Clause]>,
+    /// What the clauses' [`Expr::Budget`]s refer to.
+    pub budgets: Box<[Budget]>,
+    pub reason: Option<String>,
+    pub obligations: Box<[Obligation]>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Effect {
+    Forbid,
+    RequireApproval,
+    Permit,
+    Guide,
+}
+
+impl Effect {
+    pub const ALL: [Self; 4] = [
+        Self::Forbid,
+        Self::RequireApproval,
+        Self::Permit,
+        Self::Guide,
+    ];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Forbid => "forbid",
+            Self::RequireApproval => "require_approval",
+            Self::Permit => "permit",
+            Self::Guide => "guide",
+        }
+    }
+
+    /// What a policy with this effect asks for when it applies.
+    pub fn verdict(self) -> Option<Verdict> {
+        match self {
+            Self::Forbid => Some(Verdict::Deny),
+            Self::RequireApproval => Some(Verdict::RequireApproval),
+            Self::Permit => Some(Verdict::Allow),
+            Self::Guide => None,
+        }
+    }
+}
+
+/// Ordered from the most lenient to the strictest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Verdict {
+    Allow,
+    RequireApproval,
+    Deny,
+}
+
+impl Verdict {
+    pub const ALL: [Self; 3] = [Self::Allow, Self::RequireApproval, Self::Deny];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Allow => "allow",
+            Self::RequireApproval => "require_approval",
+            Self::Deny => "deny",
+        }
+    }
+}
+
+/// `[TYPE] "ID"` or `[TYPE] ["ID", ...]`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Scope {
+    pub kind: Option<Box<str>>,
+    /// Never empty.
+    pub ids: Box<[Pattern]>,
+}
+
+impl Scope {
+    pub fn covers(&self, kind: &str, id: &str) -> bool {
+        self.kind
+            .as_ref()
+            .is_none_or(|own| own.eq_ignore_ascii_case(kind))
+            && self.ids.iter().any(|pattern| pattern.matches(id))
+    }
+}
+
+/// A `when`, `when temporal` or `unless`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Clause {
+    /// As written, from the keyword to the closing brace.
+    pub text: Box<str>,
+    /// What must hold for the policy to apply: an `unless` is already negated.
+    pub condition: Expr,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Obligation {
+    pub kind: String,
+    pub value: Json,
+}
+
+/// A JSON literal.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Json {
+    Null,
+    Bool(bool),
+    /// `None` when it does not fit exactly, which only a test's context allows.
+    Number(Option<Decimal>),
+    Text(String),
+    List(Vec<Json>),
+    Object(BTreeMap<String, Json>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Test {
+    pub name: String,
+    /// Always has a principal and an action.
+    pub call: Call,
+    pub given: Vec<EarlierCalls>,
+    pub verdict: Verdict,
+    /// Must be among those returned.
+    pub obligations: Vec<Obligation>,
+}
+
+/// The parts of a request that a test spells out.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Call {
+    /// Indexed by [`Role`](crate::Role).
+    pub entities: [Option<Entity>; 3],
+    pub context: Option<BTreeMap<String, Json>>,
+    pub session: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entity {
+    pub kind: String,
+    pub id: String,
+}
+
+/// `given 5 calls '2 hours' ago { ... }`: allowed calls that came before a test's own.
+#[derive(Clone, Debug, PartialEq)]
+pub struct EarlierCalls {
+    pub count: u64,
+    pub age: Duration,
+    /// Where they differ from the test's own call.
+    pub call: Call,
+}

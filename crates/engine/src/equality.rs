@@ -1,0 +1,150 @@
+//! When two values are equal, and when two lists share one.
+
+use std::collections::HashSet;
+
+use apl::{Numeral, Path};
+use rust_decimal::Decimal;
+
+use crate::unknown::{Known, Problem, Unknown, any};
+
+/// Up to this length, comparing a list pair by pair is cheaper than hashing.
+const SHORT_LIST: usize = 8;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Scalar<'p, 'v> {
+    Number(Decimal),
+    /// A string, or a boolean: one equals the string that spells it and nothing else.
+    Text {
+        text: &'v str,
+        /// Read once, as a long string may be compared with every item of a long list.
+        spells: Numeral,
+        origin: Option<&'p Path>,
+    },
+    /// An entity's type, which ignores ASCII case.
+    Kind(&'v str),
+}
+
+impl<'p, 'v> Scalar<'p, 'v> {
+    pub fn text(text: &'v str, origin: Option<&'p Path>) -> Self {
+        Self::Text {
+            text,
+            spells: Numeral::read(text),
+            origin,
+        }
+    }
+
+    pub fn boolean(truth: bool) -> Self {
+        Self::text(if truth { "true" } else { "false" }, None)
+    }
+
+    pub fn equals(&self, other: &Self) -> Known<'p, bool> {
+        use Scalar::{Kind, Number, Text};
+        match (*self, *other) {
+            (Number(a), Number(b)) => Ok(a == b),
+            (Text { text: a, .. }, Text { text: b, .. }) => Ok(a == b),
+            (Kind(a), Kind(b) | Text { text: b, .. }) | (Text { text: a, .. }, Kind(b)) => {
+                Ok(a.eq_ignore_ascii_case(b))
+            }
+            (Number(_), Kind(kind)) => self.equals(&Self::text(kind, None)),
+            (Number(number), Text { spells, origin, .. }) => match spells {
+                Numeral::Exact(spelled) => Ok(number == spelled),
+                Numeral::NotANumber => Ok(false),
+                Numeral::OutOfRange => Err(Unknown {
+                    path: origin,
+                    problem: Problem::OutOfRange,
+                }),
+            },
+            (_, Number(_)) => other.equals(self),
+        }
+    }
+}
+
+pub(crate) type Item<'p, 'v> = Known<'p, Scalar<'p, 'v>>;
+
+/// The three-valued `or` of `a == b` over all pairs, in linear time when both lists are long.
+pub(crate) fn intersects<'p, 'v>(
+    left: &[Item<'p, 'v>],
+    right: &[Item<'p, 'v>],
+    step: impl Fn(),
+) -> Known<'p, bool> {
+    let pairwise = |left: &[Item<'p, 'v>], right: &[Item<'p, 'v>]| {
+        any(left
+            .iter()
+            .flat_map(|a| right.iter().map(move |b| (*a, *b)))
+            .map(|(a, b)| {
+                step();
+                a?.equals(&b?)
+            }))
+    };
+    // A type does not hash like the strings that it equals, but only a policy can list one.
+    let has_kind = || {
+        left.iter()
+            .chain(right)
+            .any(|item| matches!(item, Ok(Scalar::Kind(_))))
+    };
+    if left.len().min(right.len()) <= SHORT_LIST || has_kind() {
+        return pairwise(left, right);
+    }
+
+    // The standard hasher, since a caller chooses these keys.
+    let mut offered = HashSet::new();
+    for scalar in left.iter().flatten() {
+        step();
+        offered.extend(keys(scalar, Key::Number, Key::Spelled));
+    }
+    let is_offered = |scalar| {
+        step();
+        keys(scalar, Key::Spelled, Key::Number).any(|key| offered.contains(&key))
+            || matches!(scalar, Scalar::Number(number) if offered.contains(&Key::Number(*number)))
+    };
+    if right.iter().flatten().any(is_offered) {
+        return Ok(true);
+    }
+    pairwise(&troublemakers(left), &troublemakers(right))
+}
+
+/// Equality is not transitive: `"1"` and `"1.0"` differ, yet both equal `1`. So a number and a
+/// string that spells it have different keys, and each looks for the other's.
+#[derive(PartialEq, Eq, Hash)]
+enum Key<'v> {
+    Text(&'v str),
+    Number(Decimal),
+    Spelled(Decimal),
+}
+
+fn keys<'v>(
+    scalar: &Scalar<'_, 'v>,
+    for_number: fn(Decimal) -> Key<'v>,
+    for_spelled: fn(Decimal) -> Key<'v>,
+) -> impl Iterator<Item = Key<'v>> + use<'v> {
+    let keys = match *scalar {
+        Scalar::Number(number) => [Some(for_number(number)), None],
+        Scalar::Text { text, spells, .. } => {
+            [Some(Key::Text(text)), spells.exact().map(for_spelled)]
+        }
+        Scalar::Kind(_) => [None, None],
+    };
+    keys.into_iter().flatten()
+}
+
+/// One item of each sort that can take part in an unknown comparison.
+fn troublemakers<'p, 'v>(items: &[Item<'p, 'v>]) -> Vec<Item<'p, 'v>> {
+    let sorts: [fn(&Item<'p, 'v>) -> bool; 4] = [
+        |item| item.is_err(),
+        |item| item.is_ok(),
+        |item| matches!(item, Ok(Scalar::Number(_))),
+        |item| {
+            matches!(
+                item,
+                Ok(Scalar::Text {
+                    spells: Numeral::OutOfRange,
+                    ..
+                })
+            )
+        },
+    ];
+    sorts
+        .iter()
+        .filter_map(|is_of_sort| items.iter().copied().find(is_of_sort))
+        .collect()
+}

@@ -1,0 +1,79 @@
+//! Finds the value at a path.
+
+use apl::{Field, Path, Role};
+use smallvec::SmallVec;
+
+use super::Evaluator;
+use crate::equality::{Item, Scalar};
+use crate::unknown::{Known, Problem};
+use crate::{Facts, Json, View};
+
+/// Stored attributes already read for this request: many policies tend to ask for the same few.
+pub(super) type Remembered<'p, J> = SmallVec<[(Role, &'p str, Option<J>); 4]>;
+
+/// Keeps the search through [`Remembered`] cheaper than the read that it saves.
+const MAX_REMEMBERED: usize = 64;
+
+pub(super) enum Found<'a, J> {
+    Id(&'a str),
+    Kind(&'a str),
+    /// Never null.
+    Json(J),
+}
+
+impl<'p, 'a, F: Facts<'a>> Evaluator<'_, 'p, 'a, F> {
+    pub(super) fn find(&self, path: &'p Path) -> Known<'p, Found<'a, F::Json>> {
+        let start = match &path.field {
+            Field::Id(role) => return Ok(Found::Id(self.request.entity(*role).id)),
+            Field::Type(role) => return Ok(Found::Kind(self.request.entity(*role).kind)),
+            Field::Context(key) => self.facts.context(key),
+            // A stored attribute wins whole, even a null one, so a caller cannot fill its gaps.
+            Field::Attribute(role, key) => self
+                .stored(*role, key)
+                .or_else(|| self.facts.context(role.as_str())?.member(key)),
+        };
+        start
+            .and_then(|start| {
+                path.keys
+                    .iter()
+                    .try_fold(start, |json, key| json.member(key))
+            })
+            .filter(|json| !matches!(json.view(), View::Null))
+            .map(Found::Json)
+            .ok_or(Problem::Missing.at(path))
+    }
+
+    pub(super) fn scalar_at(&self, path: &'p Path) -> Item<'p, 'a> {
+        match self.find(path)? {
+            Found::Id(id) => Ok(Scalar::text(id, Some(path))),
+            Found::Kind(kind) => Ok(Scalar::Kind(kind)),
+            Found::Json(json) => scalar_of(json.view(), path),
+        }
+    }
+
+    fn stored(&self, role: Role, key: &'p str) -> Option<F::Json> {
+        let mut remembered = self.remembered.borrow_mut();
+        if let Some(&(.., value)) = remembered
+            .iter()
+            .find(|entry| (entry.0, entry.1) == (role, key))
+        {
+            return value;
+        }
+        let value = self.facts.stored(self.request.entity(role), key);
+        if remembered.len() < MAX_REMEMBERED {
+            remembered.push((role, key, value));
+        }
+        value
+    }
+}
+
+pub(super) fn scalar_of<'p, 'v>(view: View<'v>, path: &'p Path) -> Item<'p, 'v> {
+    match view {
+        View::Bool(truth) => Ok(Scalar::boolean(truth)),
+        View::Text(text) => Ok(Scalar::text(text, Some(path))),
+        View::Number(Some(number)) => Ok(Scalar::Number(number)),
+        View::Number(None) => Err(Problem::OutOfRange.at(path)),
+        View::Null => Err(Problem::Missing.at(path)),
+        View::List | View::Object => Err(Problem::NotAScalar.at(path)),
+    }
+}

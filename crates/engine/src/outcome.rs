@@ -1,0 +1,86 @@
+//! The policies that applied to a request, and what they add up to.
+
+use apl::Effect;
+
+use crate::rule::Rule;
+use crate::unknown::Unknown;
+use crate::{Obligation, Verdict, obligation};
+
+#[derive(Clone, Debug, Default)]
+pub struct Outcome<'p> {
+    /// By priority, then by name.
+    pub(crate) applied: Vec<Applied<'p>>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Applied<'p> {
+    pub rule: &'p Rule,
+    /// Set when the rule applies only because it could not be ruled out.
+    pub doubt: Option<Unknown<'p>>,
+}
+
+impl<'p> Outcome<'p> {
+    /// `None` when no `forbid`, `require_approval` or `permit` applied.
+    pub fn verdict(&self) -> Option<Verdict> {
+        self.applied
+            .iter()
+            .filter_map(|applied| applied.rule.effect.verdict())
+            .max()
+    }
+
+    /// The name of every policy that applied, guides too.
+    pub fn matched(&self) -> impl Iterator<Item = &'p str> {
+        self.applied.iter().map(|applied| &*applied.rule.name)
+    }
+
+    /// One for each policy with the deciding effect. None holds a value from the request.
+    pub fn reasons(&self) -> Vec<String> {
+        let Some(verdict) = self.verdict() else {
+            return Vec::new();
+        };
+        let deciding = self
+            .applied
+            .iter()
+            .filter(|applied| applied.rule.effect.verdict() == Some(verdict));
+        deciding.map(Applied::reason).collect()
+    }
+
+    /// Those of every policy that applied, without duplicates or any but the smallest of a cap.
+    pub fn obligations(&self) -> Vec<&'p Obligation> {
+        let mut obligations = self
+            .applied
+            .iter()
+            .flat_map(|applied| &applied.rule.obligations)
+            .collect();
+        obligation::consolidate(&mut obligations);
+        obligations
+    }
+
+    /// Adds the outcome of another request to the same policy set.
+    pub fn merge(&mut self, other: Outcome<'p>) {
+        self.applied.extend(other.applied);
+        // Of a rule's two entries, the one that is certain comes first, and stays.
+        self.applied
+            .sort_by_key(|applied| (applied.rule.rank(), applied.doubt.is_some()));
+        self.applied.dedup_by(|a, b| std::ptr::eq(a.rule, b.rule));
+    }
+}
+
+impl Applied<'_> {
+    fn reason(&self) -> String {
+        let name = &self.rule.name;
+        let reason = self
+            .rule
+            .reason
+            .clone()
+            .unwrap_or_else(|| match self.rule.effect {
+                Effect::Forbid => format!("forbidden by policy \"{name}\""),
+                Effect::RequireApproval => format!("policy \"{name}\" requires approval"),
+                Effect::Permit | Effect::Guide => format!("permitted by policy \"{name}\""),
+            });
+        match self.doubt {
+            Some(doubt) => format!("{reason} (applied because {doubt})"),
+            None => reason,
+        }
+    }
+}

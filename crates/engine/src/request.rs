@@ -1,0 +1,50 @@
+//! The question that the engine is asked, and where it looks things up to answer.
+
+use std::time::Duration;
+
+use apl::Role;
+use rust_decimal::Decimal;
+
+use crate::{CounterId, Json};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Entity<'a> {
+    /// Compared without regard to ASCII case.
+    pub kind: &'a str,
+    pub id: &'a str,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Request<'a> {
+    pub principal: Entity<'a>,
+    pub action: Entity<'a>,
+    pub resource: Entity<'a>,
+    pub session: Option<&'a str>,
+}
+
+impl<'a> Request<'a> {
+    pub(crate) fn entity(&self, role: Role) -> Entity<'a> {
+        match role {
+            Role::Principal => self.principal,
+            Role::Action => self.action,
+            Role::Resource => self.resource,
+        }
+    }
+}
+
+/// What conditions read. Asked lazily, since all but `context` may cost a table read.
+pub trait Facts<'a> {
+    type Json: Json<'a>;
+
+    /// A top-level key of the context.
+    fn context(&self, key: &str) -> Option<Self::Json>;
+
+    /// A stored attribute. The engine itself falls back on one that is sent in the context.
+    fn stored(&self, entity: Entity<'_>, key: &str) -> Option<Self::Json>;
+
+    /// What was charged to `counter` within the last `window`; `None` when that cannot be known.
+    fn spent(&self, counter: CounterId, window: Duration) -> Option<Decimal>;
+
+    /// Called for each candidate policy, and now and then in long loops. May unwind to cancel.
+    fn checkpoint(&self) {}
+}

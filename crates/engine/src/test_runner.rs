@@ -1,0 +1,201 @@
+//! Runs a document's `test` blocks against its own policies, under default deny.
+
+use std::collections::{BTreeMap, HashMap};
+use std::time::Duration;
+
+use apl::{Call, Document, Role, Test};
+use rust_decimal::Decimal;
+use serde::Serialize;
+
+use crate::{CounterId, Entity, Facts, Obligation, PolicySet, Request, Verdict};
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct TestResult {
+    pub name: String,
+    pub ok: bool,
+    /// The verdict; when an expected obligation is missing, followed by those expected.
+    pub expected: String,
+    /// The verdict; when an expected obligation is missing, followed by those returned.
+    pub got: String,
+    pub reasons: Vec<String>,
+}
+
+/// An unnamed policy is called by its position: `#1`, `#2`.
+pub fn run_tests(document: &Document, checkpoint: &dyn Fn()) -> Vec<TestResult> {
+    let policies = PolicySet::new(document.policies.iter().zip(1..).map(|(policy, position)| {
+        (
+            policy
+                .name
+                .clone()
+                .unwrap_or_else(|| format!("#{position}")),
+            0,
+            policy.clone(),
+        )
+    }));
+    document
+        .tests
+        .iter()
+        .map(|test| run(test, &policies, checkpoint))
+        .collect()
+}
+
+fn run(test: &Test, policies: &PolicySet, checkpoint: &dyn Fn()) -> TestResult {
+    checkpoint();
+    let own = Staged::new(&test.call, &test.call);
+    let mut ledger = Ledger::new();
+    for earlier in &test.given {
+        checkpoint();
+        let staged = Staged::new(&earlier.call, &test.call);
+        let facts = Fixture {
+            staged: &staged,
+            ledger: &ledger,
+            checkpoint,
+        };
+        // A call that cannot be charged is refused, and so spends nothing.
+        for charge in policies
+            .charges(&staged.request, &facts)
+            .unwrap_or_default()
+        {
+            let amount = charge.amount.saturating_mul(earlier.count.into());
+            ledger
+                .entry(charge.counter)
+                .or_default()
+                .push((earlier.age, amount));
+        }
+    }
+
+    let facts = Fixture {
+        staged: &own,
+        ledger: &ledger,
+        checkpoint,
+    };
+    let outcome = policies.evaluate(&own.request, &facts);
+    let (verdict, reasons) = match (outcome.verdict(), policies.charges(&own.request, &facts)) {
+        (None, _) => (
+            Verdict::Deny,
+            vec!["no policy permits this call".to_owned()],
+        ),
+        (Some(Verdict::Allow), Err(unchargeable)) => (Verdict::Deny, vec![unchargeable.reason]),
+        (Some(verdict), _) => (verdict, outcome.reasons()),
+    };
+
+    let returned = outcome.obligations();
+    let wanted: Vec<_> = test.obligations.iter().map(Obligation::compile).collect();
+    let obliged = wanted
+        .iter()
+        .inspect(|_| checkpoint())
+        .all(|each| returned.contains(&each));
+    let (expected, got) = if obliged {
+        (
+            test.verdict.as_str().to_owned(),
+            verdict.as_str().to_owned(),
+        )
+    } else {
+        (describe(test.verdict, &wanted), describe(verdict, returned))
+    };
+    TestResult {
+        name: test.name.clone(),
+        ok: obliged && verdict == test.verdict,
+        expected,
+        got,
+        reasons,
+    }
+}
+
+fn describe<'o>(verdict: Verdict, obligations: impl IntoIterator<Item = &'o Obligation>) -> String {
+    let obligations = obligations
+        .into_iter()
+        .map(|each| format!(", {} {}", each.kind, each.value));
+    std::iter::once(verdict.as_str().to_owned())
+        .chain(obligations)
+        .collect()
+}
+
+/// The age and the amount of each charge.
+type Ledger = HashMap<CounterId, Vec<(Duration, Decimal)>>;
+
+/// A call as the extension would hand it to the engine.
+struct Staged<'t> {
+    request: Request<'t>,
+    sent: Option<&'t BTreeMap<String, apl::Json>>,
+    /// Context keys that the extension fills in or tidies.
+    derived: Vec<(&'static str, apl::Json)>,
+}
+
+impl<'t> Staged<'t> {
+    /// What `call` leaves out comes from `base`.
+    fn new(call: &'t Call, base: &'t Call) -> Self {
+        let [principal, action, resource] = Role::ALL.map(|role| {
+            let entity = call.entities[role as usize]
+                .as_ref()
+                .or(base.entities[role as usize].as_ref());
+            entity.map_or(Entity { kind: "*", id: "*" }, |entity| Entity {
+                kind: &entity.kind,
+                id: &entity.id,
+            })
+        });
+        let session = call.session.as_deref().or(base.session.as_deref());
+        let sent = call.context.as_ref().or(base.context.as_ref());
+
+        let mut derived = Vec::new();
+        if sent.is_none_or(|context| !context.contains_key("environment")) {
+            derived.push(("environment", apl::Json::Text("production".to_owned())));
+        }
+        if let Some(apl::Json::Text(text)) = sent.and_then(|context| context.get("statement_type"))
+        {
+            derived.push((
+                "statement_type",
+                apl::Json::Text(text.trim().to_uppercase()),
+            ));
+        }
+        Self {
+            request: Request {
+                principal,
+                action,
+                resource,
+                session,
+            },
+            sent,
+            derived,
+        }
+    }
+}
+
+struct Fixture<'a> {
+    staged: &'a Staged<'a>,
+    ledger: &'a Ledger,
+    checkpoint: &'a dyn Fn(),
+}
+
+impl<'a> Facts<'a> for Fixture<'a> {
+    type Json = &'a apl::Json;
+
+    fn context(&self, key: &str) -> Option<Self::Json> {
+        let derived = self.staged.derived.iter().find(|(name, _)| *name == key);
+        derived
+            .map(|(_, value)| value)
+            .or_else(|| self.staged.sent?.get(key))
+    }
+
+    /// A test sends its attributes in the context.
+    fn stored(&self, _: Entity<'_>, _: &str) -> Option<Self::Json> {
+        None
+    }
+
+    fn spent(&self, counter: CounterId, window: Duration) -> Option<Decimal> {
+        self.checkpoint();
+        let mut recent = self
+            .ledger
+            .get(&counter)
+            .into_iter()
+            .flatten()
+            .filter(|(age, _)| *age < window);
+        recent.try_fold(Decimal::ZERO, |total, (_, amount)| {
+            total.checked_add(*amount)
+        })
+    }
+
+    fn checkpoint(&self) {
+        (self.checkpoint)();
+    }
+}

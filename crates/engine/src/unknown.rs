@@ -1,0 +1,100 @@
+//! The third truth value, which carries its cause.
+
+use std::fmt;
+
+use apl::{Expr, Path};
+
+/// A value, or why there is none. `Known<bool>` is the three-valued truth of a condition.
+pub(crate) type Known<'p, T> = Result<T, Unknown<'p>>;
+
+/// Borrows only from the policy, so it cannot leak a request's value into a logged reason.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Unknown<'p> {
+    pub path: Option<&'p Path>,
+    pub problem: Problem,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Problem {
+    Missing,
+    NotAScalar,
+    NotABoolean,
+    NotANumber,
+    NotAString,
+    NotAList,
+    BadItem,
+    OutOfRange,
+    Arithmetic,
+    Budget,
+}
+
+impl Problem {
+    pub fn at(self, path: &Path) -> Unknown<'_> {
+        Unknown {
+            path: Some(path),
+            problem: self,
+        }
+    }
+
+    pub fn within(self, expr: &Expr) -> Unknown<'_> {
+        Unknown {
+            path: first_path(expr),
+            problem: self,
+        }
+    }
+}
+
+/// The path to blame for a value.
+fn first_path(expr: &Expr) -> Option<&Path> {
+    match expr {
+        Expr::Path(path) => Some(path),
+        Expr::Abs(inner) => first_path(inner),
+        Expr::Arithmetic(first, steps) => {
+            first_path(first).or_else(|| steps.iter().find_map(|(_, step)| first_path(step)))
+        }
+        _ => None,
+    }
+}
+
+/// Three-valued `or`: true if any is, whatever the rest; else the first unknown; else false.
+pub(crate) fn any<'p>(truths: impl IntoIterator<Item = Known<'p, bool>>) -> Known<'p, bool> {
+    let mut result = Ok(false);
+    for truth in truths {
+        match truth {
+            Ok(true) => return truth,
+            Err(_) if result.is_ok() => result = truth,
+            _ => {}
+        }
+    }
+    result
+}
+
+/// Three-valued `and`.
+pub(crate) fn all<'p>(truths: impl IntoIterator<Item = Known<'p, bool>>) -> Known<'p, bool> {
+    not(any(truths.into_iter().map(not)))
+}
+
+pub(crate) fn not(truth: Known<'_, bool>) -> Known<'_, bool> {
+    truth.map(|truth| !truth)
+}
+
+impl fmt::Display for Unknown<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let complaint = match self.problem {
+            Problem::Budget => return f.write_str("the budget cannot be read"),
+            Problem::Missing => "is missing",
+            Problem::NotAScalar => "is a list or an object, not a single value",
+            Problem::NotABoolean => "is not true or false",
+            Problem::NotANumber => "is not a number",
+            Problem::NotAString => "is not a string",
+            Problem::NotAList => "is not a list",
+            Problem::BadItem => "holds an item that cannot be compared",
+            Problem::OutOfRange => "has too many digits",
+            Problem::Arithmetic => "is in a calculation that overflows or divides by zero",
+        };
+        match self.path {
+            Some(path) => write!(f, "{path} {complaint}"),
+            None => write!(f, "a value {complaint}"),
+        }
+    }
+}
