@@ -86,45 +86,58 @@ pub(crate) fn intersects<'p, 'v>(
         return pairwise(left, right);
     }
 
-    // The standard hasher, since a caller chooses these keys.
-    let mut offered = HashSet::new();
+    let mut offered = Offered::default();
     for scalar in left.iter().flatten() {
         step();
-        offered.extend(keys(scalar, Key::Number, Key::Spelled));
+        offered.insert(scalar);
     }
-    let is_offered = |scalar| {
-        step();
-        keys(scalar, Key::Spelled, Key::Number).any(|key| offered.contains(&key))
-            || matches!(scalar, Scalar::Number(number) if offered.contains(&Key::Number(*number)))
-    };
-    if right.iter().flatten().any(is_offered) {
+    if right
+        .iter()
+        .flatten()
+        .inspect(|_| step())
+        .any(|scalar| offered.has_equal(scalar))
+    {
         return Ok(true);
     }
+    // No pair is equal, but one may still be unknown.
     pairwise(&troublemakers(left), &troublemakers(right))
 }
 
-/// Equality is not transitive: `"1"` and `"1.0"` differ, yet both equal `1`. So a number and a
-/// string that spells it have different keys, and each looks for the other's.
-#[derive(PartialEq, Eq, Hash)]
-enum Key<'v> {
-    Text(&'v str),
-    Number(Decimal),
-    Spelled(Decimal),
+/// Equality is not transitive: `"1"` and `"1.0"` differ, yet both equal `1`. So numbers are kept
+/// apart from what strings spell. The hasher is the standard one, since a caller picks the keys.
+#[derive(Default)]
+struct Offered<'v> {
+    texts: HashSet<&'v str>,
+    numbers: HashSet<Decimal>,
+    spelled: HashSet<Decimal>,
 }
 
-fn keys<'v>(
-    scalar: &Scalar<'_, 'v>,
-    for_number: fn(Decimal) -> Key<'v>,
-    for_spelled: fn(Decimal) -> Key<'v>,
-) -> impl Iterator<Item = Key<'v>> + use<'v> {
-    let keys = match *scalar {
-        Scalar::Number(number) => [Some(for_number(number)), None],
-        Scalar::Text { text, spells, .. } => {
-            [Some(Key::Text(text)), spells.exact().map(for_spelled)]
+impl<'v> Offered<'v> {
+    fn insert(&mut self, scalar: &Scalar<'_, 'v>) {
+        match *scalar {
+            Scalar::Number(number) => _ = self.numbers.insert(number),
+            Scalar::Text { text, spells, .. } => {
+                self.texts.insert(text);
+                self.spelled.extend(spells.exact());
+            }
+            Scalar::Kind(_) => unreachable!("a list with a type is compared pair by pair"),
         }
-        Scalar::Kind(_) => [None, None],
-    };
-    keys.into_iter().flatten()
+    }
+
+    fn has_equal(&self, scalar: &Scalar<'_, '_>) -> bool {
+        match scalar {
+            Scalar::Number(number) => {
+                self.numbers.contains(number) || self.spelled.contains(number)
+            }
+            Scalar::Text { text, spells, .. } => {
+                self.texts.contains(text)
+                    || spells
+                        .exact()
+                        .is_some_and(|number| self.numbers.contains(&number))
+            }
+            Scalar::Kind(_) => unreachable!("a list with a type is compared pair by pair"),
+        }
+    }
 }
 
 /// One item of each sort that can take part in an unknown comparison.

@@ -1,0 +1,86 @@
+//! The test runner, and through it the shipped packs and the manual's examples.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::Path;
+
+use apl::Document;
+use engine::run_tests;
+use serde_json::json;
+
+const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+
+fn parse_and_test(source: &str, text: &str) -> Document {
+    let document =
+        apl::parse(text).unwrap_or_else(|error| panic!("{source}: {error}\n{}", error.snippet));
+    for result in run_tests(&document, &|| {}) {
+        assert!(result.ok, "{source}: {result:?}");
+    }
+    document
+}
+
+#[test]
+fn every_pack_is_described_prefixed_and_passes_its_tests() {
+    let mut packs = HashSet::new();
+    for entry in fs::read_dir(Path::new(ROOT).join("packs")).unwrap() {
+        let path = entry.unwrap().path();
+        let pack = path.file_stem().unwrap().to_str().unwrap().to_owned();
+        let text = fs::read_to_string(&path).unwrap();
+        let heading = text.lines().next().unwrap();
+        assert!(
+            heading.starts_with("# ") && heading.ends_with('.'),
+            "{pack}"
+        );
+
+        let document = parse_and_test(&pack, &text);
+        assert!(!document.tests.is_empty(), "{pack}");
+        for policy in document.policies {
+            assert!(
+                policy.name.unwrap().starts_with(&format!("{pack}.")),
+                "{pack}"
+            );
+        }
+        packs.insert(pack);
+    }
+    assert!(packs.contains("baseline"));
+}
+
+#[test]
+fn the_manuals_examples_work() {
+    let manual = fs::read_to_string(Path::new(ROOT).join("docs/language.md")).unwrap();
+    let examples: Vec<_> = manual
+        .split("```")
+        .filter_map(|block| block.strip_prefix("apl"))
+        .collect();
+    assert!(!examples.is_empty());
+    for example in examples {
+        parse_and_test("language.md", example);
+    }
+}
+
+#[test]
+fn a_test_sees_the_context_that_the_extension_would_build() {
+    let text = r#"
+        permit when { context.environment == "production" and context.statement_type == "SELECT" }
+        test "tidied" principal "p" action "a" context { "statement_type": " select\n" } expect allow
+        test "sent" principal "p" action "a" context { "statement_type": "SELECT", "environment": "dev" } expect deny"#;
+    assert_eq!(parse_and_test("inline", text).tests.len(), 2);
+}
+
+#[test]
+fn a_failing_test_says_what_it_got() {
+    let text = r#"
+        permit max_rows 9
+        forbid action "a" when temporal { sum(context.n, action == "b") within interval '1h' > 1 }
+        test "cap" principal "p" action "a" expect allow expect max_rows 5
+        test "charge" principal "p" action "b" expect allow"#;
+    assert_eq!(
+        json!(run_tests(&apl::parse(text).unwrap(), &|| {})),
+        json!([
+            {"name": "cap", "ok": false, "expected": "allow, max_rows 5", "got": "allow, max_rows 9",
+             "reasons": ["permitted by policy \"#1\""]},
+            {"name": "charge", "ok": false, "expected": "allow", "got": "deny",
+             "reasons": ["the budget of policy \"#2\" cannot be charged, because context.n is missing"]},
+        ])
+    );
+}

@@ -1,0 +1,8 @@
+//! The engine, through its public interface.
+
+mod budgets;
+mod conditions;
+mod decisions;
+mod documents;
+mod fixture;
+mod properties;
