@@ -1,1 +1,20 @@
-pgrx::pg_module_magic!();
+//! pg_policy decides what AI agents may do, and proves afterwards what they did.
+//!
+//! Imports run downward in this list:
+//!
+//! - `api`: the SQL-callable functions
+//! - `decide`: request + policies + state -> a recorded decision
+//! - `audit`: the queue, its writer and the hash chain
+//! - `store`: the extension's tables and their caches
+//! - `pg`: all `unsafe` and all version differences, behind safe types
+//! - `json`, `limits`, `error`: vocabulary that needs no server
+
+mod api;
+mod audit;
+mod decide;
+mod error;
+mod json;
+mod limits;
+#[allow(unsafe_code)] // the one place that talks to the server's C interface
+mod pg;
+mod store;

@@ -1,0 +1,33 @@
+-- What every table gets: a place in dumps, and triggers that fire on a replica too.
+
+CREATE FUNCTION pg_policy.guard()
+RETURNS trigger LANGUAGE c AS 'MODULE_PATHNAME', 'pg_policy_guard';
+
+CREATE FUNCTION pg_policy.invalidate_caches()
+RETURNS trigger LANGUAGE c AS 'MODULE_PATHNAME', 'pg_policy_invalidate_caches';
+
+DO $$
+DECLARE
+    append_only CONSTANT name[] := '{audit_logs, audit_purges, policy_history}';
+    cached CONSTANT name[] := '{policies, settings}';
+    t record;
+BEGIN
+    FOR t IN
+        SELECT oid::regclass AS id, relname FROM pg_class
+        WHERE relnamespace = 'pg_policy'::regnamespace AND relkind = 'r'
+    LOOP
+        PERFORM pg_extension_config_dump(t.id, '');
+        EXECUTE format(
+            'CREATE TRIGGER guard BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE ON %1$s
+                 FOR EACH STATEMENT EXECUTE FUNCTION pg_policy.guard(%2$s);
+             ALTER TABLE %1$s ENABLE ALWAYS TRIGGER guard',
+            t.id, CASE WHEN t.relname = ANY (append_only) THEN '''append-only''' END);
+        IF t.relname = ANY (cached) THEN
+            EXECUTE format(
+                'CREATE TRIGGER invalidate_caches BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE ON %1$s
+                     FOR EACH STATEMENT EXECUTE FUNCTION pg_policy.invalidate_caches();
+                 ALTER TABLE %1$s ENABLE ALWAYS TRIGGER invalidate_caches',
+                t.id);
+        END IF;
+    END LOOP;
+END $$;

@@ -1,0 +1,47 @@
+-- Who may do what. EXECUTE is the whole check: the functions reach the tables as their owner.
+
+-- Start from nothing, whatever ALTER DEFAULT PRIVILEGES has handed out.
+DO $$
+DECLARE
+    grantee text;
+BEGIN
+    FOR grantee IN
+        SELECT 'PUBLIC'
+        UNION
+        SELECT acl.grantee::regrole::text FROM pg_default_acl, aclexplode(defaclacl) AS acl
+        WHERE acl.grantee NOT IN (0, (SELECT oid FROM pg_roles WHERE rolname = current_user))
+    LOOP
+        EXECUTE format(
+            'REVOKE ALL ON SCHEMA pg_policy FROM %1$s;
+             REVOKE ALL ON ALL TABLES IN SCHEMA pg_policy FROM %1$s;
+             REVOKE ALL ON ALL FUNCTIONS IN SCHEMA pg_policy FROM %1$s',
+            grantee);
+    END LOOP;
+END $$;
+
+GRANT USAGE ON SCHEMA pg_policy TO PUBLIC;
+GRANT EXECUTE ON FUNCTION pg_policy.parse_apl TO PUBLIC;
+
+GRANT EXECUTE ON FUNCTION pg_policy.get_setting, pg_policy.list_packs
+TO policy_admin, policy_pep, policy_approver, policy_auditor;
+
+GRANT EXECUTE ON FUNCTION
+    pg_policy.upsert_policy, pg_policy.drop_policy, pg_policy.load_policies,
+    pg_policy.load_pack, pg_policy.unload_pack, pg_policy.test_policies,
+    pg_policy.set_setting, pg_policy.upsert_entity, pg_policy.drop_entity,
+    pg_policy.simulate, pg_policy.explain, pg_policy.purge_audit
+TO policy_admin;
+GRANT SELECT ON
+    pg_policy.policies, pg_policy.policy_history, pg_policy.settings,
+    pg_policy.entities, pg_policy.sessions
+TO policy_admin;
+
+GRANT EXECUTE ON FUNCTION
+    pg_policy.evaluate, pg_policy.evaluate_batch, pg_policy.simulate, pg_policy.explain,
+    pg_policy.open_session, pg_policy.log_outcome
+TO policy_pep;
+
+GRANT EXECUTE ON FUNCTION pg_policy.audit_checkpoint, pg_policy.verify_audit TO policy_auditor;
+GRANT SELECT ON
+    pg_policy.audit_logs, pg_policy.audit_purges, pg_policy.policies, pg_policy.policy_history
+TO policy_auditor;

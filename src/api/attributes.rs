@@ -1,0 +1,65 @@
+//! Stored attributes: of sessions, and of entities.
+
+use engine::Entity;
+use sha2::{Digest, Sha256};
+
+use crate::audit;
+use crate::error::Result;
+use crate::json::{Jsonb, canonical, json_text};
+use crate::limits;
+use crate::pg::call::export;
+use crate::pg::{Interval, Timestamp};
+use crate::store::{entities, sessions};
+
+export!(open_session, upsert_entity, drop_entity);
+
+fn open_session<'a>(
+    session_id: &'a str,
+    principal_type: &str,
+    principal_id: &str,
+    attributes: Option<Jsonb<'_>>,
+    lifetime: Interval,
+) -> Result<&'a str> {
+    let principal = Entity {
+        kind: limits::id("principal_type", principal_type)?.trim(),
+        id: limits::id("principal_id", principal_id)?,
+    };
+    let attributes = canonical::object("attributes", attributes.unwrap_or(Jsonb::EMPTY_OBJECT))?;
+    sessions::open(
+        limits::id("session_id", session_id)?,
+        principal,
+        &attributes,
+        Timestamp::now() + lifetime.0,
+    );
+    Ok(session_id)
+}
+
+fn upsert_entity(entity_type: &str, entity_id: &str, attributes: Jsonb<'_>) -> Result<()> {
+    let entity = entity(entity_type, entity_id)?;
+    let attributes = canonical::object("attributes", attributes)?;
+    if entities::upsert(entity, &attributes) {
+        let attributes_hash = hex::encode(Sha256::digest(&attributes.0));
+        let details = json_text!({ entity_type: entity.kind, entity_id: entity.id, attributes_hash: attributes_hash });
+        audit::administration("upsert_entity", details)?;
+    }
+    Ok(())
+}
+
+fn drop_entity(entity_type: &str, entity_id: &str) -> Result<bool> {
+    let entity = entity(entity_type, entity_id)?;
+    let existed = entities::remove(entity);
+    if existed {
+        audit::administration(
+            "drop_entity",
+            json_text!({ entity_type: entity.kind, entity_id: entity.id }),
+        )?;
+    }
+    Ok(existed)
+}
+
+fn entity<'a>(entity_type: &'a str, entity_id: &'a str) -> Result<Entity<'a>> {
+    Ok(Entity {
+        kind: limits::id("entity_type", entity_type)?.trim(),
+        id: limits::id("entity_id", entity_id)?,
+    })
+}

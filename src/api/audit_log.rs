@@ -1,0 +1,57 @@
+//! Adding to, checking and trimming the audit log.
+
+use uuid::Uuid;
+
+use crate::audit::{self, Head};
+use crate::decide;
+use crate::error::{Error, Result};
+use crate::json::{JsonText, Jsonb, json_text};
+use crate::pg::Timestamp;
+use crate::pg::call::export;
+use crate::store::settings::Settings;
+
+export!(log_outcome, audit_checkpoint, verify_audit, purge_audit);
+
+fn log_outcome(log_id: Uuid, status: &str, rows: Option<i64>) -> Result<JsonText> {
+    if rows.is_some_and(i64::is_negative) {
+        return Err(
+            Error::bad_argument("rows is negative").hint("Pass the number of rows, or NULL.")
+        );
+    }
+    let record = audit::outcome(log_id, audit::status(status)?, rows)?;
+    let result = json_text!({ log_id: record.log_id });
+    audit::commit(record.into(), decide::durability(&*Settings::current()?))?;
+    Ok(result)
+}
+
+fn audit_checkpoint() -> Result<JsonText> {
+    Ok(JsonText::of(&audit::checkpoint()?))
+}
+
+fn verify_audit(checkpoint: Option<Jsonb<'_>>) -> Result<JsonText> {
+    let checkpoint = checkpoint.map(|given| {
+        read_checkpoint(given).ok_or_else(|| {
+            Error::bad_argument("checkpoint is not an object with a seq and a row_hash")
+                .hint("Pass what audit_checkpoint() returned.")
+        })
+    });
+    Ok(JsonText::of(&audit::verify(checkpoint.transpose()?)?))
+}
+
+fn read_checkpoint(given: Jsonb<'_>) -> Option<Head> {
+    Some(Head {
+        seq: given
+            .field("seq")?
+            .as_i64()
+            .filter(|seq| !seq.is_negative())?,
+        row_hash: given
+            .field("row_hash")?
+            .as_str()?
+            .trim()
+            .to_ascii_lowercase(),
+    })
+}
+
+fn purge_audit(before: Timestamp) -> Result<i64> {
+    Ok(audit::purge(before)? as i64)
+}

@@ -1,0 +1,170 @@
+//! `evaluate` and its relatives.
+
+use engine::Json;
+
+use crate::decide::{self, Call};
+use crate::error::{Error, Result};
+use crate::json::{JsonText, Jsonb};
+use crate::limits;
+use crate::pg::call::export;
+use crate::pg::process;
+
+export!(evaluate, simulate, explain, evaluate_batch);
+
+fn evaluate(
+    principal_type: &str,
+    principal_id: &str,
+    action_type: &str,
+    action_id: &str,
+    resource_type: Option<&str>,
+    resource_id: Option<&str>,
+    context: Option<Jsonb<'_>>,
+    session_id: Option<&str>,
+    raise_on_deny: Option<bool>,
+) -> Result<JsonText> {
+    let call = Call::new(
+        (principal_type, principal_id),
+        (action_type, action_id),
+        (resource_type, resource_id),
+        context,
+        session_id,
+    )?;
+    let decision = decide::evaluate(&[call])?.remove(0);
+    if raise_on_deny == Some(true) && !decision.allowed {
+        return Err(decision.refusal());
+    }
+    Ok(JsonText::of(&decision))
+}
+
+fn simulate(
+    principal_type: &str,
+    principal_id: &str,
+    action_type: &str,
+    action_id: &str,
+    resource_type: Option<&str>,
+    resource_id: Option<&str>,
+    context: Option<Jsonb<'_>>,
+    session_id: Option<&str>,
+) -> Result<JsonText> {
+    let call = Call::new(
+        (principal_type, principal_id),
+        (action_type, action_id),
+        (resource_type, resource_id),
+        context,
+        session_id,
+    )?;
+    Ok(JsonText::of(&decide::simulate(&call)?))
+}
+
+fn explain(
+    principal_type: &str,
+    principal_id: &str,
+    action_type: &str,
+    action_id: &str,
+    resource_type: Option<&str>,
+    resource_id: Option<&str>,
+    context: Option<Jsonb<'_>>,
+    session_id: Option<&str>,
+) -> Result<JsonText> {
+    let call = Call::new(
+        (principal_type, principal_id),
+        (action_type, action_id),
+        (resource_type, resource_id),
+        context,
+        session_id,
+    )?;
+    Ok(JsonText::of(&decide::explain(&call)?))
+}
+
+/// One bad request fails the whole batch, before anything is recorded.
+fn evaluate_batch(requests: Jsonb<'_>) -> Result<JsonText> {
+    let Jsonb::Array(array) = requests else {
+        return Err(Error::bad_argument("requests is not a JSON array").hint(batch_hint()));
+    };
+    if array.count() > limits::BATCH_REQUESTS {
+        return Err(Error::past_limit(format!(
+            "the batch has more than {} requests",
+            limits::BATCH_REQUESTS
+        ))
+        .hint("Split it into several calls."));
+    }
+    let items: Vec<_> = requests.items().collect();
+    let mut calls = Vec::with_capacity(items.len());
+    let mut input_bytes = 0;
+    for (number, &item) in (1..).zip(&items) {
+        process::check_for_interrupts();
+        let call =
+            batch_call(item).map_err(|error| error.within(format_args!("request {number}")))?;
+        // A number's text can be far longer than its jsonb.
+        input_bytes += call.input_bytes();
+        if input_bytes > limits::ARGUMENT_BYTES {
+            return Err(limits::too_large("requests", limits::ARGUMENT_BYTES));
+        }
+        calls.push(call);
+    }
+    let decisions = decide::evaluate(&calls)?;
+    let raises = |item: &Jsonb<'_>| matches!(item.field("raise_on_deny"), Some(Jsonb::Bool(true)));
+    match items
+        .iter()
+        .zip(&decisions)
+        .find(|(item, decision)| raises(item) && !decision.allowed)
+    {
+        Some((_, decision)) => Err(decision.refusal()),
+        None => Ok(JsonText::of(&decisions)),
+    }
+}
+
+const BATCH_KEYS: [&str; 9] = [
+    "principal_type",
+    "principal_id",
+    "action_type",
+    "action_id",
+    "resource_type",
+    "resource_id",
+    "context",
+    "session_id",
+    "raise_on_deny",
+];
+
+fn batch_call(item: Jsonb<'_>) -> Result<Call<'_>> {
+    let bad = |message: String| Error::bad_argument(message).hint(batch_hint());
+    if !matches!(item, Jsonb::Object(_)) {
+        return Err(bad("not a JSON object".into()));
+    }
+    // A misspelt `context` would otherwise be decided as if there were none.
+    if let Some((key, _)) = item
+        .members()
+        .find(|(key, _)| !BATCH_KEYS.iter().any(|known| known.as_bytes() == *key))
+    {
+        return Err(bad(format!(
+            "unknown key \"{:.32}\"",
+            String::from_utf8_lossy(key)
+        )));
+    }
+    if !matches!(item.field("raise_on_deny"), None | Some(Jsonb::Bool(_))) {
+        return Err(bad("raise_on_deny is not a boolean".into()));
+    }
+    let optional = |key| {
+        let text = item.field(key).map(|value| {
+            value
+                .as_str()
+                .ok_or_else(|| bad(format!("{key} is not a string")))
+        });
+        text.transpose()
+    };
+    let required = |key| optional(key)?.ok_or_else(|| bad(format!("{key} is missing")));
+    Call::new(
+        (required("principal_type")?, required("principal_id")?),
+        (required("action_type")?, required("action_id")?),
+        (optional("resource_type")?, optional("resource_id")?),
+        item.field("context"),
+        optional("session_id")?,
+    )
+}
+
+fn batch_hint() -> String {
+    format!(
+        "Pass an array of objects, keyed by {}.",
+        BATCH_KEYS.join(", ")
+    )
+}

@@ -1,0 +1,107 @@
+//! The hash chain: each row's hash covers its own columns and the hash of the row before.
+
+use serde::Serialize;
+use sha2::{Digest, Sha256};
+
+use super::{LOG, Record};
+use crate::error::Result;
+use crate::json::{JsonText, json_text};
+use crate::pg::sql;
+
+/// The end of a chain.
+#[derive(Clone, PartialEq, Serialize)]
+pub struct Head {
+    pub seq: i64,
+    pub row_hash: String,
+}
+
+impl Head {
+    /// What the first row follows.
+    pub fn genesis() -> Self {
+        Self {
+            seq: 0,
+            row_hash: "0".repeat(64),
+        }
+    }
+
+    /// The newest row, which a purge may have left only a trace of.
+    pub(super) fn read() -> Result<Self> {
+        let newest = sql::query_first(
+            "(SELECT seq, row_hash FROM pg_policy.audit_logs ORDER BY seq DESC LIMIT 1)
+             UNION ALL
+             (SELECT through_seq, row_hash FROM pg_policy.audit_purges ORDER BY through_seq DESC LIMIT 1)
+             ORDER BY 1 DESC LIMIT 1",
+            &[],
+            |row| Ok(Self { seq: row.get(0)?, row_hash: row.get(1)? }),
+        )?;
+        Ok(newest.unwrap_or_else(Self::genesis))
+    }
+
+    /// The head once `record` follows this one. The keys are written in byte order, which makes
+    /// the text canonical. Stored logs depend on it: it must never change.
+    pub(super) fn then(&self, record: &Record, canonical_details: &JsonText) -> Self {
+        let seq = self.seq.saturating_add(1);
+        let row = json_text!({
+            created_at: record.created_at,
+            db_role: record.db_role,
+            decision: record.decision,
+            details: canonical_details,
+            input_hash: record.input_hash,
+            kind: record.kind,
+            log_id: record.log_id,
+            matched_policies: record.matched_policies,
+            mode: record.mode,
+            policy_version: record.policy_version,
+            previous_hash: self.row_hash,
+            reasons: record.reasons,
+            scope_used: record.scope_used,
+            seq: seq,
+            session_id: record.session_id,
+            status: record.status,
+            tool_name: record.tool_name,
+            user_id: record.user_id,
+            verdict: record.verdict,
+        });
+        Self {
+            seq,
+            row_hash: hex::encode(Sha256::digest(row.0)),
+        }
+    }
+}
+
+/// Inserts `records` after `head`, and returns the new head. Only one process may be doing this:
+/// a second would collide on `seq`.
+pub(super) fn append<'a>(
+    mut head: Head,
+    records: impl IntoIterator<Item = &'a Record>,
+) -> Result<Head> {
+    LOG.insert(|insert| {
+        for record in records {
+            // Hashed as stored, since jsonb reorders keys and respells numbers.
+            let details = record.details.to_jsonb();
+            head = head.then(record, &Record::canonical_details(details.root())?);
+            insert(&[
+                &head.seq,
+                &record.log_id,
+                &record.created_at,
+                &record.kind,
+                &record.user_id,
+                &record.tool_name,
+                &record.session_id,
+                &record.db_role,
+                &record.scope_used,
+                &record.input_hash,
+                &record.decision,
+                &record.verdict,
+                &record.mode,
+                &record.status,
+                &record.matched_policies,
+                &record.reasons,
+                &record.policy_version,
+                &details,
+                &head.row_hash,
+            ]);
+        }
+        Ok(head)
+    })
+}

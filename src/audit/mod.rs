@@ -1,0 +1,107 @@
+//! The audit log. A record reaches it by one of four roads:
+//!
+//! - [`commit`] hands it to the database's writer, whose transaction is not the caller's, so a
+//!   rollback or `READ ONLY` has no say. This is the road of every decision.
+//! - [`with_transaction`] puts it in the outbox, so it is logged if and only if the caller commits.
+//! - While `CREATE EXTENSION` is uncommitted no writer could see the log, and nobody else can
+//!   append to it, so both write to it directly.
+//! - A standby can write no table, and uses the server log.
+
+mod chain;
+mod outbox;
+mod outcome;
+mod purge;
+mod queue;
+mod record;
+mod slots;
+mod submit;
+mod verify;
+mod writer;
+
+pub use chain::Head;
+pub use outcome::{outcome, status};
+pub use purge::purge;
+pub use record::{Kind, Record};
+pub use verify::verify;
+
+use crate::error::{Error, Result};
+use crate::json::JsonText;
+use crate::pg::{self, Table, process};
+
+const LOG: Table = Table(c"audit_logs");
+
+/// What one call asks the writer to commit, all or nothing.
+#[derive(Default, serde::Serialize, serde::Deserialize)]
+pub struct Entry {
+    pub records: Vec<Record>,
+}
+
+impl From<Record> for Entry {
+    fn from(record: Record) -> Self {
+        Self {
+            records: vec![record],
+        }
+    }
+}
+
+/// Whether a caller waits for its record to reach the disk.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Durability {
+    Durable,
+    Async,
+}
+
+/// Records `entry` whatever becomes of the caller's transaction, or fails.
+pub fn commit(entry: Entry, durability: Durability) -> Result<()> {
+    if process::is_standby() {
+        entry.records.iter().for_each(Record::write_to_server_log);
+        return Ok(());
+    }
+    if LOG.is_uncommitted() {
+        return chain::append(Head::read()?, &entry.records).map(drop);
+    }
+    if LOG.blocks_other_writers() {
+        return Err(Error::wrong_state(
+            "this transaction has locked the audit log, so nothing can be recorded",
+        )
+        .hint("End the transaction that locked pg_policy.audit_logs, then call again."));
+    }
+    submit::entry(&entry, durability)
+}
+
+/// Records a change that the caller's transaction makes, if and only if that commits.
+pub fn with_transaction(record: Record) -> Result<()> {
+    if LOG.is_uncommitted() {
+        return commit(record.into(), Durability::Durable);
+    }
+    outbox::put(&record);
+    submit::flush_after_commit()
+}
+
+/// Records a call of an administrative function by the current role.
+pub fn administration(function: &str, details: JsonText) -> Result<()> {
+    with_transaction(Record::by_role(Kind::Admin, function, details))
+}
+
+/// Waits until all that has been queued, or committed to the outbox, is in the log.
+pub fn flush() -> Result<()> {
+    if process::is_standby() || LOG.is_uncommitted() || LOG.blocks_other_writers() {
+        return Ok(());
+    }
+    submit::flush()
+}
+
+/// Brings the log up to date for a reader, who can still learn something if that fails.
+fn flush_for_reading() {
+    if let Err(error) = flush() {
+        pg::warn(&format!(
+            "the newest records may not be in the audit log yet: {error}"
+        ));
+    }
+}
+
+/// The newest row's place and hash, to be kept somewhere else.
+pub fn checkpoint() -> Result<Head> {
+    flush_for_reading();
+    Head::read()
+}

@@ -1,0 +1,253 @@
+//! The queue between a database's backends and its writer, in shared memory.
+//!
+//! A message is known by its ticket, and leaves only once its transaction has committed:
+//!
+//! ```text
+//!   finished | being committed | waiting, and can still be withdrawn | free
+//!          tail             sealed                                  head
+//! ```
+
+use std::cell::Cell;
+use std::ops::Range;
+
+use bytemuck::Zeroable;
+
+use crate::error::Result;
+use crate::pg::process::Latch;
+use crate::pg::xact::Xid;
+use crate::pg::{ParcelId, Shared, Timestamp};
+
+const SLOTS: usize = 4096;
+const RING_BYTES: usize = 1 << 20;
+/// A larger message travels as a parcel.
+pub const INLINE_BYTES: usize = RING_BYTES / 8;
+
+pub type Ticket = u64;
+
+#[derive(Zeroable)]
+pub struct Queue {
+    pub writer: Writer,
+    head: Ticket,
+    sealed: Ticket,
+    tail: Ticket,
+    /// Bytes ever put in the ring.
+    ring_head: u64,
+    slots: [Slot; SLOTS],
+    ring: [u8; RING_BYTES],
+}
+
+/// What backends need to know about the writer.
+#[derive(Clone, Copy, Zeroable)]
+pub struct Writer {
+    pub presence: Presence,
+    pub latch: Latch,
+    /// The transaction that it is in, for a caller to wait on.
+    pub xid: Xid,
+    /// It is asleep, and will not look at the queue unless woken.
+    pub is_idle: bool,
+    /// Its last message could not be written, so nobody should assume that the next will be.
+    pub is_failing: bool,
+    /// Keeps many callers from each starting one.
+    pub no_launch_before: Timestamp,
+}
+
+#[derive(Clone, Copy, PartialEq, Zeroable)]
+#[repr(u8)]
+pub enum Presence {
+    Absent = 0,
+    Running,
+    Leaving,
+}
+
+#[derive(Clone, Copy, Zeroable)]
+struct Slot {
+    ticket: Ticket,
+    state: State,
+    waiter: Latch,
+    start: u64,
+    length: usize,
+    parcel: ParcelId,
+}
+
+#[derive(Clone, Copy, PartialEq, Zeroable)]
+#[repr(u8)]
+enum State {
+    Queued = 0,
+    Withdrawn,
+    /// The slot is not reused until its waiter has seen this.
+    Rejected,
+}
+
+/// A message as the writer takes it. With no bytes and no parcel, it asks for a flush.
+pub struct Message {
+    pub ticket: Ticket,
+    pub is_awaited: bool,
+    pub bytes: Vec<u8>,
+    pub parcel: ParcelId,
+}
+
+impl Message {
+    pub fn is_flush(&self) -> bool {
+        self.bytes.is_empty() && !self.parcel.is_set()
+    }
+}
+
+pub struct Batch {
+    pub tickets: Range<Ticket>,
+    /// Leaves out those that were withdrawn.
+    pub messages: Vec<Message>,
+}
+
+pub enum Fate {
+    Committed,
+    Rejected,
+}
+
+impl Queue {
+    /// This database's queue.
+    pub fn attach() -> Result<Shared<Self>> {
+        thread_local! {
+            static ATTACHED: Cell<Option<Shared<Queue>>> = const { Cell::new(None) };
+        }
+        let queue = ATTACHED
+            .get()
+            .map_or_else(|| Shared::per_database(c"audit queue"), Ok)?;
+        ATTACHED.set(Some(queue));
+        Ok(queue)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.head == self.tail
+    }
+
+    pub fn oldest(&self) -> Ticket {
+        self.tail
+    }
+
+    /// Adds a message, unless the queue is full.
+    pub fn push(&mut self, bytes: &[u8], parcel: ParcelId, waiter: Latch) -> Option<Ticket> {
+        let (ticket, start) = (self.head, self.ring_head);
+        let oldest = if self.is_empty() {
+            start
+        } else {
+            self.slot(self.tail).start
+        };
+        if (ticket - self.tail) as usize == SLOTS
+            || (start - oldest) as usize + bytes.len() > RING_BYTES
+            || self.slot(ticket).state == State::Rejected
+        {
+            return None;
+        }
+        let [first, second] = ring_ranges(start, bytes.len());
+        let (before_end, wrapped) = bytes.split_at(first.len());
+        self.ring[first].copy_from_slice(before_end);
+        self.ring[second].copy_from_slice(wrapped);
+        *self.slot_mut(ticket) = Slot {
+            ticket,
+            state: State::Queued,
+            waiter,
+            start,
+            length: bytes.len(),
+            parcel,
+        };
+        self.ring_head += bytes.len() as u64;
+        self.head += 1;
+        Some(ticket)
+    }
+
+    /// How a message ended, once it has. Only its waiter may ask.
+    pub fn collect(&mut self, ticket: Ticket) -> Option<Fate> {
+        if ticket >= self.tail {
+            return None;
+        }
+        let slot = self.slot_mut(ticket);
+        if slot.ticket == ticket && slot.state == State::Rejected {
+            slot.state = State::Withdrawn;
+            return Some(Fate::Rejected);
+        }
+        Some(Fate::Committed)
+    }
+
+    /// Takes back a message whose waiter has given up. One that is sealed still commits.
+    pub fn withdraw(&mut self, ticket: Ticket) {
+        if self.collect(ticket).is_none() {
+            let slot = self.slot_mut(ticket);
+            slot.state = State::Withdrawn;
+            slot.waiter = Latch::NOBODY;
+        }
+    }
+
+    /// Copies the oldest messages: at most `limit`, and no further than the first parcel.
+    pub fn peek(&self, limit: u64) -> Batch {
+        let mut tickets = self.tail..self.head.min(self.tail + limit);
+        if let Some(parcel) = tickets
+            .clone()
+            .find(|&ticket| self.slot(ticket).parcel.is_set())
+        {
+            tickets.end = parcel + 1;
+        }
+        let slots = tickets.clone().map(|ticket| self.slot(ticket));
+        let messages = slots
+            .filter(|slot| slot.state == State::Queued)
+            .map(|slot| Message {
+                ticket: slot.ticket,
+                is_awaited: slot.waiter != Latch::NOBODY,
+                bytes: ring_ranges(slot.start, slot.length)
+                    .map(|range| &self.ring[range])
+                    .concat(),
+                parcel: slot.parcel,
+            });
+        Batch {
+            messages: messages.collect(),
+            tickets,
+        }
+    }
+
+    /// The point of no return before a commit; false if a message has been withdrawn meanwhile.
+    pub fn seal(&mut self, batch: &Batch) -> bool {
+        let is_whole = self.is_whole(batch);
+        if is_whole {
+            self.sealed = batch.tickets.end;
+        }
+        is_whole
+    }
+
+    pub fn is_whole(&self, batch: &Batch) -> bool {
+        batch
+            .messages
+            .iter()
+            .all(|message| self.slot(message.ticket).state == State::Queued)
+    }
+
+    /// Removes a batch, and returns who is to be woken.
+    pub fn finish(&mut self, batch: &Batch, fate: Fate) -> Vec<Latch> {
+        self.tail = batch.tickets.end;
+        self.writer.is_failing = matches!(fate, Fate::Rejected);
+        let mut waiters = Vec::new();
+        for message in &batch.messages {
+            let slot = self.slot_mut(message.ticket);
+            if slot.waiter != Latch::NOBODY {
+                waiters.push(slot.waiter);
+                if matches!(fate, Fate::Rejected) {
+                    slot.state = State::Rejected;
+                }
+            }
+        }
+        waiters
+    }
+
+    fn slot(&self, ticket: Ticket) -> &Slot {
+        &self.slots[ticket as usize % SLOTS]
+    }
+
+    fn slot_mut(&mut self, ticket: Ticket) -> &mut Slot {
+        &mut self.slots[ticket as usize % SLOTS]
+    }
+}
+
+/// Where a run of bytes lies: up to the ring's end, and then from its start.
+fn ring_ranges(start: u64, length: usize) -> [Range<usize>; 2] {
+    let start = start as usize % RING_BYTES;
+    let before_end = length.min(RING_BYTES - start);
+    [start..start + before_end, 0..length - before_end]
+}

@@ -1,0 +1,143 @@
+//! One row of the log, before the chain gives it a place.
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::error::Result;
+use crate::json::{JsonText, Jsonb, canonical};
+use crate::limits;
+use crate::pg::{self, Row, Timestamp, role};
+
+/// The most text that one of a record's lists may hold, so that no record can clog the queue.
+const LIST_BYTES: usize = 32 * 1024;
+
+#[derive(Clone, Copy)]
+pub enum Kind {
+    Decision,
+    Outcome,
+    Admin,
+}
+
+impl Kind {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Decision => "decision",
+            Self::Outcome => "outcome",
+            Self::Admin => "admin",
+        }
+    }
+}
+
+/// Its JSON form is what the outbox stores.
+#[derive(Serialize, Deserialize)]
+pub struct Record {
+    pub log_id: Uuid,
+    pub created_at: Timestamp,
+    pub kind: String,
+    pub user_id: Option<String>,
+    pub tool_name: Option<String>,
+    pub session_id: Option<String>,
+    pub db_role: String,
+    pub scope_used: Option<String>,
+    pub input_hash: Option<String>,
+    pub decision: Option<String>,
+    pub verdict: Option<String>,
+    pub mode: Option<String>,
+    pub status: Option<String>,
+    pub matched_policies: Vec<String>,
+    pub reasons: Vec<String>,
+    pub policy_version: Option<i64>,
+    pub details: JsonText,
+}
+
+impl Record {
+    /// The columns that [`Record::read`] takes, in the table's order.
+    pub const COLUMNS: &str = "log_id, created_at, kind, user_id, tool_name, session_id, db_role, \
+        scope_used, input_hash, decision, verdict, mode, status, matched_policies, reasons, \
+        policy_version, details";
+    pub const COLUMN_COUNT: usize = 17;
+
+    pub fn new(kind: Kind, details: JsonText) -> Self {
+        Self {
+            log_id: Uuid::now_v7(),
+            created_at: Timestamp::now(),
+            kind: kind.as_str().to_owned(),
+            user_id: None,
+            tool_name: None,
+            session_id: None,
+            db_role: role::current(),
+            scope_used: None,
+            input_hash: None,
+            decision: None,
+            verdict: None,
+            mode: None,
+            status: None,
+            matched_policies: Vec::new(),
+            reasons: Vec::new(),
+            policy_version: None,
+            details,
+        }
+    }
+
+    /// A record of the current role's own call of one of the extension's functions.
+    pub fn by_role(kind: Kind, function: &str, details: JsonText) -> Self {
+        Self {
+            user_id: Some(role::hidden_login().unwrap_or_else(role::current)),
+            tool_name: Some(function.to_owned()),
+            ..Self::new(kind, details)
+        }
+    }
+
+    /// Reads a row that starts with [`Record::COLUMNS`]. Its details come back in canonical form.
+    pub fn read(row: Row<'_>) -> Result<Self> {
+        Ok(Self {
+            log_id: row.get(0)?,
+            created_at: row.get(1)?,
+            kind: row.get(2)?,
+            user_id: row.get(3)?,
+            tool_name: row.get(4)?,
+            session_id: row.get(5)?,
+            db_role: row.get(6)?,
+            scope_used: row.get(7)?,
+            input_hash: row.get(8)?,
+            decision: row.get(9)?,
+            verdict: row.get(10)?,
+            mode: row.get(11)?,
+            status: row.get(12)?,
+            matched_policies: row.get(13)?,
+            reasons: row.get(14)?,
+            policy_version: row.get(15)?,
+            details: Self::canonical_details(row.get(16)?)?,
+        })
+    }
+
+    pub fn canonical_details(details: Jsonb<'_>) -> Result<JsonText> {
+        // Details wrap values that may themselves be at the limits on input.
+        canonical::text(
+            "details",
+            details,
+            2 * limits::NESTING,
+            limits::ARGUMENT_BYTES,
+        )
+    }
+
+    /// As many of `items` as a record may hold, and then how many were left out.
+    pub fn capped(items: &[impl AsRef<str>]) -> Vec<String> {
+        let mut room = LIST_BYTES;
+        let mut kept: Vec<_> = items
+            .iter()
+            .map_while(|item| {
+                room = room.checked_sub(item.as_ref().len() + 1)?;
+                Some(item.as_ref().to_owned())
+            })
+            .collect();
+        if kept.len() < items.len() {
+            kept.push(format!("({} more)", items.len() - kept.len()));
+        }
+        kept
+    }
+
+    pub(super) fn write_to_server_log(&self) {
+        pg::log(&format!("pg_policy audit: {}", JsonText::of(self).0));
+    }
+}

@@ -1,0 +1,187 @@
+//! A backend's side of the queue: hand over a message, see that a writer runs, and wait.
+
+use std::cell::Cell;
+use std::time::{Duration, Instant};
+
+use super::queue::{Fate, INLINE_BYTES, Presence, Queue, Ticket, Writer};
+use super::slots::Demand;
+use super::{Durability, Entry, writer};
+use crate::error::{Error, Result};
+use crate::pg::process::{self, Latch};
+use crate::pg::{Parcel, ParcelId, Shared, Timestamp, xact};
+
+/// A commit takes far less. After this the writer may be stuck behind a lock.
+const SUSPICIOUS_WAIT: Duration = Duration::from_millis(100);
+/// For what nobody wakes us: room in the queue, and a writer's start.
+const POLL: Duration = Duration::from_millis(10);
+/// How long a new writer may take to report for work before another is started.
+const LAUNCH_TIME: Duration = Duration::from_secs(1);
+/// How long a call goes without any writer before it fails.
+const WRITER_DEADLINE: Duration = Duration::from_secs(5);
+/// How long `COMMIT` waits for its outbox records, which are safe by then in any case.
+const COMMIT_DEADLINE: Duration = Duration::from_secs(2);
+
+thread_local! {
+    static AWAITED: Cell<Option<Ticket>> = const { Cell::new(None) };
+    static EXIT_IS_HANDLED: Cell<bool> = const { Cell::new(false) };
+}
+
+pub fn entry(entry: &Entry, durability: Durability) -> Result<()> {
+    let bytes = postcard::to_stdvec(entry).expect("an entry has only sized parts");
+    if bytes.len() <= INLINE_BYTES {
+        return Caller::new()?.send(&bytes, ParcelId::default(), durability);
+    }
+    // A parcel lasts only as long as its sender waits.
+    let parcel = Parcel::new(&bytes);
+    Caller::new()?.send(&[], parcel.id(), Durability::Durable)
+}
+
+pub fn flush() -> Result<()> {
+    Caller::new()?.send(&[], ParcelId::default(), Durability::Durable)
+}
+
+/// Makes `COMMIT` return only once this transaction's outbox records are in the log.
+pub fn flush_after_commit() -> Result<()> {
+    // Attaches now, while an error can still be raised.
+    Caller::new()?;
+    xact::after_commit(|| {
+        if let Ok(mut caller) = Caller::new() {
+            caller.deadline = Some(Instant::now() + COMMIT_DEADLINE);
+            // If this fails, the writer finds the records by itself when it next runs.
+            let _ = caller.send(&[], ParcelId::default(), Durability::Durable);
+        }
+    });
+    Ok(())
+}
+
+struct Caller {
+    queue: Shared<Queue>,
+    demand: Demand,
+    without_writer: Duration,
+    /// Set after a commit, where a wait can neither take locks nor be cancelled.
+    deadline: Option<Instant>,
+}
+
+impl Caller {
+    fn new() -> Result<Self> {
+        if !EXIT_IS_HANDLED.get() {
+            process::on_exit(withdraw);
+            EXIT_IS_HANDLED.set(true);
+        }
+        Ok(Self {
+            queue: Queue::attach()?,
+            demand: Demand::attach()?,
+            without_writer: Duration::ZERO,
+            deadline: None,
+        })
+    }
+
+    fn send(mut self, bytes: &[u8], parcel: ParcelId, durability: Durability) -> Result<()> {
+        let (ticket, waits, mut writer) = self.wait_for(POLL, |queue| {
+            let writer = queue.writer;
+            let is_dependable = writer.presence == Presence::Running && !writer.is_failing;
+            let waits = durability == Durability::Durable || !is_dependable;
+            let waiter = if waits { Latch::mine() } else { Latch::NOBODY };
+            Some((queue.push(bytes, parcel, waiter)?, waits, writer))
+        })?;
+        if waits || writer.is_idle {
+            writer.latch.wake();
+        }
+        if !waits {
+            return Ok(());
+        }
+        AWAITED.set(Some(ticket));
+        let fate = loop {
+            self.pause(writer, SUSPICIOUS_WAIT)?;
+            let mut queue = self.queue.lock();
+            match queue.collect(ticket) {
+                Some(fate) => break fate,
+                None => writer = queue.writer,
+            }
+        };
+        AWAITED.set(None);
+        match fate {
+            Fate::Committed => Ok(()),
+            Fate::Rejected => Err(Error::unrecorded("the audit record could not be written")
+                .hint("The server log has the cause, from the pg_policy audit writer.")),
+        }
+    }
+
+    fn wait_for<T>(
+        &mut self,
+        timeout: Duration,
+        mut attempt: impl FnMut(&mut Queue) -> Option<T>,
+    ) -> Result<T> {
+        loop {
+            let mut queue = self.queue.lock();
+            if let Some(value) = attempt(&mut queue) {
+                return Ok(value);
+            }
+            let writer = queue.writer;
+            drop(queue);
+            self.pause(writer, timeout)?;
+        }
+    }
+
+    /// Gives the writer time to get on, starting one if need be.
+    fn pause(&mut self, writer: Writer, timeout: Duration) -> Result<()> {
+        if self
+            .deadline
+            .is_some_and(|deadline| Instant::now() > deadline)
+        {
+            return Err(Error::unrecorded("the audit writer is slow"));
+        }
+        if writer.presence != Presence::Running {
+            return self.await_writer();
+        }
+        // The writer may be queued behind someone who waits for a lock of ours. The deadlock
+        // detector can untangle that only if our own wait is a lock wait too.
+        if !process::sleep(timeout) && self.deadline.is_none() {
+            let xid = self.queue.lock().writer.xid;
+            xid.wait();
+        }
+        Ok(())
+    }
+
+    fn await_writer(&mut self) -> Result<()> {
+        if self.without_writer > WRITER_DEADLINE {
+            return Err(
+                Error::out_of_resources("the audit writer could not be started").hint(
+                    "Raise max_worker_processes, or look in the server log for why it failed.",
+                ),
+            );
+        }
+        let now = Timestamp::now();
+        let mut queue = self.queue.lock();
+        let is_due = queue.writer.no_launch_before.since(now).is_zero()
+            || queue.writer.no_launch_before.since(now) > 2 * LAUNCH_TIME; // the clock was set back
+        let is_our_turn = queue.writer.presence == Presence::Absent && is_due;
+        if is_our_turn {
+            queue.writer.no_launch_before = now + LAUNCH_TIME;
+        }
+        drop(queue);
+        if is_our_turn && !writer::launch() {
+            self.queue.lock().writer.no_launch_before = now;
+            self.demand.raise();
+        }
+        let started = Instant::now();
+        process::sleep(POLL);
+        self.without_writer += started.elapsed();
+        Ok(())
+    }
+}
+
+impl Drop for Caller {
+    fn drop(&mut self) {
+        withdraw();
+    }
+}
+
+/// A call that fails or is cancelled was not allowed, and must not be logged as if it were.
+fn withdraw() {
+    if let Some(ticket) = AWAITED.take()
+        && let Ok(queue) = Queue::attach()
+    {
+        queue.lock().withdraw(ticket);
+    }
+}

@@ -1,0 +1,271 @@
+//! The background worker that commits a database's queue, many callers' messages at a time.
+
+use std::time::{Duration, Instant};
+
+use pgrx::pg_sys::Oid;
+
+use super::queue::{Batch, Fate, Message, Presence, Queue, Ticket};
+use super::slots::Demand;
+use super::{Entry, Head, LOG, Record, chain, outbox};
+use crate::error::{Error, Result};
+use crate::pg::process::{self, Latch, Uninterrupted};
+use crate::pg::worker::{self, export_worker};
+use crate::pg::xact::{self, Xid};
+use crate::pg::{self, Shared, Timestamp, lock};
+
+const BATCH_MESSAGES: u64 = 1000;
+/// Starting a writer costs a call 10 to 20 ms, and agents call seconds or minutes apart.
+const LINGER: Duration = Duration::from_secs(600);
+/// How often an idle writer checks whether it is in somebody's way.
+const IDLE_POLL: Duration = Duration::from_millis(100);
+/// When nobody is waiting, a short rest lets the next batch grow.
+const NAP: Duration = Duration::from_millis(5);
+/// Catches what no commit announced: `COMMIT PREPARED`, a restore, or a crash just after commit.
+const OUTBOX_INTERVAL: Duration = Duration::from_secs(1);
+/// Lets the database that asked for our slot take it before our own callers do.
+const MAKE_WAY: Duration = Duration::from_millis(50);
+
+export_worker!(audit_writer);
+
+/// False if no worker slot is free.
+pub fn launch() -> bool {
+    worker::launch(c"pg_policy audit writer", c"pg_policy_audit_writer")
+}
+
+fn audit_writer() -> Result<()> {
+    configure();
+    let (queue, demand) = (Queue::attach()?, Demand::attach()?);
+    process::on_exit(leave);
+    if !take_office(queue) {
+        return Ok(());
+    }
+    let mut writer = Writer::new(queue);
+    let mut last_work = Instant::now();
+    loop {
+        let is_idle = !writer.work();
+        if is_idle {
+            if last_work.elapsed() > LINGER || lock::database_is_wanted() {
+                return Ok(());
+            }
+        } else {
+            last_work = Instant::now();
+        }
+        if demand.answer(is_idle) {
+            queue.lock().writer.no_launch_before = Timestamp::now() + MAKE_WAY;
+            return Ok(());
+        }
+        worker::between_transactions(last_work.elapsed() > IDLE_POLL);
+        if is_idle {
+            process::sleep(IDLE_POLL);
+        }
+    }
+}
+
+/// Undoes the settings of the server or the database that would weaken or stop the writer.
+fn configure() {
+    if worker::setting(c"synchronous_commit").is_some_and(|value| value == "off") {
+        worker::set(c"synchronous_commit", "on");
+    }
+    for (name, value) in [
+        (c"default_transaction_isolation", "read committed"),
+        (c"default_transaction_read_only", "off"),
+        (c"lock_timeout", "0"),
+        (c"search_path", "pg_catalog, pg_temp"),
+        (c"transaction_timeout", "0"),
+    ] {
+        if worker::setting(name).is_some() {
+            worker::set(name, value);
+        }
+    }
+    // Whoever checks first is the victim of a deadlock, and that should be the caller.
+    if let Some(timeout) =
+        worker::setting(c"deadlock_timeout").and_then(|ms| ms.parse::<i32>().ok())
+    {
+        worker::set(
+            c"deadlock_timeout",
+            &timeout.saturating_add(1000).to_string(),
+        );
+    }
+}
+
+/// False if the database already has a writer.
+fn take_office(queue: Shared<Queue>) -> bool {
+    let writer = &mut queue.lock().writer;
+    if writer.presence != Presence::Absent {
+        return false;
+    }
+    writer.presence = Presence::Running;
+    writer.latch = Latch::mine();
+    writer.no_launch_before = Timestamp::default();
+    true
+}
+
+/// Runs at any exit. Those who wait will start another writer, but asynchronous callers have
+/// already had their answer, so a clean shutdown must not leave their records behind.
+fn leave() {
+    let Ok(queue) = Queue::attach() else { return };
+    if queue.lock().writer.latch != Latch::mine() {
+        return;
+    }
+    // An error from here on would end the process at once, so the office is vacated regardless.
+    process::on_exit(vacate);
+    queue.lock().writer.presence = Presence::Leaving;
+    xact::abort();
+    // An exiting process cannot be interrupted, so it must wait for no lock and no standby.
+    worker::set(c"synchronous_commit", "local");
+    let mut batch = queue.lock().peek(u64::from(u32::MAX));
+    batch.messages.retain(|message| !message.is_awaited);
+    if batch.messages.is_empty() {
+        return;
+    }
+    let entries: Vec<_> = batch
+        .messages
+        .iter()
+        .filter_map(|message| decode(message).ok())
+        .collect();
+    let records = || entries.iter().flat_map(|entry| &entry.records);
+    let outcome = xact::transaction(|| {
+        if !LOG.try_lock_for_insert() {
+            return Err(Error::wrong_state("the log is locked"));
+        }
+        chain::append(Head::read()?, records())
+    });
+    match outcome {
+        Ok(_) => batch
+            .messages
+            .iter()
+            .for_each(|message| queue.lock().withdraw(message.ticket)),
+        // They stay queued for a successor, which a shutdown does not have.
+        Err(_) => records().for_each(Record::write_to_server_log),
+    }
+}
+
+fn vacate() {
+    if let Ok(queue) = Queue::attach() {
+        let writer = &mut queue.lock().writer;
+        writer.presence = Presence::Absent;
+        writer.latch = Latch::NOBODY;
+        writer.xid = Xid::NONE;
+    }
+}
+
+struct Writer {
+    queue: Shared<Queue>,
+    /// The last row that we wrote, and to which table. Going on from here rather than from the
+    /// table's last row leaves a gap where somebody has cut the tail.
+    head: Option<(Oid, Head)>,
+    /// After a batch fails, its messages go one at a time, so that a bad one fails alone.
+    one_by_one_until: Ticket,
+    outbox_drained: Option<Instant>,
+}
+
+impl Writer {
+    fn new(queue: Shared<Queue>) -> Self {
+        Self {
+            queue,
+            head: None,
+            one_by_one_until: 0,
+            outbox_drained: None,
+        }
+    }
+
+    /// Deals with the next batch; false if the queue was empty.
+    fn work(&mut self) -> bool {
+        let mut queue = self.queue.lock();
+        queue.writer.is_idle = queue.is_empty();
+        if queue.writer.is_idle {
+            return false;
+        }
+        let is_retry = queue.oldest() < self.one_by_one_until;
+        let batch = queue.peek(if is_retry { 1 } else { BATCH_MESSAGES });
+        drop(queue);
+
+        match self.commit(&batch, is_retry) {
+            Ok(_uninterrupted) => self.finish(&batch, Fate::Committed),
+            Err(error) => self.recover(&batch, is_retry, &error),
+        }
+        if !is_retry && !batch.messages.iter().any(|message| message.is_awaited) {
+            process::sleep(NAP);
+        }
+        true
+    }
+
+    /// Returns with interrupts held: exiting between the commit and [`Queue::finish`] would have
+    /// the next writer repeat the batch.
+    fn commit(&mut self, batch: &Batch, is_retry: bool) -> Result<Uninterrupted> {
+        if batch.messages.is_empty() {
+            return Ok(Uninterrupted::begin());
+        }
+        let is_outbox_due = batch.messages.iter().any(Message::is_flush)
+            || !is_retry
+                && self
+                    .outbox_drained
+                    .is_none_or(|then| then.elapsed() > OUTBOX_INTERVAL);
+        if is_outbox_due {
+            self.outbox_drained = Some(Instant::now());
+        }
+        let (head, uninterrupted) = xact::transaction(|| {
+            let xid = Xid::current();
+            self.queue.lock().writer.xid = xid;
+            let table = LOG.oid();
+            let mut head = match &self.head {
+                Some((ours, head)) if *ours == table => head.clone(),
+                _ => Head::read()?,
+            };
+            if is_outbox_due {
+                head = outbox::drain(head)?;
+            }
+            let entries = batch
+                .messages
+                .iter()
+                .map(decode)
+                .collect::<Result<Vec<_>>>()?;
+            head = chain::append(head, entries.iter().flat_map(|entry| &entry.records))?;
+            let uninterrupted = Uninterrupted::begin();
+            if !self.queue.lock().seal(batch) {
+                return Err(Error::wrong_state("a caller has withdrawn"));
+            }
+            Ok(((table, head), uninterrupted))
+        })?;
+        self.head = Some(head);
+        Ok(uninterrupted)
+    }
+
+    fn recover(&mut self, batch: &Batch, is_retry: bool, error: &Error) {
+        if !self.queue.lock().is_whole(batch) {
+            return; // tried again at once, without those who withdrew
+        }
+        self.head = None;
+        if !is_retry {
+            self.one_by_one_until = batch.tickets.end;
+            return;
+        }
+        let _uninterrupted = Uninterrupted::begin();
+        pg::log(&format!(
+            "pg_policy audit writer could not write a record: {error}"
+        ));
+        let unheard = batch.messages.iter().filter(|message| !message.is_awaited);
+        for entry in unheard.filter_map(|message| decode(message).ok()) {
+            entry.records.iter().for_each(Record::write_to_server_log);
+        }
+        self.finish(batch, Fate::Rejected);
+    }
+
+    fn finish(&self, batch: &Batch, fate: Fate) {
+        let waiters = self.queue.lock().finish(batch, fate);
+        waiters.into_iter().for_each(Latch::wake);
+    }
+}
+
+fn decode(message: &Message) -> Result<Entry> {
+    if message.is_flush() {
+        return Ok(Entry::default());
+    }
+    let parcel = message
+        .parcel
+        .is_set()
+        .then(|| message.parcel.read())
+        .flatten();
+    postcard::from_bytes(parcel.as_ref().unwrap_or(&message.bytes))
+        .map_err(|_| Error::corrupt("a message in the audit queue cannot be read"))
+}

@@ -1,0 +1,73 @@
+//! One request for a decision, checked against the limits.
+
+use engine::{Entity, Request};
+use sha2::{Digest, Sha256};
+
+use crate::error::Result;
+use crate::json::{JsonText, Jsonb, canonical, json_text};
+use crate::limits;
+
+/// A resource type or id that was left out. It is plain text, like any other.
+const ANY: &str = "*";
+
+pub struct Call<'a> {
+    pub request: Request<'a>,
+    pub context: Jsonb<'a>,
+    canonical_context: JsonText,
+}
+
+impl<'a> Call<'a> {
+    /// Takes `evaluate`'s arguments, with each entity as its type and id.
+    pub fn new(
+        principal: (&'a str, &'a str),
+        action: (&'a str, &'a str),
+        resource: (Option<&'a str>, Option<&'a str>),
+        context: Option<Jsonb<'a>>,
+        session_id: Option<&'a str>,
+    ) -> Result<Self> {
+        let optional = |argument, value: Option<&'a str>| {
+            let given = value.filter(|value| !value.trim().is_empty());
+            given.map(|value| limits::id(argument, value)).transpose()
+        };
+        let request = Request {
+            principal: Entity {
+                kind: limits::id("principal_type", principal.0)?.trim(),
+                id: limits::id("principal_id", principal.1)?,
+            },
+            action: Entity {
+                kind: limits::id("action_type", action.0)?.trim(),
+                id: limits::id("action_id", action.1)?,
+            },
+            resource: Entity {
+                kind: optional("resource_type", resource.0)?.map_or(ANY, str::trim),
+                id: optional("resource_id", resource.1)?.unwrap_or(ANY),
+            },
+            session: optional("session_id", session_id)?,
+        };
+        let context = match context {
+            None | Some(Jsonb::Null) => Jsonb::EMPTY_OBJECT,
+            Some(context) => context,
+        };
+        Ok(Self {
+            request,
+            context,
+            canonical_context: canonical::object("context", context)?,
+        })
+    }
+
+    pub fn input_bytes(&self) -> usize {
+        self.canonical_context.0.len()
+    }
+
+    /// SHA-256 of the call's canonical text, whose keys are written here in byte order.
+    pub fn input_hash(&self) -> String {
+        let entity = |entity: Entity<'_>| json_text!({ id: entity.id, type: entity.kind });
+        let text = json_text!({
+            action: entity(self.request.action),
+            context: self.canonical_context,
+            principal: entity(self.request.principal),
+            resource: entity(self.request.resource),
+        });
+        hex::encode(Sha256::digest(text.0))
+    }
+}

@@ -1,0 +1,106 @@
+//! What policies can learn about a call. Tables are read only when a policy asks.
+
+use std::cell::OnceCell;
+use std::time::Duration;
+
+use engine::{CounterId, Entity, Json, View};
+use rust_decimal::Decimal;
+
+use super::Call;
+use crate::error::Result;
+use crate::json::{Jsonb, JsonbBuf};
+use crate::pg::{self, process};
+use crate::store::settings::Settings;
+use crate::store::{entities, sessions};
+
+pub struct Facts<'a> {
+    call: &'a Call<'a>,
+    settings: &'a Settings,
+    statement_type: OnceCell<String>,
+    session: Lazy,
+    /// Of the principal, the action and the resource.
+    entities: [Lazy; 3],
+}
+
+#[derive(Default)]
+struct Lazy(OnceCell<Option<JsonbBuf>>);
+
+impl Lazy {
+    fn member(
+        &self,
+        key: &str,
+        load: impl FnOnce() -> Result<Option<JsonbBuf>>,
+    ) -> Option<Jsonb<'_>> {
+        // The engine has no way to hear of a failure, and it must not look like absence.
+        let attributes = self
+            .0
+            .get_or_init(|| load().unwrap_or_else(|error| pg::raise(error)));
+        attributes.as_ref()?.root().member(key)
+    }
+}
+
+impl<'a> Facts<'a> {
+    pub fn new(call: &'a Call<'a>, settings: &'a Settings) -> Self {
+        Self {
+            call,
+            settings,
+            statement_type: OnceCell::new(),
+            session: Lazy::default(),
+            entities: Default::default(),
+        }
+    }
+
+    /// A context key: as the call sent it, else from its session, else from the settings.
+    pub fn context(&self, key: &str) -> Option<Jsonb<'_>> {
+        let request = &self.call.request;
+        let given = self.call.context.member(key).or_else(|| {
+            let session_id = request.session?;
+            self.session
+                .member(key, || sessions::attributes(session_id, request.principal))
+        });
+        match (key, given) {
+            ("environment", None | Some(Jsonb::Null)) => {
+                Some(Jsonb::text(&self.settings.environment))
+            }
+            ("statement_type", Some(given)) => Some(given.as_str().map_or(given, |text| {
+                Jsonb::text(
+                    self.statement_type
+                        .get_or_init(|| text.trim().to_ascii_uppercase()),
+                )
+            })),
+            _ => given,
+        }
+    }
+
+    pub fn is_read_only(&self) -> bool {
+        matches!(
+            self.context("read_only").map(Json::view),
+            Some(View::Bool(true) | View::Text("true"))
+        )
+    }
+}
+
+impl<'a> engine::Facts<'a> for &'a Facts<'_> {
+    type Json = Jsonb<'a>;
+
+    fn context(&self, key: &str) -> Option<Jsonb<'a>> {
+        Facts::context(self, key)
+    }
+
+    fn stored(&self, entity: Entity<'_>, key: &str) -> Option<Jsonb<'a>> {
+        let request = &self.call.request;
+        let index = [request.principal, request.action, request.resource]
+            .iter()
+            .position(|known| (known.kind, known.id) == (entity.kind, entity.id))
+            .expect("policies name only the request's own entities");
+        self.entities[index].member(key, || entities::attributes(entity))
+    }
+
+    fn spent(&self, _: CounterId, _: Duration) -> Option<Decimal> {
+        None
+    }
+
+    fn checkpoint(&self) {
+        process::check_for_interrupts();
+    }
+}

@@ -1,0 +1,109 @@
+//! The errors that callers see. Their text never quotes a key, a token or a call's input.
+
+use std::fmt;
+
+use pgrx::PgSqlErrorCode as State;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug)]
+pub struct Error(Box<Report>);
+
+#[derive(Debug)]
+pub struct Report {
+    pub state: State,
+    pub message: String,
+    pub detail: Option<String>,
+    pub hint: Option<String>,
+}
+
+impl Error {
+    pub fn new(state: State, message: impl Into<String>) -> Self {
+        Self(Box::new(Report {
+            state,
+            message: message.into(),
+            detail: None,
+            hint: None,
+        }))
+    }
+
+    /// 22023
+    pub fn bad_argument(message: impl Into<String>) -> Self {
+        Self::new(State::ERRCODE_INVALID_PARAMETER_VALUE, message)
+    }
+
+    /// 42601
+    pub fn bad_policy(message: impl Into<String>) -> Self {
+        Self::new(State::ERRCODE_SYNTAX_ERROR, message)
+    }
+
+    /// 42501
+    pub fn refused(message: impl Into<String>) -> Self {
+        Self::new(State::ERRCODE_INSUFFICIENT_PRIVILEGE, message)
+    }
+
+    /// 54000
+    pub fn past_limit(message: impl Into<String>) -> Self {
+        Self::new(State::ERRCODE_PROGRAM_LIMIT_EXCEEDED, message)
+    }
+
+    /// 55000
+    pub fn wrong_state(message: impl Into<String>) -> Self {
+        Self::new(State::ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, message)
+    }
+
+    /// 53000
+    pub fn out_of_resources(message: impl Into<String>) -> Self {
+        Self::new(State::ERRCODE_INSUFFICIENT_RESOURCES, message)
+    }
+
+    /// 58000
+    pub fn unrecorded(message: impl Into<String>) -> Self {
+        Self::new(State::ERRCODE_SYSTEM_ERROR, message)
+    }
+
+    /// XX001: a table of the extension holds something that the extension did not put there.
+    pub fn corrupt(message: impl Into<String>) -> Self {
+        Self::new(State::ERRCODE_DATA_CORRUPTED, message)
+    }
+
+    pub fn detail(mut self, detail: impl Into<String>) -> Self {
+        self.0.detail = Some(detail.into());
+        self
+    }
+
+    pub fn hint(mut self, hint: impl Into<String>) -> Self {
+        self.0.hint = Some(hint.into());
+        self
+    }
+
+    /// Says where in a larger input the error lies.
+    pub fn within(mut self, place: impl fmt::Display) -> Self {
+        self.0.message = format!("{place}: {}", self.0.message);
+        self
+    }
+
+    pub fn into_report(self) -> Report {
+        *self.0
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.message)
+    }
+}
+
+impl From<apl::Diagnostic> for Error {
+    fn from(found: apl::Diagnostic) -> Self {
+        let error = if found.past_limit {
+            Self::past_limit(found.message)
+        } else {
+            Self::bad_policy(found.message)
+        };
+        error
+            .within(format_args!("line {}, column {}", found.line, found.column))
+            .detail(found.snippet)
+            .hint(found.hint)
+    }
+}

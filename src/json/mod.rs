@@ -1,0 +1,11 @@
+//! JSON without a server: jsonb read in place, and the canonical text that is hashed.
+
+pub mod canonical;
+mod jsonb;
+mod numeric;
+mod text;
+
+pub use jsonb::{Jsonb, JsonbBuf};
+pub use numeric::Numeric;
+pub use text::JsonText;
+pub(crate) use text::json_text;

@@ -1,0 +1,39 @@
+//! The size limits on input, and the checks that enforce them.
+
+use crate::error::{Error, Result};
+
+const KIB: usize = 1024;
+const MIB: usize = 1024 * KIB;
+
+pub const ID_BYTES: usize = KIB;
+pub const INPUT_BYTES: usize = 4 * MIB;
+pub const NESTING: usize = 64;
+pub const BATCH_REQUESTS: usize = 1000;
+/// Checked before an argument is even decompressed. It leaves room for jsonb, which can take
+/// six times the bytes of its text.
+pub const ARGUMENT_BYTES: usize = 64 * MIB;
+
+/// Accepts an id or a name: not blank, and at most [`ID_BYTES`] long.
+pub fn id<'a>(argument: &str, value: &'a str) -> Result<&'a str> {
+    if value.trim().is_empty() {
+        return Err(Error::bad_argument(format!("{argument} is empty"))
+            .hint(format!("Pass a value for {argument}.")));
+    }
+    text(argument, value, ID_BYTES)
+}
+
+pub fn text<'a>(argument: &str, value: &'a str, limit: usize) -> Result<&'a str> {
+    if value.len() > limit {
+        return Err(too_large(argument, limit));
+    }
+    Ok(value)
+}
+
+pub fn too_large(argument: &str, limit: usize) -> Error {
+    let limit = match limit {
+        MIB.. => format!("{} MiB", limit / MIB),
+        _ => format!("{} KiB", limit / KIB),
+    };
+    Error::past_limit(format!("{argument} is larger than {limit}"))
+        .hint("Send less, or send a hash in place of the long value.")
+}

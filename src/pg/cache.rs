@@ -1,0 +1,72 @@
+//! A per-connection copy of a table, kept current by relcache invalidation, which is
+//! transactional and reaches standbys.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use pgrx::pg_sys::{self, Datum, Oid};
+
+use super::Table;
+use crate::error::Result;
+
+thread_local! {
+    /// Each cached table, and whether it has been left alone since it was read.
+    static WATCHED: RefCell<Vec<Rc<Watch>>> = RefCell::default();
+}
+
+#[derive(Default)]
+struct Watch {
+    table: Cell<Oid>,
+    is_current: Cell<bool>,
+}
+
+/// The table needs a trigger that calls [`invalidate_caches`](super::trigger::Trigger).
+pub struct Cached<T> {
+    table: Table,
+    watch: Rc<Watch>,
+    value: RefCell<Option<Rc<T>>>,
+}
+
+impl<T> Cached<T> {
+    pub fn new(table: Table) -> Self {
+        if WATCHED.with_borrow(Vec::is_empty) {
+            // SAFETY: the callback lasts as long as the backend, and never raises.
+            unsafe { pg_sys::CacheRegisterRelcacheCallback(Some(on_invalidation), Datum::null()) };
+        }
+        let watch = Rc::<Watch>::default();
+        WATCHED.with_borrow_mut(|watched| watched.push(Rc::clone(&watch)));
+        Self {
+            table,
+            watch,
+            value: RefCell::default(),
+        }
+    }
+
+    pub fn get(&self, load: impl FnOnce() -> Result<T>) -> Result<Rc<T>> {
+        // SAFETY: an open transaction hears of others' commits only when it asks.
+        unsafe { pg_sys::AcceptInvalidationMessages() };
+        if self.watch.is_current.get()
+            && let Some(value) = self.value.borrow().clone()
+        {
+            return Ok(value);
+        }
+        // Marked current before the read, so that a change during it is not missed.
+        self.value.take();
+        self.watch.table.set(self.table.oid());
+        self.watch.is_current.set(true);
+        let value = Rc::new(load()?);
+        self.value.replace(Some(Rc::clone(&value)));
+        Ok(value)
+    }
+}
+
+unsafe extern "C-unwind" fn on_invalidation(_: Datum, table: Oid) {
+    // `exit` destroys thread-locals, and nothing is cached after that.
+    let _ = WATCHED.try_with(|watched| {
+        for watch in watched.borrow().iter() {
+            if table == pg_sys::InvalidOid || table == watch.table.get() {
+                watch.is_current.set(false);
+            }
+        }
+    });
+}

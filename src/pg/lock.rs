@@ -1,0 +1,57 @@
+//! Heavyweight locks: waits on them can be cancelled, and the deadlock detector sees them.
+
+use pgrx::pg_sys::{self, LockAcquireResult, LockTagType};
+
+/// The SQL functions use classes 1 and 2 of advisory lock, so no caller can take or free ours.
+const ADVISORY_CLASS: u16 = 0x7070;
+
+/// What one of the extension's own locks protects.
+#[derive(Clone, Copy)]
+pub enum Subject {
+    /// Changes to policies and settings, and purges of the log.
+    Administration,
+}
+
+impl Subject {
+    fn tag(self) -> pg_sys::LOCKTAG {
+        let (kind, number) = match self {
+            Self::Administration => (0, 0),
+        };
+        pg_sys::LOCKTAG {
+            locktag_field1: super::process::database().into(),
+            locktag_field2: kind,
+            locktag_field3: number,
+            locktag_field4: ADVISORY_CLASS,
+            locktag_type: LockTagType::LOCKTAG_ADVISORY as u8,
+            locktag_lockmethodid: pg_sys::USER_LOCKMETHOD as u8,
+        }
+    }
+}
+
+/// Waits for the lock, and keeps it until the transaction ends.
+pub fn until_commit(subject: Subject) {
+    // SAFETY: the tag is well-formed and is copied.
+    unsafe { pg_sys::LockAcquire(&subject.tag(), pg_sys::ExclusiveLock as i32, false, false) };
+}
+
+/// Whether somebody is dropping, renaming or copying this database. They hold its lock while
+/// they wait a few seconds for other processes to leave.
+pub fn database_is_wanted() -> bool {
+    let tag = pg_sys::LOCKTAG {
+        locktag_field1: 0,
+        locktag_field2: pg_sys::DatabaseRelationId.into(),
+        locktag_field3: super::process::database().into(),
+        locktag_field4: 0,
+        locktag_type: LockTagType::LOCKTAG_OBJECT as u8,
+        locktag_lockmethodid: pg_sys::DEFAULT_LOCKMETHOD as u8,
+    };
+    let mode = pg_sys::RowExclusiveLock as i32;
+    // SAFETY: a session lock needs no transaction, and is released at once.
+    unsafe {
+        if pg_sys::LockAcquire(&tag, mode, true, true) == LockAcquireResult::LOCKACQUIRE_NOT_AVAIL {
+            return true;
+        }
+        pg_sys::LockRelease(&tag, mode, true);
+    }
+    false
+}

@@ -1,0 +1,79 @@
+//! Errors and log lines, on their way to the server and back.
+
+use std::ffi::{c_int, c_void};
+use std::panic::AssertUnwindSafe;
+
+use pgrx::pg_sys::{self, panic::CaughtError, panic::ErrorReport};
+use pgrx::{PgLogLevel, PgSqlErrorCode, PgTryBuilder};
+
+use crate::error::{Error, Result};
+
+unsafe extern "C-unwind" {
+    fn errhidestmt(hide: bool) -> c_int;
+}
+
+/// Raises `error` as an `ERROR`, by unwinding to the nearest guard.
+pub fn raise(error: Error) -> ! {
+    let found = error.into_report();
+    let mut report = ErrorReport::new(found.state, found.message, "pg_policy");
+    if let Some(detail) = found.detail {
+        report = report.set_detail(detail);
+    }
+    if let Some(hint) = found.hint {
+        report = report.set_hint(hint);
+    }
+    // Unlike `panic!`, this skips the hook that would add a backtrace to the detail.
+    std::panic::resume_unwind(Box::new(report))
+}
+
+/// Turns an `ERROR` or a panic in `work` into a value. The caller must then abort the
+/// transaction or subtransaction, which alone releases what `work` held.
+pub(super) fn catch<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    PgTryBuilder::new(AssertUnwindSafe(work))
+        .catch_others(|caught| {
+            let (CaughtError::PostgresError(report)
+            | CaughtError::ErrorReport(report)
+            | CaughtError::RustPanic {
+                ereport: report, ..
+            }) = caught;
+            // The detail is dropped: a constraint violation quotes the whole row there.
+            Err(Error::new(report.sql_error_code(), report.message()))
+        })
+        .execute()
+}
+
+/// Runs `work` as the body of a function that the server called. Whatever is reported meanwhile
+/// goes to the server log without the statement, whose literals may be keys or raw input.
+///
+/// # Safety
+/// An `ERROR` jumps out of this function, so the Rust frames above it must need no dropping.
+pub(super) unsafe fn boundary<T>(work: impl FnOnce() -> Result<T>) -> T {
+    unsafe extern "C-unwind" fn hide_statement(_: *mut c_void) {
+        // SAFETY: context callbacks run while a report is being built.
+        unsafe { errhidestmt(true) };
+    }
+    // SAFETY: the callback is popped before its frame ends: here, or by the server's handler.
+    unsafe {
+        let mut callback = pg_sys::ErrorContextCallback {
+            previous: pg_sys::error_context_stack,
+            callback: Some(hide_statement),
+            arg: std::ptr::null_mut(),
+        };
+        pg_sys::error_context_stack = &raw mut callback;
+        let value =
+            pg_sys::panic::pgrx_extern_c_guard(|| work().unwrap_or_else(|error| raise(error)));
+        pg_sys::error_context_stack = callback.previous;
+        value
+    }
+}
+
+/// Writes a line to the server log, and never to the client.
+pub fn log(line: &str) {
+    let state = PgSqlErrorCode::ERRCODE_SUCCESSFUL_COMPLETION;
+    ErrorReport::new(state, line.to_owned(), "pg_policy").report(PgLogLevel::LOG_SERVER_ONLY);
+}
+
+pub fn warn(line: &str) {
+    let state = PgSqlErrorCode::ERRCODE_WARNING;
+    ErrorReport::new(state, line.to_owned(), "pg_policy").report(PgLogLevel::WARNING);
+}

@@ -1,0 +1,77 @@
+//! The server's clock.
+
+use std::ops::{Add, Sub};
+use std::time::Duration;
+
+use chrono::{DateTime, SecondsFormat};
+use pgrx::pg_sys;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+/// Microseconds from 1970 to the server's epoch, 2000.
+const SERVER_EPOCH: i64 = 946_684_800_000_000;
+
+/// A `timestamptz`. In JSON it is RFC 3339 in UTC with six decimals, whatever the session's zone.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, bytemuck::Zeroable)]
+pub struct Timestamp(pub(super) i64);
+
+/// A positive `interval`, with months of 30 days.
+pub struct Interval(pub Duration);
+
+impl Timestamp {
+    pub fn now() -> Self {
+        // SAFETY: only reads the clock.
+        Self(unsafe { pg_sys::GetCurrentTimestamp() })
+    }
+
+    pub fn unix_micros(self) -> i64 {
+        self.0.saturating_add(SERVER_EPOCH)
+    }
+
+    /// The time since `earlier`, or zero if the clock has been set back.
+    pub fn since(self, earlier: Self) -> Duration {
+        Duration::from_micros(self.0.saturating_sub(earlier.0).max(0).unsigned_abs())
+    }
+}
+
+impl Add<Duration> for Timestamp {
+    type Output = Self;
+
+    fn add(self, span: Duration) -> Self {
+        Self(self.0.saturating_add(micros(span)))
+    }
+}
+
+impl Sub<Duration> for Timestamp {
+    type Output = Self;
+
+    fn sub(self, span: Duration) -> Self {
+        Self(self.0.saturating_sub(micros(span)))
+    }
+}
+
+impl Serialize for Timestamp {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        match DateTime::from_timestamp_micros(self.unix_micros()) {
+            Some(time) if out.is_human_readable() => {
+                out.serialize_str(&time.to_rfc3339_opts(SecondsFormat::Micros, true))
+            }
+            _ => out.serialize_i64(self.0),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Timestamp {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        if !input.is_human_readable() {
+            return i64::deserialize(input).map(Self);
+        }
+        let time = DateTime::parse_from_rfc3339(&String::deserialize(input)?);
+        Ok(Self(
+            time.map_err(de::Error::custom)?.timestamp_micros() - SERVER_EPOCH,
+        ))
+    }
+}
+
+fn micros(span: Duration) -> i64 {
+    span.as_micros().try_into().unwrap_or(i64::MAX)
+}

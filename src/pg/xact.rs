@@ -1,0 +1,112 @@
+//! Transactions: running one, waiting for another's, and acting once ours has committed.
+
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::ptr::null_mut;
+
+use pgrx::pg_sys::{self, ResourceReleasePhase, XactEvent};
+
+use super::report;
+use crate::error::Result;
+
+/// A transaction id that can be left in shared memory. Zeroed, it names no transaction.
+#[derive(Clone, Copy, Default, PartialEq, bytemuck::Zeroable)]
+pub struct Xid(u32);
+
+impl Xid {
+    pub const NONE: Self = Self(0);
+
+    /// This transaction's id, assigned now if it has none.
+    pub fn current() -> Self {
+        // SAFETY: inside a transaction.
+        Self(unsafe { pg_sys::GetTopTransactionId() }.into_inner())
+    }
+
+    /// Waits for the transaction to end, where the deadlock detector can see the wait.
+    pub fn wait(self) {
+        if self != Self::NONE {
+            // SAFETY: with no operation named, the relation and tuple are not read.
+            unsafe {
+                pg_sys::XactLockTableWait(
+                    self.0.into(),
+                    null_mut(),
+                    null_mut(),
+                    pg_sys::XLTW_Oper::XLTW_None,
+                )
+            };
+        }
+    }
+}
+
+/// In a background worker, runs `work` in a transaction of its own. It commits if `work` returns
+/// `Ok`, before that value is dropped.
+pub fn transaction<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    // SAFETY: a worker is between transactions here, and one that fails is aborted.
+    unsafe {
+        report::catch(|| {
+            pg_sys::SetCurrentStatementStartTimestamp();
+            pg_sys::StartTransactionCommand();
+            pg_sys::PushActiveSnapshot(pg_sys::GetTransactionSnapshot());
+            let value = work()?;
+            pg_sys::PopActiveSnapshot();
+            pg_sys::CommitTransactionCommand();
+            Ok(value)
+        })
+        .inspect_err(|_| abort())
+    }
+}
+
+/// In a background worker, ends whatever transaction is open.
+pub fn abort() {
+    // SAFETY: callable in any transaction state.
+    unsafe { pg_sys::AbortOutOfAnyTransaction() };
+}
+
+thread_local! {
+    static REGISTERED: Cell<bool> = const { Cell::new(false) };
+    static IF_COMMITTED: Cell<Option<fn()>> = const { Cell::new(None) };
+    static COMMITTED: Cell<Option<fn()>> = const { Cell::new(None) };
+}
+
+/// Runs `action` if this transaction commits: after its locks are released and before the client
+/// is told. By then nothing can be undone, so `action` must be brief and use no catalog or lock.
+pub fn after_commit(action: fn()) {
+    if !REGISTERED.replace(true) {
+        // SAFETY: the callbacks last as long as the backend, and never raise.
+        unsafe {
+            pg_sys::RegisterXactCallback(Some(on_transaction_end), null_mut());
+            pg_sys::RegisterResourceReleaseCallback(Some(on_release), null_mut());
+        }
+    }
+    IF_COMMITTED.set(Some(action));
+}
+
+unsafe extern "C-unwind" fn on_transaction_end(event: XactEvent::Type, _: *mut c_void) {
+    match event {
+        XactEvent::XACT_EVENT_COMMIT => COMMITTED.set(IF_COMMITTED.take()),
+        XactEvent::XACT_EVENT_ABORT | XactEvent::XACT_EVENT_PREPARE => IF_COMMITTED.set(None),
+        _ => {}
+    }
+}
+
+unsafe extern "C-unwind" fn on_release(
+    phase: ResourceReleasePhase::Type,
+    _: bool,
+    _: bool,
+    _: *mut c_void,
+) {
+    if phase == ResourceReleasePhase::RESOURCE_RELEASE_AFTER_LOCKS
+        && let Some(action) = COMMITTED.take()
+    {
+        // SAFETY: an `ERROR` after the commit record would be a PANIC, so none may escape, and
+        // the commit's hold on interrupts, which an `ERROR` resets, is put back.
+        unsafe {
+            let holdoff = pg_sys::InterruptHoldoffCount;
+            let _ = report::catch(|| {
+                action();
+                Ok(())
+            });
+            pg_sys::InterruptHoldoffCount = holdoff;
+        }
+    }
+}

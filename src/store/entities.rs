@@ -1,0 +1,35 @@
+//! Stored attributes of principals, actions and resources. A type ignores case, as in policies.
+
+use engine::Entity;
+
+use crate::error::Result;
+use crate::json::{JsonText, JsonbBuf};
+use crate::pg::{Order, Table, sql};
+
+const ENTITIES: Table = Table(c"entities");
+const BY_NAME: Table = Table(c"entities_pkey");
+
+pub fn attributes(entity: Entity<'_>) -> Result<Option<JsonbBuf>> {
+    let kind = entity.kind.to_ascii_lowercase();
+    ENTITIES.find(BY_NAME, &[&kind, &entity.id], Order::First, |row| {
+        row.get(2)
+    })
+}
+
+/// False if the entity was already stored so.
+pub fn upsert(entity: Entity<'_>, attributes: &JsonText) -> bool {
+    sql::execute(
+        "INSERT INTO pg_policy.entities AS old (entity_type, entity_id, attributes) VALUES ($1, $2, $3)
+         ON CONFLICT (entity_type, entity_id) DO UPDATE SET attributes = excluded.attributes
+         WHERE old.attributes <> excluded.attributes",
+        &[&entity.kind.to_ascii_lowercase(), &entity.id, attributes],
+    ) > 0
+}
+
+/// False if there was none.
+pub fn remove(entity: Entity<'_>) -> bool {
+    sql::execute(
+        "DELETE FROM pg_policy.entities WHERE entity_type = $1 AND entity_id = $2",
+        &[&entity.kind.to_ascii_lowercase(), &entity.id],
+    ) > 0
+}

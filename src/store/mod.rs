@@ -1,0 +1,20 @@
+//! The extension's tables, other than the log, and each connection's caches of them.
+
+pub mod entities;
+pub mod packs;
+pub mod policies;
+pub mod sessions;
+pub mod settings;
+
+use sha2::{Digest, Sha256};
+use uuid::Uuid;
+
+/// A fixed-size key for several texts, which together can outgrow an index entry.
+fn key(parts: &[&str]) -> Uuid {
+    let mut hash = Sha256::new();
+    for part in parts {
+        hash.update(part);
+        hash.update([0]);
+    }
+    Uuid::from_slice(&hash.finalize()[..16]).expect("16 bytes")
+}

@@ -1,0 +1,204 @@
+//! The stored policies, their history, and this connection's compiled copy.
+
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+
+use engine::PolicySet;
+
+use crate::error::{Error, Result};
+use crate::pg::lock::{self, Subject};
+use crate::pg::{Cached, Row, Table, role, sql};
+
+pub const DEFAULT_PRIORITY: i32 = 100;
+
+/// The enabled policies, compiled and indexed.
+pub struct Policies {
+    pub set: PolicySet,
+    pub version: i64,
+}
+
+impl Policies {
+    pub fn current() -> Result<Rc<Self>> {
+        thread_local! {
+            static CACHE: Cached<Policies> = Cached::new(Table(c"policies"));
+        }
+        CACHE.with(|cache| cache.get(Self::load))
+    }
+
+    fn load() -> Result<Self> {
+        let (mut version, mut parsed) = (0, Vec::new());
+        // One statement, so that the version is that of these very policies.
+        sql::for_each(
+            "SELECT coalesce(latest.version, 0), name, priority, apl
+             FROM (SELECT max(version) FROM pg_policy.policy_history) AS latest (version)
+             LEFT JOIN pg_policy.policies ON enabled",
+            &[],
+            |row| {
+                version = row.get(0)?;
+                if let Some(name) = row.get::<Option<String>>(1)? {
+                    // A policy that is skipped may be a forbid, so one bad policy stops them all.
+                    let policy = parse_one(row.get(3)?)
+                        .map_err(|error| error.within(format!("stored policy {name:?}")))?;
+                    parsed.push((name, row.get(2)?, policy));
+                }
+                Ok(())
+            },
+        )?;
+        Ok(Self {
+            set: PolicySet::new(parsed),
+            version,
+        })
+    }
+}
+
+pub fn parse_one(text: &str) -> Result<apl::Policy> {
+    let [policy] = <[_; 1]>::try_from(apl::parse(text)?.policies).map_err(|found| {
+        Error::bad_policy(format!("expected one policy, found {}", found.len()))
+            .hint("Start a policy with permit, forbid, require_approval or guide. To store several, use load_policies.")
+    })?;
+    Ok(policy)
+}
+
+/// A row of `policies`, whose text is known to parse.
+#[derive(PartialEq)]
+pub struct Stored {
+    pub name: String,
+    pub set_name: Option<String>,
+    pub apl: String,
+    pub description: Option<String>,
+    pub priority: i32,
+    pub enabled: bool,
+}
+
+impl Stored {
+    fn read(row: Row<'_>) -> Result<Self> {
+        Ok(Self {
+            name: row.get(0)?,
+            set_name: row.get(1)?,
+            apl: row.get(2)?,
+            description: row.get(3)?,
+            priority: row.get(4)?,
+            enabled: row.get(5)?,
+        })
+    }
+}
+
+/// What a change did. If it did nothing, the version is the one there was before.
+pub struct Revision {
+    pub version: i64,
+    pub stored: Vec<String>,
+    pub dropped: Vec<String>,
+}
+
+impl Revision {
+    pub fn is_empty(&self) -> bool {
+        self.stored.is_empty() && self.dropped.is_empty()
+    }
+}
+
+/// Stores one policy. If it is there already, it stays in its set.
+pub fn upsert(mut policy: Stored) -> Result<Revision> {
+    let old = lock_and_find(None, vec![policy.name.clone()])?.pop();
+    policy.set_name = old.as_ref().and_then(|old| old.set_name.clone());
+    revise(
+        if old.as_ref() == Some(&policy) {
+            vec![]
+        } else {
+            vec![policy]
+        },
+        vec![],
+    )
+}
+
+pub fn remove(name: &str) -> Result<Revision> {
+    let old = lock_and_find(None, vec![name.to_owned()])?;
+    revise(vec![], old.into_iter().map(|old| old.name).collect())
+}
+
+/// Makes `policies` the whole of a set.
+pub fn replace_set(set_name: &str, mut policies: Vec<Stored>) -> Result<Revision> {
+    let names: HashSet<_> = policies.iter().map(|policy| policy.name.clone()).collect();
+    let old = lock_and_find(Some(set_name), names.iter().cloned().collect())?;
+    if let Some(taken) = old
+        .iter()
+        .find(|old| old.set_name.as_deref() != Some(set_name))
+    {
+        let place = taken
+            .set_name
+            .as_ref()
+            .map_or("outside any set".into(), |set| format!("in set {set:?}"));
+        return Err(Error::bad_argument(format!(
+            "a policy named {:?} already exists {place}",
+            taken.name
+        ))
+        .hint("Rename one of the two, or remove the other first."));
+    }
+    let dropped = old
+        .iter()
+        .map(|old| old.name.clone())
+        .filter(|name| !names.contains(name))
+        .collect();
+    let old: HashMap<_, _> = old.iter().map(|old| (&old.name, old)).collect();
+    policies.retain(|policy| old.get(&policy.name) != Some(&policy));
+    revise(policies, dropped)
+}
+
+pub fn set_exists(set_name: &str) -> Result<bool> {
+    let query = "SELECT FROM pg_policy.policies WHERE set_name = $1 LIMIT 1";
+    Ok(sql::query_first(query, &[&set_name], |_| Ok(()))?.is_some())
+}
+
+/// Changes take turns, so that versions have no gaps and follow the order of commits.
+fn lock_and_find(set_name: Option<&str>, names: Vec<String>) -> Result<Vec<Stored>> {
+    lock::until_commit(Subject::Administration);
+    sql::query(
+        "SELECT name, set_name, apl, description, priority, enabled FROM pg_policy.policies
+         WHERE set_name = $1 OR name = ANY ($2)",
+        &[&set_name, &names],
+        Stored::read,
+    )
+}
+
+fn revise(policies: Vec<Stored>, dropped: Vec<String>) -> Result<Revision> {
+    let latest = sql::query_first(
+        "SELECT max(version) FROM pg_policy.policy_history",
+        &[],
+        |row| row.get(0),
+    )?;
+    let stored = policies.iter().map(|policy| policy.name.clone()).collect();
+    let mut revision = Revision {
+        version: latest.flatten().unwrap_or(0),
+        stored,
+        dropped,
+    };
+    if revision.is_empty() {
+        return Ok(revision);
+    }
+    revision.version += 1;
+    let touched = [revision.stored.as_slice(), &revision.dropped].concat();
+    // This statement is also the one that invalidates the caches, and that READ ONLY refuses.
+    sql::execute(
+        "DELETE FROM pg_policy.policies WHERE name = ANY ($1)",
+        &[&touched],
+    );
+    Table(c"policies").insert(|insert| {
+        for new in &policies {
+            insert(&[
+                &new.name,
+                &new.set_name,
+                &new.apl,
+                &new.description,
+                &new.priority,
+                &new.enabled,
+            ]);
+        }
+    });
+    sql::execute(
+        "INSERT INTO pg_policy.policy_history
+             (version, name, set_name, apl, description, priority, enabled, changed_at, changed_by)
+         SELECT $1, name, set_name, apl, description, priority, enabled, now(), $3
+         FROM unnest($2) AS touched (name) LEFT JOIN pg_policy.policies USING (name)",
+        &[&revision.version, &touched, &role::current()],
+    );
+    Ok(revision)
+}
