@@ -92,6 +92,7 @@ fn an_edit_to_any_column_is_found_at_its_seq() {
         ("mode", "'guide'"),
         ("matched_policies", "reasons"),
         ("reasons", "matched_policies"),
+        ("status", "'success'"),
         ("policy_version", "policy_version + 1"),
         ("details", r#"'{"forged": true}'"#),
         ("row_hash", "repeat('0', 64)"),
