@@ -4,13 +4,25 @@
 use super::{Head, Record, chain};
 use crate::error::{Error, Result};
 use crate::json::JsonText;
-use crate::pg::sql;
+use crate::pg::{Table, sql};
 
 pub fn put(record: &Record) {
     sql::execute(
         "INSERT INTO pg_policy.audit_outbox (log_id, record) VALUES ($1, $2)",
         &[&record.log_id, &JsonText::of(record).0],
     );
+}
+
+/// Whether a record is waiting, as far as can be told without waiting for a lock.
+pub fn has_records() -> Result<bool> {
+    let first = || {
+        sql::query_first(
+            "SELECT FROM pg_policy.audit_outbox ORDER BY log_id LIMIT 1",
+            &[],
+            |_| Ok(()),
+        )
+    };
+    Ok(Table(c"audit_outbox").try_lock_for_insert() && first()?.is_some())
 }
 
 /// Moves every committed record into the log, oldest first.

@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::pg::process::{self, Latch, Uninterrupted};
 use crate::pg::worker::{self, export_worker};
 use crate::pg::xact::{self, Xid};
-use crate::pg::{self, Shared, Timestamp, lock};
+use crate::pg::{self, ParcelId, Shared, Timestamp, lock};
 
 const BATCH_MESSAGES: u64 = 1000;
 /// Starting a writer costs a call 10 to 20 ms, and agents call seconds or minutes apart.
@@ -20,8 +20,8 @@ const LINGER: Duration = Duration::from_secs(600);
 const IDLE_POLL: Duration = Duration::from_millis(100);
 /// When nobody is waiting, a short rest lets the next batch grow.
 const NAP: Duration = Duration::from_millis(5);
-/// Catches what no commit announced: `COMMIT PREPARED`, a restore, or a crash just after commit.
-const OUTBOX_INTERVAL: Duration = Duration::from_secs(1);
+/// How often the writer looks for work that nobody has announced.
+const CHORE_INTERVAL: Duration = Duration::from_secs(1);
 /// Lets the database that asked for our slot take it before our own callers do.
 const MAKE_WAY: Duration = Duration::from_millis(50);
 
@@ -41,7 +41,12 @@ fn audit_writer() -> Result<()> {
     }
     let mut writer = Writer::new(queue);
     let mut last_work = Instant::now();
+    let mut last_chores: Option<Instant> = None;
     loop {
+        if last_chores.is_none_or(|then| then.elapsed() > CHORE_INTERVAL) {
+            do_chores(queue);
+            last_chores = Some(Instant::now());
+        }
         let is_idle = !writer.work();
         if is_idle {
             if last_work.elapsed() > LINGER || lock::database_is_wanted() {
@@ -58,6 +63,14 @@ fn audit_writer() -> Result<()> {
         if is_idle {
             process::sleep(IDLE_POLL);
         }
+    }
+}
+
+/// Errors are ignored: the extension may be gone, and the chores come round again.
+fn do_chores(queue: Shared<Queue>) {
+    // Left there by `COMMIT PREPARED`, a restore, or a crash just after a commit.
+    if xact::transaction(outbox::has_records).unwrap_or(false) {
+        queue.lock().push(&[], ParcelId::default(), Latch::NOBODY);
     }
 }
 
@@ -156,7 +169,6 @@ struct Writer {
     head: Option<(Oid, Head)>,
     /// After a batch fails, its messages go one at a time, so that a bad one fails alone.
     one_by_one_until: Ticket,
-    outbox_drained: Option<Instant>,
 }
 
 impl Writer {
@@ -165,7 +177,6 @@ impl Writer {
             queue,
             head: None,
             one_by_one_until: 0,
-            outbox_drained: None,
         }
     }
 
@@ -180,7 +191,7 @@ impl Writer {
         let batch = queue.peek(if is_retry { 1 } else { BATCH_MESSAGES });
         drop(queue);
 
-        match self.commit(&batch, is_retry) {
+        match self.commit(&batch) {
             Ok(_uninterrupted) => self.finish(&batch, Fate::Committed),
             Err(error) => self.recover(&batch, is_retry, &error),
         }
@@ -192,17 +203,9 @@ impl Writer {
 
     /// Returns with interrupts held: exiting between the commit and [`Queue::finish`] would have
     /// the next writer repeat the batch.
-    fn commit(&mut self, batch: &Batch, is_retry: bool) -> Result<Uninterrupted> {
+    fn commit(&mut self, batch: &Batch) -> Result<Uninterrupted> {
         if batch.messages.is_empty() {
             return Ok(Uninterrupted::begin());
-        }
-        let is_outbox_due = batch.messages.iter().any(Message::is_flush)
-            || !is_retry
-                && self
-                    .outbox_drained
-                    .is_none_or(|then| then.elapsed() > OUTBOX_INTERVAL);
-        if is_outbox_due {
-            self.outbox_drained = Some(Instant::now());
         }
         let (head, uninterrupted) = xact::transaction(|| {
             let xid = Xid::current();
@@ -212,7 +215,7 @@ impl Writer {
                 Some((ours, head)) if *ours == table => head.clone(),
                 _ => Head::read()?,
             };
-            if is_outbox_due {
+            if batch.messages.iter().any(Message::is_flush) {
                 head = outbox::drain(head)?;
             }
             let entries = batch

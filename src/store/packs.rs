@@ -13,7 +13,15 @@ macro_rules! packs {
     };
 }
 
-pub const ALL: &[Pack] = packs!["analytics", "baseline", "devops"];
+pub const ALL: &[Pack] = packs![
+    "analytics",
+    "baseline",
+    "devops",
+    "fintech",
+    "healthcare",
+    "multi-agent",
+    "support"
+];
 
 /// Keeps a pack's set apart from a user's own set of the same name.
 pub const SET_PREFIX: &str = "pack:";

@@ -114,13 +114,13 @@ fn an_outcome_is_linked_to_its_decision_even_from_an_older_snapshot() {
 }
 
 #[test]
-fn an_outcome_needs_a_known_status_and_a_decision_that_allowed() {
+fn an_outcome_needs_a_one_word_status_and_a_decision_that_allowed() {
     let db = Db::with_policies(r#"policy "p" permit action tool "search""#);
     let mut pep = db.pep();
     let (allowed, denied) = (pep.evaluate(tool("search")), pep.evaluate(tool("mail")));
     let unknown = json!({"log_id": "00000000-0000-0000-0000-000000000000"});
     for (decision, status) in [
-        (allowed, "great"),
+        (allowed, "two words"),
         (denied, "success"),
         (unknown, "success"),
     ] {
