@@ -4,7 +4,7 @@ use engine::Json;
 
 use crate::decide::{self, Call};
 use crate::error::{Error, Result};
-use crate::json::{JsonText, Jsonb};
+use crate::json::{Jsonb, JsonbBuf, Value};
 use crate::limits;
 use crate::pg::call::export;
 use crate::pg::process;
@@ -21,7 +21,7 @@ fn evaluate(
     context: Option<Jsonb<'_>>,
     session_id: Option<&str>,
     raise_on_deny: Option<bool>,
-) -> Result<JsonText> {
+) -> Result<JsonbBuf> {
     let call = Call::new(
         (principal_type, principal_id),
         (action_type, action_id),
@@ -33,7 +33,7 @@ fn evaluate(
     if raise_on_deny == Some(true) && !decision.allowed {
         return Err(decision.refusal());
     }
-    Ok(JsonText::of(&decision))
+    Ok(decision.to_jsonb())
 }
 
 fn simulate(
@@ -45,7 +45,7 @@ fn simulate(
     resource_id: Option<&str>,
     context: Option<Jsonb<'_>>,
     session_id: Option<&str>,
-) -> Result<JsonText> {
+) -> Result<JsonbBuf> {
     let call = Call::new(
         (principal_type, principal_id),
         (action_type, action_id),
@@ -53,7 +53,7 @@ fn simulate(
         context,
         session_id,
     )?;
-    Ok(JsonText::of(&decide::simulate(&call)?))
+    Ok(decide::simulate(&call)?.to_jsonb())
 }
 
 fn explain(
@@ -65,7 +65,7 @@ fn explain(
     resource_id: Option<&str>,
     context: Option<Jsonb<'_>>,
     session_id: Option<&str>,
-) -> Result<JsonText> {
+) -> Result<JsonbBuf> {
     let call = Call::new(
         (principal_type, principal_id),
         (action_type, action_id),
@@ -73,11 +73,11 @@ fn explain(
         context,
         session_id,
     )?;
-    Ok(JsonText::of(&decide::explain(&call)?))
+    Ok(decide::explain(&call)?.to_jsonb())
 }
 
 /// One bad request fails the whole batch, before anything is recorded.
-fn evaluate_batch(requests: Jsonb<'_>) -> Result<JsonText> {
+fn evaluate_batch(requests: Jsonb<'_>) -> Result<JsonbBuf> {
     let Jsonb::Array(array) = requests else {
         return Err(Error::bad_argument("requests is not a JSON array").hint(batch_hint()));
     };
@@ -110,7 +110,12 @@ fn evaluate_batch(requests: Jsonb<'_>) -> Result<JsonText> {
         .find(|(item, decision)| raises(item) && !decision.allowed)
     {
         Some((_, decision)) => Err(decision.refusal()),
-        None => Ok(JsonText::of(&decisions)),
+        None => Ok(Value::array(
+            decisions
+                .iter()
+                .map(|decision| Value::Owned(decision.to_jsonb())),
+        )
+        .build()),
     }
 }
 

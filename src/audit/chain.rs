@@ -3,9 +3,9 @@
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use super::{LOG, Record};
+use super::{LOG, Record, record};
 use crate::error::Result;
-use crate::json::{JsonText, json_text};
+use crate::json::json_text;
 use crate::pg::sql;
 
 /// The end of a chain.
@@ -39,13 +39,13 @@ impl Head {
 
     /// The head once `record` follows this one. The keys are written in byte order, which makes
     /// the text canonical. Stored logs depend on it: it must never change.
-    pub(super) fn then(&self, record: &Record, canonical_details: &JsonText) -> Self {
+    pub(super) fn then(&self, record: &Record) -> Result<Self> {
         let seq = self.seq.saturating_add(1);
         let row = json_text!({
             created_at: record.created_at,
             db_role: record.db_role,
             decision: record.decision,
-            details: canonical_details,
+            details: record::canonical_details(&record.details)?,
             input_hash: record.input_hash,
             kind: record.kind,
             log_id: record.log_id,
@@ -62,10 +62,10 @@ impl Head {
             user_id: record.user_id,
             verdict: record.verdict,
         });
-        Self {
+        Ok(Self {
             seq,
             row_hash: hex::encode(Sha256::digest(row.0)),
-        }
+        })
     }
 }
 
@@ -77,9 +77,7 @@ pub(super) fn append<'a>(
 ) -> Result<Head> {
     LOG.insert(|insert| {
         for record in records {
-            // Hashed as stored, since jsonb reorders keys and respells numbers.
-            let details = record.details.to_jsonb();
-            head = head.then(record, &Record::canonical_details(details.root())?);
+            head = head.then(record)?;
             insert(&[
                 &head.seq,
                 &record.log_id,
@@ -98,7 +96,7 @@ pub(super) fn append<'a>(
                 &record.matched_policies,
                 &record.reasons,
                 &record.policy_version,
-                &details,
+                &record.details,
                 &head.row_hash,
             ]);
         }

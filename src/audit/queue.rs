@@ -30,6 +30,8 @@ pub struct Queue {
     head: Ticket,
     sealed: Ticket,
     tail: Ticket,
+    /// The waiters before this one have been woken.
+    woken: Ticket,
     /// Bytes ever put in the ring.
     ring_head: u64,
     slots: [Slot; SLOTS],
@@ -219,21 +221,32 @@ impl Queue {
             .all(|message| self.slot(message.ticket).state == State::Queued)
     }
 
-    /// Removes a batch, and returns who is to be woken.
-    pub fn finish(&mut self, batch: &Batch, fate: Fate) -> Vec<Latch> {
+    /// Removes a batch, and returns the first of its waiters, who is to wake the others. The
+    /// writer's time is what limits the rate, and a wake-up costs as much as a row.
+    pub fn finish(&mut self, batch: &Batch, fate: Fate) -> Latch {
         self.tail = batch.tickets.end;
         self.writer.is_failing = matches!(fate, Fate::Rejected);
-        let mut waiters = Vec::new();
-        for message in &batch.messages {
+        let mut first = Latch::NOBODY;
+        for message in batch.messages.iter().rev() {
             let slot = self.slot_mut(message.ticket);
             if slot.waiter != Latch::NOBODY {
-                waiters.push(slot.waiter);
+                first = slot.waiter;
                 if matches!(fate, Fate::Rejected) {
                     slot.state = State::Rejected;
                 }
             }
         }
+        first
+    }
+
+    /// Those whose messages are finished, and whom nobody has undertaken to wake.
+    pub fn take_waiters(&mut self) -> Vec<Latch> {
+        let oldest_in_place = self.head.saturating_sub(SLOTS as u64);
+        let tickets = std::mem::replace(&mut self.woken, self.tail).max(oldest_in_place)..self.tail;
+        let waiters = tickets.map(|ticket| self.slot(ticket).waiter);
         waiters
+            .filter(|&waiter| waiter != Latch::NOBODY && waiter != Latch::mine())
+            .collect()
     }
 
     fn slot(&self, ticket: Ticket) -> &Slot {

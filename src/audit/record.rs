@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::error::Result;
-use crate::json::{JsonText, Jsonb, canonical};
+use crate::json::{JsonText, JsonbBuf, canonical};
 use crate::limits;
 use crate::pg::{self, Row, Timestamp, role};
 
@@ -47,7 +47,8 @@ pub struct Record {
     pub matched_policies: Vec<String>,
     pub reasons: Vec<String>,
     pub policy_version: Option<i64>,
-    pub details: JsonText,
+    #[serde(with = "details")]
+    pub details: JsonbBuf,
 }
 
 impl Record {
@@ -57,7 +58,7 @@ impl Record {
         policy_version, details";
     pub const COLUMN_COUNT: usize = 17;
 
-    pub fn new(kind: Kind, details: JsonText) -> Self {
+    pub fn new(kind: Kind, details: impl Into<JsonbBuf>) -> Self {
         Self {
             log_id: Uuid::now_v7(),
             created_at: Timestamp::now(),
@@ -75,7 +76,7 @@ impl Record {
             matched_policies: Vec::new(),
             reasons: Vec::new(),
             policy_version: None,
-            details,
+            details: details.into(),
         }
     }
 
@@ -88,7 +89,7 @@ impl Record {
         }
     }
 
-    /// Reads a row that starts with [`Record::COLUMNS`]. Its details come back in canonical form.
+    /// Reads a row that starts with [`Record::COLUMNS`].
     pub fn read(row: Row<'_>) -> Result<Self> {
         Ok(Self {
             log_id: row.get(0)?,
@@ -107,18 +108,8 @@ impl Record {
             matched_policies: row.get(13)?,
             reasons: row.get(14)?,
             policy_version: row.get(15)?,
-            details: Self::canonical_details(row.get(16)?)?,
+            details: row.get(16)?,
         })
-    }
-
-    pub fn canonical_details(details: Jsonb<'_>) -> Result<JsonText> {
-        // Details wrap values that may themselves be at the limits on input.
-        canonical::text(
-            "details",
-            details,
-            2 * limits::NESTING,
-            limits::ARGUMENT_BYTES,
-        )
     }
 
     /// As many of `items` as a record may hold, and then how many were left out.
@@ -139,5 +130,38 @@ impl Record {
 
     pub(super) fn write_to_server_log(&self) {
         pg::log(&format!("pg_policy audit: {}", JsonText::of(self).0));
+    }
+}
+
+pub(super) fn canonical_details(details: &JsonbBuf) -> Result<JsonText> {
+    // Details wrap values that may themselves be at the limits on input.
+    canonical::text(
+        "details",
+        details.root(),
+        2 * limits::NESTING,
+        limits::ARGUMENT_BYTES,
+    )
+}
+
+/// Details travel through the queue as jsonb, and are JSON everywhere else.
+mod details {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer, ser};
+
+    use crate::json::{JsonText, JsonbBuf};
+
+    pub fn serialize<S: Serializer>(details: &JsonbBuf, out: S) -> Result<S::Ok, S::Error> {
+        if !out.is_human_readable() {
+            return out.serialize_bytes(details.bytes());
+        }
+        super::canonical_details(details)
+            .map_err(ser::Error::custom)?
+            .serialize(out)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<JsonbBuf, D::Error> {
+        if !input.is_human_readable() {
+            return <&[u8]>::deserialize(input).map(JsonbBuf::new);
+        }
+        JsonText::deserialize(input).map(JsonbBuf::from)
     }
 }

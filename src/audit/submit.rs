@@ -91,15 +91,16 @@ impl Caller {
             return Ok(());
         }
         AWAITED.set(Some(ticket));
-        let fate = loop {
+        let (fate, others) = loop {
             self.pause(writer, SUSPICIOUS_WAIT)?;
             let mut queue = self.queue.lock();
             match queue.collect(ticket) {
-                Some(fate) => break fate,
+                Some(fate) => break (fate, queue.take_waiters()),
                 None => writer = queue.writer,
             }
         };
         AWAITED.set(None);
+        others.into_iter().for_each(Latch::wake);
         match fate {
             Fate::Committed => Ok(()),
             Fate::Rejected => Err(Error::unrecorded("the audit record could not be written")

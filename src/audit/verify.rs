@@ -66,7 +66,8 @@ impl Purge {
         )
     }
 
-    fn is_recorded_by(&self, record: &Record, details: Jsonb<'_>) -> bool {
+    fn is_recorded_by(&self, record: &Record) -> bool {
+        let details = record.details.root();
         record.log_id == self.log_id
             && details.member("through_seq").and_then(Jsonb::as_i64) == Some(self.through.seq)
             && details.member("row_hash").and_then(Jsonb::as_str) == Some(&self.through.row_hash)
@@ -111,12 +112,12 @@ impl Walk {
         let record = Record::read(row).ok();
         if record
             .as_ref()
-            .is_none_or(|record| self.head.then(record, &record.details) != stored)
+            .is_none_or(|record| self.head.then(record).ok().as_ref() != Some(&stored))
         {
             self.flag(seq.min(due));
         }
         if let (Some(purge), Some(record)) = (&self.unexplained_purge, &record)
-            && purge.is_recorded_by(record, row.get(Record::COLUMN_COUNT - 1)?)
+            && purge.is_recorded_by(record)
         {
             self.unexplained_purge = None;
         }

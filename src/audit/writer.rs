@@ -255,8 +255,8 @@ impl Writer {
     }
 
     fn finish(&self, batch: &Batch, fate: Fate) {
-        let waiters = self.queue.lock().finish(batch, fate);
-        waiters.into_iter().for_each(Latch::wake);
+        let first = self.queue.lock().finish(batch, fate);
+        first.wake();
     }
 }
 

@@ -1,33 +1,25 @@
 //! The answer to a call, and how the enforcement mode shapes it.
 
-use engine::{Obligation, Outcome, Trace, Verdict};
-use serde::{Serialize, Serializer};
+use engine::{Obligation, Outcome, Verdict};
+use serde::Serialize;
 use uuid::Uuid;
 
 use crate::error::Error;
+use crate::json::{JsonText, JsonbBuf, Value};
 use crate::store::settings::Mode;
 
-/// Serialises as the result of `evaluate`.
-#[derive(Serialize)]
 pub struct Decision {
-    #[serde(serialize_with = "verdict_name")]
     pub decision: Verdict,
     pub allowed: bool,
-    #[serde(serialize_with = "verdict_name")]
     pub verdict: Verdict,
     pub obligations: Vec<Obligation>,
     pub reasons: Vec<String>,
     pub matched_policies: Vec<String>,
-    #[serde(serialize_with = "mode_name")]
     pub mode: Mode,
     pub log_id: Option<Uuid>,
     pub policy_version: i64,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub audit: Option<&'static str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub trace: Option<Vec<Trace>>,
+    extras: Vec<(&'static str, JsonbBuf)>,
     /// The policies' own obligations, where `log_only` keeps them from the caller.
-    #[serde(skip)]
     pub withheld: Vec<Obligation>,
 }
 
@@ -44,8 +36,7 @@ impl Decision {
             mode,
             log_id: None,
             policy_version,
-            audit: None,
-            trace: None,
+            extras: Vec::new(),
             withheld: Vec::new(),
         }
     }
@@ -94,6 +85,37 @@ impl Decision {
         self.allowed = self.decision == Verdict::Allow;
     }
 
+    /// The result of `evaluate`.
+    pub fn to_jsonb(&self) -> JsonbBuf {
+        let log_id = self.log_id.map(|id| id.to_string());
+        let mut result = Vec::with_capacity(12);
+        result.extend([
+            ("decision", self.decision.as_str().into()),
+            ("allowed", self.allowed.into()),
+            ("verdict", self.verdict.as_str().into()),
+            (
+                "obligations",
+                Value::array(self.obligations.iter().map(obligation_json)),
+            ),
+            ("reasons", Value::array(&self.reasons)),
+            ("matched_policies", Value::array(&self.matched_policies)),
+            ("mode", self.mode.as_str().into()),
+            ("log_id", log_id.as_ref().into()),
+            ("policy_version", Value::Integer(self.policy_version)),
+        ]);
+        result.extend(
+            self.extras
+                .iter()
+                .map(|(key, value)| (*key, Value::Jsonb(value.root()))),
+        );
+        Value::Object(result).build()
+    }
+
+    /// Adds a key that only some results have.
+    pub fn add(&mut self, key: &'static str, value: &impl Serialize) {
+        self.extras.push((key, JsonText::of(value).into()));
+    }
+
     /// The error that stands for a decision that does not allow.
     pub fn refusal(&self) -> Error {
         let log_id = self.log_id.unwrap_or_default();
@@ -109,10 +131,16 @@ fn obligation(kind: &str, value: &impl Serialize) -> Obligation {
     }
 }
 
-fn verdict_name<S: Serializer>(verdict: &Verdict, out: S) -> Result<S::Ok, S::Error> {
-    out.serialize_str(verdict.as_str())
-}
-
-fn mode_name<S: Serializer>(mode: &Mode, out: S) -> Result<S::Ok, S::Error> {
-    out.serialize_str(mode.as_str())
+pub(super) fn obligation_json(obligation: &Obligation) -> Value<'_> {
+    let text = obligation.value.get();
+    // The usual ones are a plain string or a cap, which need no parser.
+    let string = text
+        .strip_prefix('"')
+        .and_then(|rest| rest.strip_suffix('"'));
+    let value = match (string, text.parse()) {
+        (Some(string), _) if !string.contains('\\') => string.into(),
+        (_, Ok(integer)) => Value::Integer(integer),
+        _ => Value::Owned(JsonText(text.to_owned()).into()),
+    };
+    Value::Object(vec![("type", (&obligation.kind).into()), ("value", value)])
 }

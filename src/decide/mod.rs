@@ -30,7 +30,9 @@ pub fn evaluate(calls: &[Call<'_>]) -> Result<Vec<Decision>> {
         let mut decision = rules.judge(call, &facts);
         let record = record::of(call, &facts, &decision, &rules.settings);
         decision.log_id = Some(record.log_id);
-        decision.audit = is_standby.then_some("server_log");
+        if is_standby {
+            decision.add("audit", &"server_log");
+        }
         entry.records.push(record);
         decisions.push(decision);
     }
@@ -49,7 +51,7 @@ pub fn explain(call: &Call<'_>) -> Result<Decision> {
     let rules = Rules::current()?;
     let facts = Facts::new(call, &rules.settings);
     let mut decision = rules.judge(call, &facts);
-    decision.trace = Some(rules.policies.set.explain(&call.request, &&facts));
+    decision.add("trace", &rules.policies.set.explain(&call.request, &&facts));
     Ok(decision)
 }
 

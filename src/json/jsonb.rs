@@ -12,11 +12,33 @@ use super::Numeric;
 
 const COUNT_MASK: u32 = 0x0FFF_FFFF;
 const IS_SCALAR: u32 = 0x1000_0000;
-const IS_OBJECT: u32 = 0x2000_0000;
+pub(super) const IS_OBJECT: u32 = 0x2000_0000;
+pub(super) const IS_ARRAY: u32 = 0x4000_0000;
 
 const LENGTH_MASK: u32 = 0x0FFF_FFFF;
-/// Set on every 32nd entry or so, which then holds its end offset in place of its length.
-const HAS_OFFSET: u32 = 0x8000_0000;
+/// Set on one entry in every stride, which then holds its end offset in place of its length.
+pub(super) const HAS_OFFSET: u32 = 0x8000_0000;
+pub(super) const OFFSET_STRIDE: usize = 32;
+
+/// What an entry's type bits say.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kind {
+    Text,
+    Number,
+    False,
+    True,
+    Null,
+    Container,
+}
+
+const KINDS: [Kind; 6] = [
+    Kind::Text,
+    Kind::Number,
+    Kind::False,
+    Kind::True,
+    Kind::Null,
+    Kind::Container,
+];
 
 #[derive(Clone, Copy)]
 pub enum Jsonb<'a> {
@@ -31,7 +53,7 @@ pub enum Jsonb<'a> {
 
 /// A jsonb value that outlives the row it came from.
 #[derive(Clone)]
-pub struct JsonbBuf(Vec<u8>);
+pub struct JsonbBuf(pub(super) Vec<u8>);
 
 impl JsonbBuf {
     pub fn new(bytes: &[u8]) -> Self {
@@ -49,6 +71,7 @@ impl JsonbBuf {
 
 impl<'a> Jsonb<'a> {
     pub const EMPTY_OBJECT: Self = Self::Object(Container {
+        bytes: &IS_OBJECT.to_ne_bytes(),
         count: 0,
         entries: &[],
         data: &[],
@@ -65,6 +88,7 @@ impl<'a> Jsonb<'a> {
         };
         let (entries, data) = bytes[4..].split_at(4 * children);
         let container = Container {
+            bytes,
             count,
             entries,
             data,
@@ -96,6 +120,16 @@ impl<'a> Jsonb<'a> {
                 .filter(|number| number.is_integer())
                 .and_then(|number| number.try_into().ok()),
             _ => None,
+        }
+    }
+
+    /// The bytes that it takes in its container.
+    pub fn size(self) -> usize {
+        match self {
+            Self::Null | Self::Bool(_) => 0,
+            Self::Number(number) => number.varlena().len(),
+            Self::Text(text) => text.len(),
+            Self::Array(inner) | Self::Object(inner) => inner.bytes.len(),
         }
     }
 
@@ -147,6 +181,7 @@ impl<'a> engine::Json<'a> for Jsonb<'a> {
 
 #[derive(Clone, Copy, Default)]
 pub struct Container<'a> {
+    bytes: &'a [u8],
     count: usize,
     entries: &'a [u8],
     data: &'a [u8],
@@ -155,6 +190,10 @@ pub struct Container<'a> {
 impl<'a> Container<'a> {
     pub fn count(self) -> usize {
         self.count
+    }
+
+    pub(super) fn bytes(self) -> &'a [u8] {
+        self.bytes
     }
 
     fn find(self, key: &[u8]) -> Option<Jsonb<'a>> {
@@ -185,13 +224,13 @@ impl<'a> Container<'a> {
     fn child(self, index: usize, start: usize) -> (Jsonb<'a>, usize) {
         let end = self.end_of(index, start);
         let aligned = || &self.data[start.next_multiple_of(4)..end];
-        let child = match (word(self.entries, index) >> 28) & 0b111 {
-            0 => Jsonb::Text(&self.data[start..end]),
-            1 => Jsonb::Number(Numeric::from_varlena(aligned())),
-            2 => Jsonb::Bool(false),
-            3 => Jsonb::Bool(true),
-            4 => Jsonb::Null,
-            _ => Jsonb::parse(aligned()),
+        let child = match KINDS[(word(self.entries, index) as usize >> 28) & 0b111] {
+            Kind::Text => Jsonb::Text(&self.data[start..end]),
+            Kind::Number => Jsonb::Number(Numeric::from_varlena(aligned())),
+            Kind::False => Jsonb::Bool(false),
+            Kind::True => Jsonb::Bool(true),
+            Kind::Null => Jsonb::Null,
+            Kind::Container => Jsonb::parse(aligned()),
         };
         (child, end)
     }

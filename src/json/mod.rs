@@ -1,10 +1,12 @@
 //! JSON without a server: jsonb read in place, and the canonical text that is hashed.
 
+mod builder;
 pub mod canonical;
 mod jsonb;
 mod numeric;
 mod text;
 
+pub use builder::Value;
 pub use jsonb::{Jsonb, JsonbBuf};
 pub use numeric::Numeric;
 pub use text::JsonText;

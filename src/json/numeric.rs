@@ -4,44 +4,53 @@
 use rust_decimal::Decimal;
 
 const IS_SHORT: u16 = 0x8000;
+const SHORT_NEGATIVE: u16 = 0x2000;
 
+/// Stays small, since it is copied about far more often than it is decoded.
 #[derive(Clone, Copy)]
-pub struct Numeric<'a> {
-    negative: bool,
-    weight: i32,
-    places: i32,
-    digits: &'a [[u8; 2]],
-}
+pub struct Numeric<'a>(&'a [u8]);
 
 impl<'a> Numeric<'a> {
-    pub(super) fn from_varlena(bytes: &'a [u8]) -> Self {
+    pub fn from_varlena(bytes: &'a [u8]) -> Self {
+        Self(bytes)
+    }
+
+    pub(super) fn varlena(self) -> &'a [u8] {
+        self.0
+    }
+
+    /// The exact value, if a `Decimal` can hold it.
+    pub fn to_decimal(self) -> Option<Decimal> {
+        self.parts().to_decimal()
+    }
+
+    /// Writes the text that Postgres would print: no exponent, and trailing zeros kept.
+    pub fn write(self, out: &mut Vec<u8>) {
+        self.parts().write(out);
+    }
+
+    fn parts(self) -> Parts<'a> {
         let one_byte_header = if cfg!(target_endian = "little") {
             0x01
         } else {
             0x80
         };
-        Self::parse(
-            &bytes[if bytes[0] & one_byte_header == 0 {
-                4
-            } else {
-                1
-            }..],
-        )
-    }
-
-    /// Reads the bytes that follow the varlena header.
-    pub fn parse(bytes: &'a [u8]) -> Self {
-        let (words, _) = bytes.as_chunks();
+        let (words, _) = self.0[if self.0[0] & one_byte_header == 0 {
+            4
+        } else {
+            1
+        }..]
+            .as_chunks();
         let header = u16::from_ne_bytes(words[0]);
         if header & IS_SHORT != 0 {
-            Self {
-                negative: header & 0x2000 != 0,
+            Parts {
+                negative: header & SHORT_NEGATIVE != 0,
                 weight: i32::from(header & 0x3F) - i32::from(header & 0x40),
                 places: i32::from((header & 0x1F80) >> 7),
                 digits: &words[1..],
             }
         } else {
-            Self {
+            Parts {
                 negative: header & 0x4000 != 0,
                 weight: i32::from(i16::from_ne_bytes(words[1])),
                 places: i32::from(header & 0x3FFF),
@@ -49,9 +58,41 @@ impl<'a> Numeric<'a> {
             }
         }
     }
+}
 
-    /// The exact value, if a `Decimal` can hold it.
-    pub fn to_decimal(self) -> Option<Decimal> {
+/// Writes an integer as a whole `numeric` datum, in the short form.
+pub(super) fn write_integer(number: i64, out: &mut Vec<u8>) {
+    let size = number.unsigned_abs();
+    let weight = size.checked_ilog(10_000).unwrap_or(0);
+    // Trailing zero digits are left out.
+    let powers = (0..=weight).rev().take_while(|&power| {
+        size % 10_000_u64.pow(power) != 0 || size / 10_000_u64.pow(power) % 10_000 != 0
+    });
+    let digits = powers.map(|power| (size / 10_000_u64.pow(power) % 10_000) as u16);
+    let length = 6 + 2 * digits.clone().count() as u32;
+    let header = IS_SHORT | if number < 0 { SHORT_NEGATIVE } else { 0 } | weight as u16;
+    out.extend(
+        if cfg!(target_endian = "little") {
+            length << 2
+        } else {
+            length
+        }
+        .to_ne_bytes(),
+    );
+    out.extend(header.to_ne_bytes());
+    out.extend(digits.flat_map(u16::to_ne_bytes));
+}
+
+#[derive(Clone, Copy)]
+struct Parts<'a> {
+    negative: bool,
+    weight: i32,
+    places: i32,
+    digits: &'a [[u8; 2]],
+}
+
+impl Parts<'_> {
+    fn to_decimal(self) -> Option<Decimal> {
         let mut mantissa = self.digits.iter().try_fold(0_i128, |sum, &digit| {
             sum.checked_mul(10_000)?
                 .checked_add(u16::from_ne_bytes(digit).into())
@@ -69,8 +110,7 @@ impl<'a> Numeric<'a> {
         Decimal::try_from_i128_with_scale(signed, exponent.min(0).unsigned_abs()).ok()
     }
 
-    /// Writes the text that Postgres would print: no exponent, and trailing zeros kept.
-    pub fn write(self, out: &mut Vec<u8>) {
+    fn write(self, out: &mut Vec<u8>) {
         if self.negative {
             out.push(b'-');
         }

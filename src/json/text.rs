@@ -28,9 +28,6 @@ pub(crate) use json_text;
 
 impl Serialize for JsonText {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        if !out.is_human_readable() {
-            return out.serialize_str(&self.0);
-        }
         serde_json::from_str::<&RawValue>(&self.0)
             .map_err(ser::Error::custom)?
             .serialize(out)
@@ -39,9 +36,6 @@ impl Serialize for JsonText {
 
 impl<'de> Deserialize<'de> for JsonText {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        if !input.is_human_readable() {
-            return String::deserialize(input).map(Self);
-        }
         Box::<RawValue>::deserialize(input).map(|raw| Self(raw.get().to_owned()))
     }
 }

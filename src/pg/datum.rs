@@ -119,11 +119,10 @@ impl<'a, T: FromDatum<'a>> FromDatum<'a> for Option<T> {
     }
 }
 
-impl JsonText {
-    /// The value as the server will store it.
-    pub fn to_jsonb(&self) -> JsonbBuf {
+impl From<JsonText> for JsonbBuf {
+    fn from(text: JsonText) -> Self {
         // SAFETY: the datum was just made as jsonb.
-        JsonbBuf::new(unsafe { varlena_bytes(parse(pg_sys::JSONBOID, &self.0)) })
+        Self::new(unsafe { varlena_bytes(parse(pg_sys::JSONBOID, &text.0)) })
     }
 }
 

@@ -131,3 +131,32 @@ fn a_document_saved_on_windows_loads() {
     let db = Db::with_policies("\u{feff}policy \"p\"\r\n\tPERMIT action tool [\"read\",]\r\n");
     assert_eq!(db.pep().decision(tool("read")), "allow");
 }
+
+#[test]
+fn an_obligation_comes_back_equal_to_the_same_json_parsed_by_the_server() {
+    let db = Db::new();
+    let (mut admin, mut pep) = (db.admin(), db.pep());
+    let many: Vec<_> = (0..70).map(|n| format!(r#""k{n}": {n}"#)).collect();
+    for value in [
+        "0",
+        "7",
+        "-10000",
+        "100000001",
+        "9223372036854775807",
+        "-9223372036854775808",
+        "0.10000000000000000001",
+        r#""naïve""#,
+        r#""a \"quote\"""#,
+        r#"["a", 1, [true, null]]"#,
+        &format!("{{{}}}", many.join(", ")),
+    ] {
+        admin.load(&format!(r#"permit obligation "x" {value}"#));
+        let returned = format!(
+            "({}) #> '{{obligations, 0, value}}'",
+            tool("t").call("simulate")
+        );
+        let parsed = format!("{}::jsonb", quote(value));
+        let same = format!("SELECT {returned} = {parsed} AND ({returned})::text = {parsed}::text");
+        assert!(pep.one::<bool>(&same), "{value}");
+    }
+}

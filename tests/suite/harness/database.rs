@@ -9,7 +9,7 @@ use super::connection::Conn;
 use super::timing::wait_until;
 
 const SUPERUSER: &str = "postgres";
-const LOG_LINES_ON_FAILURE: usize = 30;
+const LOG_LINES_ON_FAILURE: usize = 12;
 
 pub struct Db {
     pub cluster: Arc<Cluster>,
@@ -142,8 +142,14 @@ impl Db {
     fn print_server_log(&self) {
         let log = self.cluster.log();
         let own = format!("@{} ", self.name);
-        // Lines with no "role@database" come from background processes.
-        let relevant = |line: &&str| line.contains(&own) || !line.contains('@');
+        // Lines with no "role@database" come from background processes, of any database.
+        let is_routine = |line: &str| {
+            ["checkpoint", "background worker"]
+                .iter()
+                .any(|text| line.contains(text))
+        };
+        let relevant =
+            |line: &&str| line.contains(&own) || !line.contains('@') && !is_routine(line);
         let lines: Vec<_> = log.lines().filter(relevant).collect();
         eprintln!("end of the server's log:");
         for line in &lines[lines.len().saturating_sub(LOG_LINES_ON_FAILURE)..] {
