@@ -1,0 +1,122 @@
+//! An identity provider, and its public keys from a JSON Web Key Set (RFC 7517).
+
+use std::ops::RangeInclusive;
+
+use jsonwebtoken::{Algorithm, DecodingKey};
+use serde_json::Value;
+
+use crate::OWN_ISSUER;
+use crate::compact::{Compact, Verifier, decode_base64};
+
+/// Members that only a symmetric or private key has (RFC 7518, section 6).
+const SECRET_MEMBERS: [&str; 8] = ["k", "d", "p", "q", "dp", "dq", "qi", "oth"];
+/// RFC 7518 sets the minimum, and the back end the maximum.
+const RSA_BITS: RangeInclusive<usize> = 2048..=8192;
+const COORDINATE_BYTES: usize = 32;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum BadJwks {
+    #[error("issuer name \"pg_policy\" is reserved")]
+    ReservedName,
+    #[error("jwks is not an object with a \"keys\" array")]
+    NotAKeySet,
+    #[error("jwks holds a symmetric or private key")]
+    SecretKey,
+    #[error("jwks has no usable signature key for RS256 (2048 bits or more), ES256 or EdDSA")]
+    NoUsableKey,
+}
+
+#[derive(Clone)]
+pub struct Issuer {
+    pub(crate) name: String,
+    pub(crate) audience: String,
+    keys: Vec<PublicKey>,
+}
+
+#[derive(Clone)]
+struct PublicKey {
+    kid: Option<String>,
+    verifier: Verifier,
+}
+
+impl Issuer {
+    /// Skips the keys that it cannot use, since providers publish all of theirs in one set.
+    pub fn new(issuer: &str, audience: &str, jwks_json: &str) -> Result<Self, BadJwks> {
+        if issuer == OWN_ISSUER {
+            return Err(BadJwks::ReservedName);
+        }
+        let set: Value = serde_json::from_str(jwks_json).map_err(|_| BadJwks::NotAKeySet)?;
+        let jwks = set["keys"].as_array().ok_or(BadJwks::NotAKeySet)?;
+        if jwks.iter().any(is_secret) {
+            return Err(BadJwks::SecretKey);
+        }
+        let keys: Vec<_> = jwks.iter().filter_map(public_key).collect();
+        if keys.is_empty() {
+            return Err(BadJwks::NoUsableKey);
+        }
+        Ok(Self {
+            name: issuer.to_owned(),
+            audience: audience.to_owned(),
+            keys,
+        })
+    }
+
+    pub(crate) fn keys_for(&self, token: &Compact) -> impl Iterator<Item = &Verifier> {
+        self.keys
+            .iter()
+            .filter(|key| token.may_be_from(key.kid.as_deref()))
+            .map(|key| &key.verifier)
+    }
+}
+
+fn is_secret(jwk: &Value) -> bool {
+    jwk["kty"] == "oct" || SECRET_MEMBERS.iter().any(|name| jwk.get(name).is_some())
+}
+
+fn public_key(jwk: &Value) -> Option<PublicKey> {
+    let (name, algorithm, key) = match (jwk["kty"].as_str()?, jwk["crv"].as_str()) {
+        ("RSA", _) => ("RS256", Algorithm::RS256, rsa_key(jwk)?),
+        ("EC", Some("P-256")) => {
+            let key = DecodingKey::from_ec_components(coordinate(jwk, "x")?, coordinate(jwk, "y")?);
+            ("ES256", Algorithm::ES256, key.ok()?)
+        }
+        ("OKP", Some("Ed25519")) => {
+            let key = DecodingKey::from_ed_components(coordinate(jwk, "x")?);
+            ("EdDSA", Algorithm::EdDSA, key.ok()?)
+        }
+        _ => return None,
+    };
+    let verifier = Verifier { algorithm, key };
+    // A point that is not on its curve is an error, where a wrong signature is only `false`.
+    let is_valid = algorithm == Algorithm::RS256 || verifier.verify("", "").is_ok();
+    let kid = jwk["kid"].as_str().map(str::to_owned);
+    (is_valid && is_meant_for(jwk, name)).then_some(PublicKey { kid, verifier })
+}
+
+fn is_meant_for(jwk: &Value, algorithm: &str) -> bool {
+    let can_verify = |operations: &Vec<Value>| operations.iter().any(|name| name == "verify");
+    jwk["use"].as_str().is_none_or(|usage| usage == "sig")
+        && jwk["alg"].as_str().is_none_or(|name| name == algorithm)
+        && jwk["key_ops"].as_array().is_none_or(can_verify)
+}
+
+fn rsa_key(jwk: &Value) -> Option<DecodingKey> {
+    let (modulus, exponent) = (integer(jwk, "n")?, integer(jwk, "e")?);
+    let bits = modulus.len() * 8 - modulus.first()?.leading_zeros() as usize;
+    RSA_BITS
+        .contains(&bits)
+        .then(|| DecodingKey::from_rsa_raw_components(&modulus, &exponent))
+}
+
+/// A positive integer, without the leading zero byte that some providers add for a sign.
+fn integer(jwk: &Value, name: &str) -> Option<Vec<u8>> {
+    let mut bytes = decode_base64(jwk[name].as_str()?.trim_end_matches('='))?;
+    let start = bytes.iter().position(|&byte| byte != 0)?;
+    Some(bytes.split_off(start))
+}
+
+/// The length must be checked here: the back end panics on a short Ed25519 key.
+fn coordinate<'a>(jwk: &'a Value, name: &str) -> Option<&'a str> {
+    let text = jwk[name].as_str()?.trim_end_matches('=');
+    (decode_base64(text)?.len() == COORDINATE_BYTES).then_some(text)
+}

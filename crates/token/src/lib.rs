@@ -1,0 +1,21 @@
+//! API keys, scopes and JSON Web Tokens. The caller supplies the keys and the time.
+
+mod claims;
+mod compact;
+mod issue;
+mod issuer;
+mod refusal;
+mod scope;
+mod secret;
+mod storable;
+mod verify;
+
+pub use issue::{Grant, issue};
+pub use issuer::{BadJwks, Issuer};
+pub use refusal::Refusal;
+pub use scope::{Scope, Scopes};
+pub use secret::{SigningKey, hash_key, new_api_key, new_secret};
+pub use verify::{Verified, verify};
+
+/// The `iss` and `aud` of the tokens that [`issue`] makes.
+pub const OWN_ISSUER: &str = "pg_policy";
