@@ -8,8 +8,9 @@ RETURNS trigger LANGUAGE c AS 'MODULE_PATHNAME', 'pg_policy_invalidate_caches';
 
 DO $$
 DECLARE
-    append_only CONSTANT name[] := '{audit_logs, audit_purges, policy_history}';
-    cached CONSTANT name[] := '{policies, settings}';
+    append_only CONSTANT name[] :=
+        '{access_requests, audit_logs, audit_purges, policy_history, request_closures}';
+    cached CONSTANT name[] := '{issuers, policies, settings, signing_keys}';
     t record;
 BEGIN
     FOR t IN
@@ -18,10 +19,13 @@ BEGIN
     LOOP
         PERFORM pg_extension_config_dump(t.id, '');
         EXECUTE format(
-            'CREATE TRIGGER guard BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE ON %1$s
+            'CREATE TRIGGER guard BEFORE INSERT OR DELETE OR TRUNCATE %3$s ON %1$s
                  FOR EACH STATEMENT EXECUTE FUNCTION pg_policy.guard(%2$s);
              ALTER TABLE %1$s ENABLE ALWAYS TRIGGER guard',
-            t.id, CASE WHEN t.relname = ANY (append_only) THEN '''append-only''' END);
+            t.id,
+            CASE WHEN t.relname = ANY (append_only) THEN '''append-only''' END,
+            -- That table's row trigger decides which UPDATE is allowed.
+            CASE WHEN t.relname <> 'access_requests' THEN 'OR UPDATE' END);
         IF t.relname = ANY (cached) THEN
             EXECUTE format(
                 'CREATE TRIGGER invalidate_caches BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE ON %1$s

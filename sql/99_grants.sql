@@ -20,7 +20,7 @@ BEGIN
 END $$;
 
 GRANT USAGE ON SCHEMA pg_policy TO PUBLIC;
-GRANT EXECUTE ON FUNCTION pg_policy.parse_apl TO PUBLIC;
+GRANT EXECUTE ON FUNCTION pg_policy.parse_apl, pg_policy.hash_key TO PUBLIC;
 
 GRANT EXECUTE ON FUNCTION pg_policy.get_setting, pg_policy.list_packs
 TO policy_admin, policy_pep, policy_approver, policy_auditor;
@@ -29,19 +29,34 @@ GRANT EXECUTE ON FUNCTION
     pg_policy.upsert_policy, pg_policy.drop_policy, pg_policy.load_policies,
     pg_policy.load_pack, pg_policy.unload_pack, pg_policy.test_policies,
     pg_policy.set_setting, pg_policy.upsert_entity, pg_policy.drop_entity,
-    pg_policy.simulate, pg_policy.explain, pg_policy.purge_audit
+    pg_policy.simulate, pg_policy.explain, pg_policy.purge_audit,
+    pg_policy.create_api_key, pg_policy.set_rate_limit, pg_policy.revoke_api_key,
+    pg_policy.revoke_token, pg_policy.add_signing_key, pg_policy.retire_signing_key,
+    pg_policy.list_signing_keys, pg_policy.add_issuer, pg_policy.drop_issuer,
+    pg_policy.revoke_grant
 TO policy_admin;
 GRANT SELECT ON
     pg_policy.policies, pg_policy.policy_history, pg_policy.settings,
-    pg_policy.entities, pg_policy.sessions
+    pg_policy.entities, pg_policy.sessions, pg_policy.api_keys, pg_policy.issuers
 TO policy_admin;
 
 GRANT EXECUTE ON FUNCTION
     pg_policy.evaluate, pg_policy.evaluate_batch, pg_policy.simulate, pg_policy.explain,
-    pg_policy.open_session, pg_policy.log_outcome
+    pg_policy.open_session, pg_policy.log_outcome,
+    pg_policy.issue_token, pg_policy.verify_token,
+    pg_policy.validate_permissions, pg_policy.log_tool_call,
+    pg_policy.request_tool_access, pg_policy.audit_access_history,
+    pg_policy.resolve_request  -- which needs an approver's token of this role
 TO policy_pep;
+
+GRANT EXECUTE ON FUNCTION pg_policy.resolve_request, pg_policy.revoke_grant, pg_policy.held_input
+TO policy_approver;
+GRANT SELECT ON pg_policy.access_requests, pg_policy.request_closures, pg_policy.pending_requests
+TO policy_approver;
+GRANT UPDATE (status, note) ON pg_policy.access_requests TO policy_approver;
 
 GRANT EXECUTE ON FUNCTION pg_policy.audit_checkpoint, pg_policy.verify_audit TO policy_auditor;
 GRANT SELECT ON
-    pg_policy.audit_logs, pg_policy.audit_purges, pg_policy.policies, pg_policy.policy_history
+    pg_policy.audit_logs, pg_policy.audit_purges, pg_policy.policies, pg_policy.policy_history,
+    pg_policy.access_requests, pg_policy.request_closures
 TO policy_auditor;

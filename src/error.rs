@@ -37,6 +37,16 @@ impl Error {
         Self::new(State::ERRCODE_SYNTAX_ERROR, message)
     }
 
+    /// 28000
+    pub fn unauthenticated(message: impl Into<String>) -> Self {
+        Self::new(State::ERRCODE_INVALID_AUTHORIZATION_SPECIFICATION, message)
+    }
+
+    /// 53400
+    pub fn rate_limited(message: impl Into<String>) -> Self {
+        Self::new(State::ERRCODE_CONFIGURATION_LIMIT_EXCEEDED, message)
+    }
+
     /// 42501
     pub fn refused(message: impl Into<String>) -> Self {
         Self::new(State::ERRCODE_INSUFFICIENT_PRIVILEGE, message)

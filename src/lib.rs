@@ -3,6 +3,8 @@
 //! Imports run downward in this list:
 //!
 //! - `api`: the SQL-callable functions
+//! - `approvals`: resolving and revoking requests
+//! - `identity`: keys, tokens and rate limits
 //! - `decide`: request + policies + state -> a recorded decision
 //! - `audit`: the queue, its writer and the hash chain
 //! - `store`: the extension's tables and their caches
@@ -10,9 +12,11 @@
 //! - `json`, `limits`, `error`: vocabulary that needs no server
 
 mod api;
+mod approvals;
 mod audit;
 mod decide;
 mod error;
+mod identity;
 mod json;
 mod limits;
 #[allow(unsafe_code)] // the one place that talks to the server's C interface

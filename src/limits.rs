@@ -9,6 +9,7 @@ pub const ID_BYTES: usize = KIB;
 pub const INPUT_BYTES: usize = 4 * MIB;
 pub const NESTING: usize = 64;
 pub const BATCH_REQUESTS: usize = 1000;
+pub const PAGE_ROWS: usize = 1000;
 /// Checked before an argument is even decompressed. It leaves room for jsonb, which can take
 /// six times the bytes of its text.
 pub const ARGUMENT_BYTES: usize = 64 * MIB;
@@ -20,6 +21,14 @@ pub fn id<'a>(argument: &str, value: &'a str) -> Result<&'a str> {
             .hint(format!("Pass a value for {argument}.")));
     }
     text(argument, value, ID_BYTES)
+}
+
+/// Likewise, but a blank one counts as left out.
+pub fn optional_id<'a>(argument: &str, value: Option<&'a str>) -> Result<Option<&'a str>> {
+    let given = value.filter(|value| !value.trim().is_empty());
+    given
+        .map(|value| text(argument, value, ID_BYTES))
+        .transpose()
 }
 
 pub fn text<'a>(argument: &str, value: &'a str, limit: usize) -> Result<&'a str> {

@@ -1,7 +1,6 @@
 //! Stored attributes: of sessions, and of entities.
 
 use engine::Entity;
-use sha2::{Digest, Sha256};
 
 use crate::audit;
 use crate::error::Result;
@@ -37,24 +36,19 @@ fn open_session<'a>(
 fn upsert_entity(entity_type: &str, entity_id: &str, attributes: Jsonb<'_>) -> Result<()> {
     let entity = entity(entity_type, entity_id)?;
     let attributes = canonical::object("attributes", attributes)?;
-    if entities::upsert(entity, &attributes) {
-        let attributes_hash = hex::encode(Sha256::digest(&attributes.0));
-        let details = json_text!({ entity_type: entity.kind, entity_id: entity.id, attributes_hash: attributes_hash });
-        audit::administration("upsert_entity", details)?;
-    }
-    Ok(())
+    let details = json_text!({ entity_type: entity.kind, entity_id: entity.id, attributes_hash: attributes.sha256() });
+    audit::administration_if(
+        entities::upsert(entity, &attributes),
+        "upsert_entity",
+        details,
+    )
+    .map(drop)
 }
 
 fn drop_entity(entity_type: &str, entity_id: &str) -> Result<bool> {
     let entity = entity(entity_type, entity_id)?;
-    let existed = entities::remove(entity);
-    if existed {
-        audit::administration(
-            "drop_entity",
-            json_text!({ entity_type: entity.kind, entity_id: entity.id }),
-        )?;
-    }
-    Ok(existed)
+    let details = json_text!({ entity_type: entity.kind, entity_id: entity.id });
+    audit::administration_if(entities::remove(entity), "drop_entity", details)
 }
 
 fn entity<'a>(entity_type: &'a str, entity_id: &'a str) -> Result<Entity<'a>> {

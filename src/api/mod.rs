@@ -4,7 +4,11 @@
 
 mod attributes;
 mod audit_log;
+mod dates;
 mod decisions;
+mod keys;
 mod policies;
+mod requests;
 mod settings;
+mod tools;
 mod triggers;

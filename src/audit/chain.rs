@@ -1,7 +1,6 @@
 //! The hash chain: each row's hash covers its own columns and the hash of the row before.
 
 use serde::Serialize;
-use sha2::{Digest, Sha256};
 
 use super::{LOG, Record, record};
 use crate::error::Result;
@@ -64,7 +63,7 @@ impl Head {
         });
         Ok(Self {
             seq,
-            row_hash: hex::encode(Sha256::digest(row.0)),
+            row_hash: row.sha256(),
         })
     }
 }

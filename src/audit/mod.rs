@@ -8,6 +8,7 @@
 //! - A standby can write no table, and uses the server log.
 
 mod chain;
+pub mod history;
 mod outbox;
 mod outcome;
 mod purge;
@@ -24,22 +25,28 @@ pub use purge::purge;
 pub use record::{Kind, Record};
 pub use verify::verify;
 
+use uuid::Uuid;
+
 use crate::error::{Error, Result};
 use crate::json::JsonText;
-use crate::pg::{self, Table, process};
+use crate::pg::{self, Order, Table, process};
+use crate::store::changes::{self, Change};
 
 const LOG: Table = Table(c"audit_logs");
+const BY_ID: Table = Table(c"audit_logs_log_id_key");
 
 /// What one call asks the writer to commit, all or nothing.
 #[derive(Default, serde::Serialize, serde::Deserialize)]
 pub struct Entry {
     pub records: Vec<Record>,
+    pub changes: Vec<Change>,
 }
 
 impl From<Record> for Entry {
     fn from(record: Record) -> Self {
         Self {
             records: vec![record],
+            changes: Vec::new(),
         }
     }
 }
@@ -54,11 +61,13 @@ pub enum Durability {
 /// Records `entry` whatever becomes of the caller's transaction, or fails.
 pub fn commit(entry: Entry, durability: Durability) -> Result<()> {
     if process::is_standby() {
+        assert!(entry.changes.is_empty(), "nothing is spent on a standby");
         entry.records.iter().for_each(Record::write_to_server_log);
         return Ok(());
     }
     if LOG.is_uncommitted() {
-        return chain::append(Head::read()?, &entry.records).map(drop);
+        chain::append(Head::read()?, &entry.records)?;
+        return changes::apply(&entry.changes);
     }
     if LOG.blocks_other_writers() {
         return Err(Error::wrong_state(
@@ -66,7 +75,21 @@ pub fn commit(entry: Entry, durability: Durability) -> Result<()> {
         )
         .hint("End the transaction that locked pg_policy.audit_logs, then call again."));
     }
-    submit::entry(&entry, durability)
+    // Budgets and approvals stay exact in any mode.
+    submit::entry(
+        &entry,
+        if entry.changes.is_empty() {
+            durability
+        } else {
+            Durability::Durable
+        },
+    )
+}
+
+/// Waits for any entry that is being committed though its caller has given up. Such a caller
+/// has let go of its locks, so the next to take them would not otherwise see what it spent.
+pub fn await_abandoned() -> Result<()> {
+    submit::await_abandoned()
 }
 
 /// Records a change that the caller's transaction makes, if and only if that commits.
@@ -81,6 +104,27 @@ pub fn with_transaction(record: Record) -> Result<()> {
 /// Records a call of an administrative function by the current role.
 pub fn administration(function: &str, details: JsonText) -> Result<()> {
     with_transaction(Record::by_role(Kind::Admin, function, details))
+}
+
+/// Likewise, unless the call changed nothing. Returns `changed`.
+pub fn administration_if(changed: bool, function: &str, details: JsonText) -> Result<bool> {
+    if changed {
+        administration(function, details)?;
+    }
+    Ok(changed)
+}
+
+pub fn find(log_id: Uuid) -> Result<Option<Record>> {
+    let find = || {
+        LOG.find(BY_ID, &[&log_id], Order::First, |row| {
+            Record::read(row.skip(1))
+        })
+    };
+    match find()? {
+        Some(found) => Ok(Some(found)),
+        // An asynchronous record may still be queued.
+        None => flush().and_then(|()| find()),
+    }
 }
 
 /// Waits until all that has been queued, or committed to the outbox, is in the log.

@@ -2,12 +2,10 @@
 
 use uuid::Uuid;
 
-use super::{Kind, LOG, Record};
+use super::{Kind, Record};
 use crate::error::{Error, Result};
 use crate::json::json_text;
-use crate::pg::{Order, Table, process};
-
-const BY_ID: Table = Table(c"audit_logs_log_id_key");
+use crate::pg::process;
 
 /// The record of an outcome of the decision `log_id`, which must have been to allow.
 pub fn outcome(log_id: Uuid, status: String, rows: Option<i64>) -> Result<Record> {
@@ -28,18 +26,8 @@ pub fn outcome(log_id: Uuid, status: String, rows: Option<i64>) -> Result<Record
 }
 
 fn allowing_decision(log_id: Uuid) -> Result<Record> {
-    let find = || {
-        LOG.find(BY_ID, &[&log_id], Order::First, |row| {
-            Record::read(row.skip(1))
-        })
-    };
-    let found = match find()? {
-        Some(found) => Some(found),
-        // An asynchronous record may still be queued.
-        None => super::flush().and_then(|()| find())?,
-    };
     let hint = "Pass the log_id of a result whose decision was allow.";
-    match found.filter(|record| record.kind == Kind::Decision.as_str()) {
+    match super::find(log_id)?.filter(|record| record.kind == Kind::Decision.as_str()) {
         Some(record) if record.decision.as_deref() == Some("allow") => Ok(record),
         Some(_) => {
             Err(Error::bad_argument(format!("decision {log_id} did not allow its call")).hint(hint))

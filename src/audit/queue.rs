@@ -179,6 +179,11 @@ impl Queue {
         }
     }
 
+    /// Whether a message is being committed although it was withdrawn.
+    pub fn has_abandoned(&self) -> bool {
+        (self.tail..self.sealed).any(|ticket| self.slot(ticket).state == State::Withdrawn)
+    }
+
     /// Copies the oldest messages: at most `limit`, and no further than the first parcel.
     pub fn peek(&self, limit: u64) -> Batch {
         let mut tickets = self.tail..self.head.min(self.tail + limit);

@@ -14,7 +14,10 @@ const LIST_BYTES: usize = 32 * 1024;
 #[derive(Clone, Copy)]
 pub enum Kind {
     Decision,
+    ToolCall,
     Outcome,
+    Auth,
+    Access,
     Admin,
 }
 
@@ -22,7 +25,10 @@ impl Kind {
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Decision => "decision",
+            Self::ToolCall => "tool_call",
             Self::Outcome => "outcome",
+            Self::Auth => "auth",
+            Self::Access => "access",
             Self::Admin => "admin",
         }
     }
@@ -83,7 +89,7 @@ impl Record {
     /// A record of the current role's own call of one of the extension's functions.
     pub fn by_role(kind: Kind, function: &str, details: JsonText) -> Self {
         Self {
-            user_id: Some(role::hidden_login().unwrap_or_else(role::current)),
+            user_id: Some(role::login()),
             tool_name: Some(function.to_owned()),
             ..Self::new(kind, details)
         }

@@ -40,6 +40,10 @@ pub fn flush() -> Result<()> {
     Caller::new()?.send(&[], ParcelId::default(), Durability::Durable)
 }
 
+pub fn await_abandoned() -> Result<()> {
+    Caller::new()?.wait_for(POLL, |queue| (!queue.has_abandoned()).then_some(()))
+}
+
 /// Makes `COMMIT` return only once this transaction's outbox records are in the log.
 pub fn flush_after_commit() -> Result<()> {
     // Attaches now, while an error can still be raised.

@@ -12,6 +12,7 @@ use crate::pg::process::{self, Latch, Uninterrupted};
 use crate::pg::worker::{self, export_worker};
 use crate::pg::xact::{self, Xid};
 use crate::pg::{self, ParcelId, Shared, Timestamp, lock};
+use crate::store::{changes, expiry, held_texts};
 
 const BATCH_MESSAGES: u64 = 1000;
 /// Starting a writer costs a call 10 to 20 ms, and agents call seconds or minutes apart.
@@ -44,34 +45,40 @@ fn audit_writer() -> Result<()> {
     let mut last_chores: Option<Instant> = None;
     loop {
         if last_chores.is_none_or(|then| then.elapsed() > CHORE_INTERVAL) {
-            do_chores(queue);
-            last_chores = Some(Instant::now());
+            let is_unfinished = do_chores(queue);
+            last_chores = (!is_unfinished).then(Instant::now);
         }
         let is_idle = !writer.work();
-        if is_idle {
-            if last_work.elapsed() > LINGER || lock::database_is_wanted() {
-                return Ok(());
-            }
-        } else {
+        let has_lingered = last_work.elapsed() > LINGER;
+        if !is_idle || has_lingered && has_text_to_erase() {
             last_work = Instant::now();
+        } else if has_lingered || lock::database_is_wanted() {
+            return Ok(());
         }
         if demand.answer(is_idle) {
             queue.lock().writer.no_launch_before = Timestamp::now() + MAKE_WAY;
             return Ok(());
         }
         worker::between_transactions(last_work.elapsed() > IDLE_POLL);
-        if is_idle {
+        if is_idle && last_chores.is_some() {
             process::sleep(IDLE_POLL);
         }
     }
 }
 
-/// Errors are ignored: the extension may be gone, and the chores come round again.
-fn do_chores(queue: Shared<Queue>) {
+/// Errors are ignored: the extension may be gone, and the chores come round again. True if
+/// there is more to do.
+fn do_chores(queue: Shared<Queue>) -> bool {
     // Left there by `COMMIT PREPARED`, a restore, or a crash just after a commit.
     if xact::transaction(outbox::has_records).unwrap_or(false) {
         queue.lock().push(&[], ParcelId::default(), Latch::NOBODY);
     }
+    xact::transaction(expiry::sweep).unwrap_or(false)
+}
+
+/// Held text must be erased when it expires, even if no call comes to start another writer.
+fn has_text_to_erase() -> bool {
+    xact::transaction(held_texts::exist).unwrap_or(false)
 }
 
 /// Undoes the settings of the server or the database that would weaken or stop the writer.
@@ -224,6 +231,7 @@ impl Writer {
                 .map(decode)
                 .collect::<Result<Vec<_>>>()?;
             head = chain::append(head, entries.iter().flat_map(|entry| &entry.records))?;
+            changes::apply(entries.iter().flat_map(|entry| &entry.changes))?;
             let uninterrupted = Uninterrupted::begin();
             if !self.queue.lock().seal(batch) {
                 return Err(Error::wrong_state("a caller has withdrawn"));

@@ -1,19 +1,19 @@
 //! One request for a decision, checked against the limits.
 
-use engine::{Entity, Request};
-use sha2::{Digest, Sha256};
+use engine::{Entity, Json, Request};
 
 use crate::error::Result;
-use crate::json::{JsonText, Jsonb, canonical, json_text};
+use crate::json::{JsonText, Jsonb, Value, canonical, json_text};
 use crate::limits;
 
 /// A resource type or id that was left out. It is plain text, like any other.
 const ANY: &str = "*";
+const TRACE_KEY: &str = "traceparent";
 
 pub struct Call<'a> {
     pub request: Request<'a>,
     pub context: Jsonb<'a>,
-    canonical_context: JsonText,
+    pub(super) canonical_context: JsonText,
 }
 
 impl<'a> Call<'a> {
@@ -25,10 +25,6 @@ impl<'a> Call<'a> {
         context: Option<Jsonb<'a>>,
         session_id: Option<&'a str>,
     ) -> Result<Self> {
-        let optional = |argument, value: Option<&'a str>| {
-            let given = value.filter(|value| !value.trim().is_empty());
-            given.map(|value| limits::id(argument, value)).transpose()
-        };
         let request = Request {
             principal: Entity {
                 kind: limits::id("principal_type", principal.0)?.trim(),
@@ -39,10 +35,10 @@ impl<'a> Call<'a> {
                 id: limits::id("action_id", action.1)?,
             },
             resource: Entity {
-                kind: optional("resource_type", resource.0)?.map_or(ANY, str::trim),
-                id: optional("resource_id", resource.1)?.unwrap_or(ANY),
+                kind: limits::optional_id("resource_type", resource.0)?.map_or(ANY, str::trim),
+                id: limits::optional_id("resource_id", resource.1)?.unwrap_or(ANY),
             },
-            session: optional("session_id", session_id)?,
+            session: limits::optional_id("session_id", session_id)?,
         };
         let context = match context {
             None | Some(Jsonb::Null) => Jsonb::EMPTY_OBJECT,
@@ -59,15 +55,40 @@ impl<'a> Call<'a> {
         self.canonical_context.0.len()
     }
 
-    /// SHA-256 of the call's canonical text, whose keys are written here in byte order.
     pub fn input_hash(&self) -> String {
+        self.hash_with(&self.canonical_context)
+    }
+
+    /// What makes two calls the same to an approval: all but the session and the trace.
+    pub fn identity(&self) -> String {
+        if self.context.member(TRACE_KEY).is_none() {
+            return self.input_hash();
+        }
+        let members = self
+            .context
+            .members()
+            .filter(|(key, _)| *key != TRACE_KEY.as_bytes());
+        let members = members.map(|(key, value)| {
+            (
+                str::from_utf8(key).expect("checked in `new`"),
+                Value::Jsonb(value),
+            )
+        });
+        let rest = Value::Object(members.collect()).build();
+        self.hash_with(
+            &canonical::object("context", rest.root()).expect("the whole was within the limits"),
+        )
+    }
+
+    /// SHA-256 of the call's canonical text, whose keys are written here in byte order.
+    fn hash_with(&self, context: &JsonText) -> String {
         let entity = |entity: Entity<'_>| json_text!({ id: entity.id, type: entity.kind });
-        let text = json_text!({
+        json_text!({
             action: entity(self.request.action),
-            context: self.canonical_context,
+            context: context,
             principal: entity(self.request.principal),
             resource: entity(self.request.resource),
-        });
-        hex::encode(Sha256::digest(text.0))
+        })
+        .sha256()
     }
 }

@@ -1,11 +1,14 @@
 //! The answer to a call, and how the enforcement mode shapes it.
 
-use engine::{Obligation, Outcome, Verdict};
+use std::borrow::Cow;
+
+use engine::{Charge, Obligation, Outcome, Verdict};
 use serde::Serialize;
 use uuid::Uuid;
 
 use crate::error::Error;
-use crate::json::{JsonText, JsonbBuf, Value};
+use crate::json::{JsonText, JsonbBuf, Value, json_text};
+use crate::store::requests::{Request, Status};
 use crate::store::settings::Mode;
 
 pub struct Decision {
@@ -18,6 +21,14 @@ pub struct Decision {
     pub mode: Mode,
     pub log_id: Option<Uuid>,
     pub policy_version: i64,
+    /// Ends the first reason for the caller, but may hold input and so is never logged.
+    pub quotation: Option<String>,
+    /// The hold that this call waits for, or that answered it.
+    pub request: Option<Request>,
+    /// The approved tool request that permits it.
+    pub grant: Option<Uuid>,
+    /// What it spends if it is allowed.
+    pub charges: Vec<Charge>,
     extras: Vec<(&'static str, JsonbBuf)>,
     /// The policies' own obligations, where `log_only` keeps them from the caller.
     pub withheld: Vec<Obligation>,
@@ -36,6 +47,10 @@ impl Decision {
             mode,
             log_id: None,
             policy_version,
+            quotation: None,
+            request: None,
+            grant: None,
+            charges: Vec::new(),
             extras: Vec::new(),
             withheld: Vec::new(),
         }
@@ -88,6 +103,7 @@ impl Decision {
     /// The result of `evaluate`.
     pub fn to_jsonb(&self) -> JsonbBuf {
         let log_id = self.log_id.map(|id| id.to_string());
+        let reasons = self.shown_reasons();
         let mut result = Vec::with_capacity(12);
         result.extend([
             ("decision", self.decision.as_str().into()),
@@ -97,7 +113,7 @@ impl Decision {
                 "obligations",
                 Value::array(self.obligations.iter().map(obligation_json)),
             ),
-            ("reasons", Value::array(&self.reasons)),
+            ("reasons", Value::array(reasons.iter())),
             ("matched_policies", Value::array(&self.matched_policies)),
             ("mode", self.mode.as_str().into()),
             ("log_id", log_id.as_ref().into()),
@@ -108,7 +124,36 @@ impl Decision {
                 .iter()
                 .map(|(key, value)| (*key, Value::Jsonb(value.root()))),
         );
+        let owned = |text: JsonText| Value::Owned(text.into());
+        match &self.request {
+            Some(hold) if hold.status == Status::Approved => {
+                result.push((
+                    "approval",
+                    owned(
+                        json_text!({ request_id: hold.request_id, resolved_by: hold.resolved_by }),
+                    ),
+                ));
+            }
+            Some(hold) => result.extend([
+                ("request_id", owned(JsonText::of(&hold.request_id))),
+                ("expires_at", owned(JsonText::of(&hold.expires_at))),
+            ]),
+            None => {}
+        }
+        result.extend(
+            self.grant
+                .map(|grant| ("grant", owned(JsonText::of(&grant)))),
+        );
         Value::Object(result).build()
+    }
+
+    pub fn shown_reasons(&self) -> Cow<'_, [String]> {
+        let mut reasons = Cow::from(&self.reasons);
+        if let Some(quotation) = &self.quotation {
+            let first = &mut reasons.to_mut()[0];
+            *first = format!("{first}: {quotation}");
+        }
+        reasons
     }
 
     /// Adds a key that only some results have.
@@ -118,9 +163,17 @@ impl Decision {
 
     /// The error that stands for a decision that does not allow.
     pub fn refusal(&self) -> Error {
-        let log_id = self.log_id.unwrap_or_default();
-        Error::refused(format!("denied by policy: {}", self.reasons.join("; ")))
-            .detail(format!("The decision's log_id is {log_id}."))
+        // An error goes to the server log too, so it leaves out the quotation.
+        let (log_id, reasons) = (self.log_id.unwrap_or_default(), self.reasons.join("; "));
+        match &self.request {
+            Some(hold) if hold.status == Status::Pending => {
+                Error::refused(format!("held for approval: {reasons}"))
+                    .detail(format!("The request_id is {}.", hold.request_id))
+                    .hint("Once it is approved, send exactly the same again.")
+            }
+            _ => Error::refused(format!("denied by policy: {reasons}"))
+                .detail(format!("The decision's log_id is {log_id}.")),
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use engine::{CounterId, Entity, Json, View};
 use rust_decimal::Decimal;
 
-use super::Call;
+use super::{Call, Ledger};
 use crate::error::Result;
 use crate::json::{Jsonb, JsonbBuf};
 use crate::pg::{self, process};
@@ -16,6 +16,7 @@ use crate::store::{entities, sessions};
 pub struct Facts<'a> {
     call: &'a Call<'a>,
     settings: &'a Settings,
+    ledger: &'a Ledger,
     statement_type: OnceCell<String>,
     session: Lazy,
     /// Of the principal, the action and the resource.
@@ -40,10 +41,11 @@ impl Lazy {
 }
 
 impl<'a> Facts<'a> {
-    pub fn new(call: &'a Call<'a>, settings: &'a Settings) -> Self {
+    pub fn new(call: &'a Call<'a>, settings: &'a Settings, ledger: &'a Ledger) -> Self {
         Self {
             call,
             settings,
+            ledger,
             statement_type: OnceCell::new(),
             session: Lazy::default(),
             entities: Default::default(),
@@ -96,8 +98,10 @@ impl<'a> engine::Facts<'a> for &'a Facts<'_> {
         self.entities[index].member(key, || entities::attributes(entity))
     }
 
-    fn spent(&self, _: CounterId, _: Duration) -> Option<Decimal> {
-        None
+    fn spent(&self, counter: CounterId, window: Duration) -> Option<Decimal> {
+        self.ledger
+            .spent(counter, window)
+            .unwrap_or_else(|error| pg::raise(error))
     }
 
     fn checkpoint(&self) {

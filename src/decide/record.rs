@@ -36,6 +36,12 @@ fn details(
 ) -> JsonbBuf {
     let request = &call.request;
     let login_role = role::hidden_login();
+    let request_id = decision
+        .request
+        .as_ref()
+        .map(|hold| hold.request_id)
+        .or(decision.grant)
+        .map(|id| id.to_string());
     let (mut kept, mut omitted) = (Vec::new(), Vec::new());
     for key in &settings.context_keys {
         match facts.context(key) {
@@ -65,5 +71,6 @@ fn details(
         details.push(("obligations", Value::array(fitting)));
     }
     details.extend(login_role.as_ref().map(|role| ("login_role", role.into())));
+    details.extend(request_id.as_ref().map(|id| ("request_id", id.into())));
     Value::Object(details).build()
 }

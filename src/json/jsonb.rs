@@ -60,6 +60,10 @@ impl JsonbBuf {
         Self(bytes.to_vec())
     }
 
+    pub fn empty_object() -> Self {
+        Self::new(&IS_OBJECT.to_ne_bytes())
+    }
+
     pub fn bytes(&self) -> &[u8] {
         &self.0
     }

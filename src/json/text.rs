@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, ser};
 use serde_json::value::RawValue;
+use sha2::{Digest, Sha256};
 
 /// Inside other JSON it stands as it is, so that no number passes through a double.
 #[derive(Clone)]
@@ -10,6 +11,11 @@ pub struct JsonText(pub String);
 impl JsonText {
     pub fn of(value: &impl Serialize) -> Self {
         Self(serde_json::to_string(value).expect("our types have only string keys"))
+    }
+
+    /// In lower-case hex.
+    pub fn sha256(&self) -> String {
+        hex::encode(Sha256::digest(&self.0))
     }
 }
 

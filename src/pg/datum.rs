@@ -5,7 +5,7 @@ use std::time::Duration;
 use pgrx::pg_sys::{self, Datum, Oid};
 use uuid::Uuid;
 
-use super::{Interval, Timestamp, c_string};
+use super::{Amount, Interval, Timestamp, c_string};
 use crate::error::{Error, Result};
 use crate::json::{JsonText, Jsonb, JsonbBuf};
 
@@ -62,6 +62,7 @@ to_datum!(JsonText, JSONBOID, |value| parse(
     &value.0
 ));
 to_datum!(JsonbBuf, JSONBOID, |value| varlena(value.bytes()));
+to_datum!(Amount, NUMERICOID, |value| varlena(&value.0));
 to_datum!((), VOIDOID, |_value| Datum::from(0));
 
 impl SqlType for Jsonb<'_> {
@@ -105,6 +106,7 @@ from_datum!(Timestamp, |datum| Timestamp(datum.value() as i64));
 from_datum!(Uuid, |datum| Uuid::from_bytes(*datum.cast_mut_ptr()));
 from_datum!(Interval, |datum| interval(*datum.cast_mut_ptr())?);
 from_datum!(&'a str, |datum| utf8(varlena_bytes(datum))?);
+from_datum!(Amount, |datum| Amount(varlena_bytes(datum).to_vec()));
 from_datum!(String, |datum| utf8(varlena_bytes(datum))?.to_owned());
 from_datum!(Vec<String>, |datum| strings(datum)?);
 from_datum!(Jsonb<'a>, |datum| Jsonb::parse(varlena_bytes(datum)));
@@ -197,7 +199,7 @@ fn interval(value: pg_sys::Interval) -> Result<Interval> {
 
 /// # Safety
 /// `datum` is a varlena. It and the current memory context last for `'a`.
-unsafe fn varlena_bytes<'a>(datum: Datum) -> &'a [u8] {
+pub(super) unsafe fn varlena_bytes<'a>(datum: Datum) -> &'a [u8] {
     // SAFETY: detoasting returns the datum itself, or a copy in the current context.
     unsafe { pgrx::varlena_to_byte_slice(pg_sys::pg_detoast_datum_packed(datum.cast_mut_ptr())) }
 }
@@ -253,7 +255,7 @@ fn text_array(strings: &[String]) -> Datum {
     .into()
 }
 
-fn varlena(bytes: &[u8]) -> Datum {
+pub(super) fn varlena(bytes: &[u8]) -> Datum {
     let datum = palloc_copy(&[&[0; pg_sys::VARHDRSZ], bytes]);
     // SAFETY: the allocation starts with room for the header, and palloc refuses sizes past it.
     unsafe {
@@ -279,12 +281,22 @@ fn palloc_copy(parts: &[&[u8]]) -> Datum {
 }
 
 /// Runs a built-in type's input function.
-fn parse(type_oid: Oid, text: &str) -> Datum {
+pub(super) fn parse(type_oid: Oid, text: &str) -> Datum {
     let text = c_string(text);
     let input = match type_oid {
         pg_sys::JSONBOID => pg_sys::F_JSONB_IN,
+        pg_sys::NUMERICOID => pg_sys::F_NUMERIC_IN,
+        pg_sys::INTERVALOID => pg_sys::F_INTERVAL_IN,
+        pg_sys::TIMESTAMPTZOID => pg_sys::F_TIMESTAMPTZ_IN,
         _ => unreachable!("no input function is listed for this type"),
     };
     // SAFETY: input functions read the string and do not keep it.
     unsafe { pg_sys::OidInputFunctionCall(input.into(), text.as_ptr().cast_mut(), type_oid, -1) }
+}
+
+/// Reads a date or an interval as the server would; `None` if it would not.
+pub(super) fn try_parse<T: for<'a> FromDatum<'a>>(text: &str) -> Option<T> {
+    // SAFETY: the datum is of `T`'s type. These input functions take no lock and check for no
+    // interrupt, so their error leaves nothing for an abort to clean up.
+    super::report::catch(|| unsafe { T::from_datum(parse(T::OID, text)) }).ok()
 }

@@ -10,12 +10,15 @@ const ADVISORY_CLASS: u16 = 0x7070;
 pub enum Subject {
     /// Changes to policies and settings, and purges of the log.
     Administration,
+    /// The budgets and approvals of the principals that hash to this number.
+    Principals(u32),
 }
 
 impl Subject {
     fn tag(self) -> pg_sys::LOCKTAG {
         let (kind, number) = match self {
             Self::Administration => (0, 0),
+            Self::Principals(number) => (1, number),
         };
         pg_sys::LOCKTAG {
             locktag_field1: super::process::database().into(),
@@ -32,6 +35,24 @@ impl Subject {
 pub fn until_commit(subject: Subject) {
     // SAFETY: the tag is well-formed and is copied.
     unsafe { pg_sys::LockAcquire(&subject.tag(), pg_sys::ExclusiveLock as i32, false, false) };
+}
+
+/// A lock that is released when dropped.
+pub struct Held(Subject);
+
+pub fn hold(subject: Subject) -> Held {
+    until_commit(subject);
+    Held(subject)
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        // After an `ERROR` the resource owner may be another, and the abort releases it anyway.
+        if !std::thread::panicking() {
+            // SAFETY: taken in `hold`, under the same resource owner.
+            unsafe { pg_sys::LockRelease(&self.0.tag(), pg_sys::ExclusiveLock as i32, false) };
+        }
+    }
 }
 
 /// Whether somebody is dropping, renaming or copying this database. They hold its lock while

@@ -6,6 +6,7 @@
 //! more, a server function needs only what every entry point here provides: the backend's one
 //! thread, and an open transaction.
 
+mod amount;
 mod cache;
 pub mod call;
 mod datum;
@@ -21,6 +22,7 @@ pub mod trigger;
 pub mod worker;
 pub mod xact;
 
+pub use amount::Amount;
 pub use cache::Cached;
 pub use datum::{Row, ToDatum};
 pub use report::{log, raise, warn};

@@ -1,5 +1,7 @@
 //! Who is calling, and on whose behalf the extension touches its tables.
 
+use std::ffi::CStr;
+
 use pgrx::pg_sys::{self, Oid};
 
 use super::owned;
@@ -8,6 +10,22 @@ use super::owned;
 pub fn current() -> String {
     // SAFETY: set for every backend that has a connection.
     name(unsafe { pg_sys::GetOuterUserId() })
+}
+
+pub fn login() -> String {
+    // SAFETY: set for every backend that has a connection.
+    name(unsafe { pg_sys::GetSessionUserId() })
+}
+
+/// Whether the caller is a superuser or inherits from this role.
+pub fn has_rights_of(role: &CStr) -> bool {
+    // SAFETY: catalog look-ups only.
+    unsafe {
+        pg_sys::has_privs_of_role(
+            pg_sys::GetUserId(),
+            pg_sys::get_role_oid(role.as_ptr(), true),
+        )
+    }
 }
 
 /// The login role, when `SET ROLE` has put another in its place.

@@ -1,8 +1,8 @@
 //! Shared memory without `shared_preload_libraries`.
 //!
 //! The server keeps about 100 kB of its main segment spare. A small directory goes there at
-//! first use, and names the dynamic segments that hold everything else. A segment is freed when
-//! the last process attached to it exits, so a dropped database leaves nothing behind.
+//! first use, and names the dynamic segments that hold everything else. A database's segment is freed
+//! when the last process attached to it exits, so a dropped database leaves nothing behind.
 
 use std::ffi::CStr;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
@@ -56,7 +56,7 @@ impl<T: Zeroable> Shared<T> {
         Self::attach(name, super::process::database())
     }
 
-    /// Likewise, for a value that all databases share.
+    /// Likewise, for a value that all databases share, and that lasts until the server stops.
     pub fn per_cluster(name: &CStr) -> Result<Self> {
         Self::attach(name, pg_sys::InvalidOid)
     }
@@ -71,9 +71,13 @@ impl<T: Zeroable> Shared<T> {
             pg_sys::LWLockAcquire(lock, LW_EXCLUSIVE);
             let directory = Directory::open();
             let known = directory.entries.iter().find(|entry| entry.key == key);
-            let segment = known
-                .and_then(|entry| entry.attach())
-                .or_else(|| directory.create::<T>(key));
+            let segment = known.and_then(|entry| entry.attach()).or_else(|| {
+                let created = directory.create::<T>(key)?;
+                if database == pg_sys::InvalidOid {
+                    pg_sys::dsm_pin_segment(created);
+                }
+                Some(created)
+            });
             pg_sys::LWLockRelease(lock);
             let segment = segment.ok_or_else(|| {
                 Error::out_of_resources("too many databases are using pg_policy at once")

@@ -18,8 +18,11 @@ pub struct Table(pub &'static CStr);
 
 /// Which of the index entries that match the keys is wanted.
 #[derive(Clone, Copy)]
-pub enum Order {
+pub enum Order<'a> {
     First,
+    Last,
+    /// The first whose next column is at least this.
+    FirstFrom(&'a dyn ToDatum),
 }
 
 pub(super) fn schema() -> Oid {
@@ -68,11 +71,23 @@ impl Table {
         self,
         index: Table,
         keys: &[&dyn ToDatum],
-        order: Order,
-        read: impl FnOnce(Row<'_>) -> Result<T>,
+        order: Order<'_>,
+        mut read: impl FnMut(Row<'_>) -> Result<T>,
+    ) -> Result<Option<T>> {
+        self.find_map(index, keys, order, |row| read(row).map(Some))
+    }
+
+    /// Likewise, but goes on to the next row for as long as `read` returns `None`.
+    pub fn find_map<T>(
+        self,
+        index: Table,
+        keys: &[&dyn ToDatum],
+        order: Order<'_>,
+        mut read: impl FnMut(Row<'_>) -> Result<Option<T>>,
     ) -> Result<Option<T>> {
         let direction = match order {
-            Order::First => pg_sys::ScanDirection::ForwardScanDirection,
+            Order::First | Order::FirstFrom(_) => pg_sys::ScanDirection::ForwardScanDirection,
+            Order::Last => pg_sys::ScanDirection::BackwardScanDirection,
         };
         // SAFETY: everything opened is closed in reverse order, or else by the abort. The row is
         // read while the scan still pins it.
@@ -85,16 +100,26 @@ impl Table {
                     scan_key(index, position, pg_sys::BTEqualStrategyNumber, key)
                 })
                 .collect();
+            if let Order::FirstFrom(start) = order {
+                scan_keys.push(scan_key(
+                    index,
+                    keys.len(),
+                    pg_sys::BTGreaterEqualStrategyNumber,
+                    start,
+                ));
+            }
             let snapshot = pg_sys::RegisterSnapshot(pg_sys::GetLatestSnapshot());
             let scan = pg_sys::systable_beginscan_ordered(
                 table,
                 index,
                 snapshot,
-                keys.len() as i32,
+                scan_keys.len() as i32,
                 scan_keys.as_mut_ptr(),
             );
-            let tuple = pg_sys::systable_getnext_ordered(scan, direction);
-            let found = (!tuple.is_null()).then(|| read(Row::new(tuple, (*table).rd_att)));
+            let found =
+                std::iter::repeat_with(|| pg_sys::systable_getnext_ordered(scan, direction))
+                    .take_while(|tuple| !tuple.is_null())
+                    .find_map(|tuple| read(Row::new(tuple, (*table).rd_att)).transpose());
             pg_sys::systable_endscan_ordered(scan);
             pg_sys::UnregisterSnapshot(snapshot);
             pg_sys::index_close(index, ACCESS_SHARE);

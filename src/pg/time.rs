@@ -27,9 +27,31 @@ impl Timestamp {
         self.0.saturating_add(SERVER_EPOCH)
     }
 
+    pub fn unix_seconds(self) -> i64 {
+        self.unix_micros().div_euclid(1_000_000)
+    }
+
+    pub fn from_unix_seconds(seconds: i64) -> Self {
+        Self(
+            seconds
+                .saturating_mul(1_000_000)
+                .saturating_sub(SERVER_EPOCH),
+        )
+    }
+
+    pub fn parse(text: &str) -> Option<Self> {
+        super::datum::try_parse(text)
+    }
+
     /// The time since `earlier`, or zero if the clock has been set back.
     pub fn since(self, earlier: Self) -> Duration {
         Duration::from_micros(self.0.saturating_sub(earlier.0).max(0).unsigned_abs())
+    }
+}
+
+impl Interval {
+    pub fn parse(text: &str) -> Option<Self> {
+        super::datum::try_parse(text)
     }
 }
 

@@ -1,10 +1,15 @@
 //! Trigger functions: one takes a [`Trigger`] as its only argument.
 
+use pgrx::pg_sys::ffi::pg_guard_ffi_boundary;
 use pgrx::pg_sys::{self, Datum};
 
 use super::call::{Argument, Call, Return};
-use super::owned;
+use super::{Row, ToDatum, owned};
 use crate::error::{Error, Result};
+
+unsafe extern "C-unwind" {
+    fn datum_image_eq(left: Datum, right: Datum, by_value: bool, length: i32) -> bool;
+}
 
 pub struct Trigger<'a>(&'a pg_sys::TriggerData);
 
@@ -32,7 +37,100 @@ impl Return for Proceed {
     }
 }
 
-impl Trigger<'_> {
+/// The row that a row trigger lets be stored.
+pub struct NewRow(pg_sys::HeapTuple);
+
+impl Return for NewRow {
+    fn give(self, _: &Call) -> Datum {
+        self.0.into()
+    }
+}
+
+/// One row of an UPDATE, before and after.
+pub struct Update<'a> {
+    pub old: Row<'a>,
+    pub new: Row<'a>,
+    data: &'a pg_sys::TriggerData,
+}
+
+impl Update<'_> {
+    /// Counted from zero.
+    pub fn changed_columns(&self) -> impl Iterator<Item = usize> {
+        // SAFETY: both tuples are the relation's, and each value is compared by its own type's
+        // length and by-value flag.
+        unsafe {
+            let columns = (*self.data.tg_relation).rd_att;
+            (0..(*columns).natts as usize).filter(move |&column| {
+                let number = column as i32 + 1;
+                let [old, new] = [self.data.tg_trigtuple, self.data.tg_newtuple].map(|tuple| {
+                    let mut is_null = false;
+                    let datum = pg_sys::heap_getattr(tuple, number, columns, &mut is_null);
+                    (!is_null).then_some(datum)
+                });
+                let (mut length, mut by_value) = (0, false);
+                pg_sys::get_typlenbyval(
+                    pg_sys::SPI_gettypeid(columns, number),
+                    &mut length,
+                    &mut by_value,
+                );
+                match (old, new) {
+                    (Some(old), Some(new)) => {
+                        !pg_guard_ffi_boundary(|| datum_image_eq(old, new, by_value, length.into()))
+                    }
+                    _ => old.is_some() != new.is_some(),
+                }
+            })
+        }
+    }
+
+    /// The new row, with these columns replaced.
+    pub fn with(&self, changes: &[(usize, &dyn ToDatum)]) -> NewRow {
+        let mut numbers: Vec<_> = changes
+            .iter()
+            .map(|&(column, _)| column as i32 + 1)
+            .collect();
+        let datums = changes.iter().map(|(_, value)| value.to_datum());
+        let (mut values, mut nulls): (Vec<_>, Vec<_>) = datums
+            .map(|datum| (datum.unwrap_or(Datum::null()), datum.is_none()))
+            .unzip();
+        // SAFETY: the three arrays are of one length, and each value has its column's type.
+        unsafe {
+            let columns = (*self.data.tg_relation).rd_att;
+            for (&number, (_, value)) in numbers.iter().zip(changes) {
+                assert_eq!(pg_sys::SPI_gettypeid(columns, number), value.type_oid());
+            }
+            let (count, tuple) = (numbers.len() as i32, self.data.tg_newtuple);
+            NewRow(pg_sys::heap_modify_tuple_by_cols(
+                tuple,
+                columns,
+                count,
+                numbers.as_mut_ptr(),
+                values.as_mut_ptr(),
+                nulls.as_mut_ptr(),
+            ))
+        }
+    }
+}
+
+impl<'a> Trigger<'a> {
+    pub fn update(&self) -> Result<Update<'a>> {
+        let data = self.0;
+        if data.tg_newtuple.is_null() {
+            return Err(Error::wrong_state(
+                "this trigger must fire for each row of an UPDATE",
+            ));
+        }
+        // SAFETY: an UPDATE's row trigger has both tuples, which last until it returns.
+        unsafe {
+            let columns = (*data.tg_relation).rd_att;
+            Ok(Update {
+                old: Row::new(data.tg_trigtuple, columns),
+                new: Row::new(data.tg_newtuple, columns),
+                data,
+            })
+        }
+    }
+
     pub fn is_insert(&self) -> bool {
         self.0.tg_event & pg_sys::TRIGGER_EVENT_OPMASK == pg_sys::TRIGGER_EVENT_INSERT
     }

@@ -1,8 +1,15 @@
 //! The extension's tables, other than the log, and each connection's caches of them.
 
+pub mod api_keys;
+pub mod budgets;
+pub mod changes;
 pub mod entities;
+pub mod expiry;
+pub mod held_texts;
+pub mod keys;
 pub mod packs;
 pub mod policies;
+pub mod requests;
 pub mod sessions;
 pub mod settings;
 

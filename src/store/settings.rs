@@ -2,50 +2,68 @@
 //! that has no row has its default.
 
 use std::rc::Rc;
+use std::time::Duration;
 
 use crate::error::{Error, Result};
-use crate::pg::{Cached, Table, sql};
+use crate::pg::{Cached, Interval, Table, sql};
 
 pub struct Setting {
     pub key: &'static str,
-    /// The default comes first. Empty for the one setting that is a list.
-    values: &'static [&'static str],
-    other_spellings: &'static [(&'static str, &'static str)],
+    values: Values,
 }
 
-const fn setting(
+enum Values {
+    /// The default comes first. The pairs are other spellings, each with its meaning.
+    Choice(
+        &'static [&'static str],
+        &'static [(&'static str, &'static str)],
+    ),
+    Interval {
+        default: &'static str,
+    },
+    ContextKeys,
+}
+
+const fn choice(
     key: &'static str,
     values: &'static [&'static str],
-    other_spellings: &'static [(&'static str, &'static str)],
+    spellings: &'static [(&'static str, &'static str)],
 ) -> Setting {
     Setting {
         key,
-        values,
-        other_spellings,
+        values: Values::Choice(values, spellings),
     }
 }
 
-const MODE: Setting = setting(
-    "enforcement_mode",
-    &["enforce", "guide", "log_only"],
-    &[("observe", "log_only")],
-);
-const DEFAULT_DECISION: Setting = setting(
+const MODES: &[&str] = &["enforce", "guide", "log_only"];
+const MODE: Setting = choice("enforcement_mode", MODES, &[("observe", "log_only")]);
+const DEFAULT_DECISION: Setting = choice(
     "default_decision",
     &["deny", "allow"],
     &[("permit", "allow")],
 );
-const ENVIRONMENT: Setting = setting("environment", &["production", "staging", "dev"], &[]);
-const FROZEN: Setting = setting(
+const ENVIRONMENT: Setting = choice("environment", &["production", "staging", "dev"], &[]);
+const FROZEN: Setting = choice(
     "frozen",
     &["off", "on"],
     &[("false", "off"), ("true", "on")],
 );
-const AUDIT_COMMIT: Setting = setting("audit_commit", &["durable", "async"], &[]);
-const CONTEXT_KEYS: Setting = setting("audit_context_keys", &[], &[]);
-const VISIBILITY: Setting = setting("audit_visibility", &["own", "all"], &[]);
+const AUDIT_COMMIT: Setting = choice("audit_commit", &["durable", "async"], &[]);
+const VISIBILITY: Setting = choice("audit_visibility", &["own", "all"], &[]);
+const CONTEXT_KEYS: Setting = Setting {
+    key: "audit_context_keys",
+    values: Values::ContextKeys,
+};
+const HOLD_LIFETIME: Setting = Setting {
+    key: "hold_lifetime",
+    values: Values::Interval { default: "4 hours" },
+};
+const GRANT_LIFETIME: Setting = Setting {
+    key: "grant_lifetime",
+    values: Values::Interval { default: "7 days" },
+};
 
-const ALL: [&Setting; 7] = [
+const ALL: [&Setting; 9] = [
     &MODE,
     &DEFAULT_DECISION,
     &ENVIRONMENT,
@@ -53,6 +71,8 @@ const ALL: [&Setting; 7] = [
     &AUDIT_COMMIT,
     &CONTEXT_KEYS,
     &VISIBILITY,
+    &HOLD_LIFETIME,
+    &GRANT_LIFETIME,
 ];
 
 const DEFAULT_CONTEXT_KEYS: &str = "statement_type, acting_for, tenant_id, traceparent, environment, \
@@ -74,20 +94,39 @@ impl Setting {
 
     /// The one spelling of `value` that is stored.
     pub fn normalize(&self, value: &str) -> Result<String> {
-        if self.values.is_empty() {
-            return context_keys(value).map(|keys| keys.join(", "));
-        }
         let word = value.trim().to_ascii_lowercase();
-        let spellings = self.values.iter().map(|&value| (value, value));
-        let mut spellings = spellings.chain(self.other_spellings.iter().copied());
-        match spellings.find(|&(spelling, _)| spelling == word) {
-            Some((_, meaning)) => Ok(meaning.to_owned()),
-            None => Err(Error::bad_argument(format!(
-                "{} cannot be {value:?}; the values are {}",
-                self.key,
-                self.values.join(", ")
-            ))),
+        match self.values {
+            Values::ContextKeys => context_keys(value).map(|keys| keys.join(", ")),
+            Values::Interval { .. } => self.interval(&word).map(|_| word),
+            Values::Choice(values, spellings) => {
+                let mut spellings = values
+                    .iter()
+                    .map(|&value| (value, value))
+                    .chain(spellings.iter().copied());
+                let meaning = spellings
+                    .find(|&(spelling, _)| spelling == word)
+                    .map(|(_, meaning)| meaning.to_owned());
+                meaning.ok_or_else(|| {
+                    Error::bad_argument(format!(
+                        "{} cannot be {value:?}; the values are {}",
+                        self.key,
+                        values.join(", ")
+                    ))
+                })
+            }
         }
+    }
+
+    fn interval(&self, value: &str) -> Result<Duration> {
+        Interval::parse(value)
+            .map(|interval| interval.0)
+            .ok_or_else(|| {
+                Error::bad_argument(format!(
+                    "{} cannot be {value:?}; it is a positive interval, such as '{}'",
+                    self.key,
+                    self.default()
+                ))
+            })
     }
 
     pub fn read(&self) -> Result<String> {
@@ -100,7 +139,11 @@ impl Setting {
     }
 
     fn default(&self) -> &'static str {
-        self.values.first().unwrap_or(&DEFAULT_CONTEXT_KEYS)
+        match self.values {
+            Values::Choice(values, _) => values[0],
+            Values::Interval { default } => default,
+            Values::ContextKeys => DEFAULT_CONTEXT_KEYS,
+        }
     }
 
     pub fn write(&self, normalized: &str) {
@@ -145,7 +188,7 @@ pub enum Mode {
 
 impl Mode {
     pub fn as_str(self) -> &'static str {
-        MODE.values[self as usize]
+        MODES[self as usize]
     }
 }
 
@@ -157,6 +200,9 @@ pub struct Settings {
     pub is_frozen: bool,
     pub commits_async: bool,
     pub context_keys: Vec<String>,
+    pub shows_all_history: bool,
+    pub hold_lifetime: Duration,
+    pub grant_lifetime: Duration,
 }
 
 impl Settings {
@@ -188,6 +234,9 @@ impl Settings {
             is_frozen: value(&FROZEN)? == "on",
             commits_async: value(&AUDIT_COMMIT)? == "async",
             context_keys: context_keys(&value(&CONTEXT_KEYS)?)?,
+            shows_all_history: value(&VISIBILITY)? == "all",
+            hold_lifetime: HOLD_LIFETIME.interval(&value(&HOLD_LIFETIME)?)?,
+            grant_lifetime: GRANT_LIFETIME.interval(&value(&GRANT_LIFETIME)?)?,
         })
     }
 }

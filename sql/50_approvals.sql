@@ -1,0 +1,82 @@
+-- Budgets, and requests for a person's approval.
+
+CREATE TABLE pg_policy.budget_charges (
+    counter    uuid,              -- a hash of the budget, the principal, the session and `by`
+    charged_at timestamptz,
+    amount     numeric NOT NULL,
+    total      numeric NOT NULL,  -- of this and the counter's earlier charges
+    log_id     uuid NOT NULL,
+    expires_at timestamptz NOT NULL,
+    PRIMARY KEY (counter, charged_at)
+);
+CREATE INDEX ON pg_policy.budget_charges (expires_at);
+
+CREATE TABLE pg_policy.access_requests (
+    request_id     uuid PRIMARY KEY,
+    kind           text NOT NULL CHECK (kind IN ('hold', 'tool')),
+    user_id        text NOT NULL,
+    tool_name      text NOT NULL,
+    reason         text NOT NULL,
+    status         text NOT NULL CHECK (status IN ('pending', 'approved', 'denied')),
+    created_at     timestamptz NOT NULL,
+    expires_at     timestamptz NOT NULL,
+    resolved_by    text,
+    resolved_at    timestamptz,
+    note           text,
+    principal_type text NOT NULL,
+    action_type    text NOT NULL,
+    resource_type  text NOT NULL,
+    resource_id    text NOT NULL,
+    call_hash      text COLLATE "C" NOT NULL,  -- what an approval covers
+    impact         jsonb,
+    row_ceiling    bigint
+);
+CREATE INDEX ON pg_policy.access_requests (call_hash, created_at);
+CREATE INDEX ON pg_policy.access_requests (expires_at) WHERE status = 'pending';
+
+-- Approvals that have ended early. They stand apart so that a request's row changes only once.
+CREATE TABLE pg_policy.request_closures (
+    request_id uuid PRIMARY KEY,
+    cause      text NOT NULL CHECK (cause IN ('used', 'revoked')),
+    closed_at  timestamptz NOT NULL
+);
+
+CREATE TABLE pg_policy.held_texts (
+    request_id uuid,
+    part       integer,
+    expires_at timestamptz NOT NULL,
+    content    text NOT NULL,
+    PRIMARY KEY (request_id, part)
+);
+CREATE INDEX ON pg_policy.held_texts (expires_at);
+-- Hidden in the same way as signing keys are.
+ALTER TABLE pg_policy.held_texts
+    ENABLE ROW LEVEL SECURITY,
+    ALTER content SET STATISTICS 0,
+    ALTER content SET STORAGE PLAIN;
+
+CREATE FUNCTION pg_policy.held_input(request_id uuid)
+RETURNS jsonb LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'pg_policy_held_input';
+
+-- A view reads tables with its owner's rights but calls functions with its reader's, so SELECT on
+-- this one is not enough to see held text.
+CREATE VIEW pg_policy.pending_requests AS
+SELECT request_id, kind, user_id, tool_name, reason, status, created_at, expires_at,
+       principal_type, action_type, resource_type, resource_id,
+       held ->> 'statement' AS statement, held -> 'arguments' AS arguments, impact, row_ceiling
+FROM pg_policy.access_requests, pg_policy.held_input(request_id) AS held
+WHERE status = 'pending' AND expires_at > clock_timestamp();
+
+CREATE FUNCTION pg_policy.resolve_request(
+    request_id uuid, approve boolean, note text DEFAULT NULL, token text DEFAULT NULL)
+RETURNS jsonb LANGUAGE c AS 'MODULE_PATHNAME', 'pg_policy_resolve_request';
+
+CREATE FUNCTION pg_policy.revoke_grant(request_id uuid)
+RETURNS boolean LANGUAGE c AS 'MODULE_PATHNAME', 'pg_policy_revoke_grant';
+
+CREATE FUNCTION pg_policy.resolve_by_update()
+RETURNS trigger LANGUAGE c AS 'MODULE_PATHNAME', 'pg_policy_resolve_by_update';
+
+CREATE TRIGGER resolve BEFORE UPDATE ON pg_policy.access_requests
+    FOR EACH ROW EXECUTE FUNCTION pg_policy.resolve_by_update();
+ALTER TABLE pg_policy.access_requests ENABLE ALWAYS TRIGGER resolve;

@@ -1,0 +1,203 @@
+//! API keys, tokens, and what tokens are signed with.
+
+use std::time::Duration;
+
+use token::{Issuer, Scope};
+use uuid::Uuid;
+
+use crate::error::{Error, Result};
+use crate::identity::{self, Caller};
+use crate::json::{JsonText, Jsonb, canonical, json_text};
+use crate::pg::call::{Rows, export};
+use crate::pg::{Interval, Timestamp, ToDatum};
+use crate::store::api_keys::{self, ApiKey};
+use crate::store::keys;
+use crate::{audit, limits};
+
+export!(
+    hash_key,
+    create_api_key,
+    set_rate_limit,
+    revoke_api_key,
+    issue_token,
+    verify_token,
+    revoke_token,
+    add_signing_key,
+    retire_signing_key,
+    list_signing_keys,
+    add_issuer,
+    drop_issuer,
+);
+
+/// It travels in every token.
+const KEY_CONTEXT_BYTES: usize = 4 * 1024;
+const LONGEST_TOKEN_LIFE: Duration = Duration::from_secs(24 * 3600);
+/// RFC 7518, section 3.2.
+const SHORTEST_SECRET: usize = 32;
+
+fn hash_key(key: Option<&str>) -> Result<Option<String>> {
+    Ok(key.map(token::hash_key))
+}
+
+fn create_api_key(
+    user_id: &str,
+    scopes: Vec<String>,
+    rate_limit_rpm: Option<i32>,
+    context: Option<Jsonb<'_>>,
+) -> Result<JsonText> {
+    let user_id = limits::id("user_id", user_id)?;
+    let mut names = Vec::new();
+    for scope in &scopes {
+        let name = parse_scope(scope)?.as_str().to_owned();
+        if !names.contains(&name) {
+            names.push(name);
+        }
+    }
+    if names.is_empty() {
+        return Err(Error::bad_argument("scopes is empty")
+            .hint("Pass at least one, such as ARRAY['read']."));
+    }
+    let rate_limit_rpm = rate_limit(rate_limit_rpm.unwrap_or(100))?;
+    let context = canonical::object("context", context.unwrap_or(Jsonb::EMPTY_OBJECT))?;
+    limits::text("context", &context.0, KEY_CONTEXT_BYTES)?;
+
+    let api_key = token::new_api_key();
+    let key_id = api_keys::create(
+        &token::hash_key(&api_key),
+        user_id,
+        &names,
+        rate_limit_rpm,
+        &context,
+    );
+    let details = json_text!({ key_id: key_id, user_id: user_id, scopes: names, rate_limit_rpm: rate_limit_rpm });
+    audit::administration("create_api_key", details)?;
+    Ok(json_text!({ key_id: key_id, api_key: api_key }))
+}
+
+fn set_rate_limit(key_id: Uuid, rate_limit_rpm: i32) -> Result<()> {
+    let previous = existing(key_id)?.rate_limit_rpm;
+    api_keys::set_rate_limit(key_id, rate_limit(rate_limit_rpm)?);
+    audit::administration(
+        "set_rate_limit",
+        json_text!({ key_id: key_id, rate_limit_rpm: rate_limit_rpm, previous: previous }),
+    )
+}
+
+fn revoke_api_key(key_id: Uuid) -> Result<bool> {
+    let user_id = existing(key_id)?.user_id;
+    audit::administration_if(
+        api_keys::revoke(key_id),
+        "revoke_api_key",
+        json_text!({ key_id: key_id, user_id: user_id }),
+    )
+}
+
+fn issue_token(api_key: Option<&str>, lifetime: Interval) -> Result<JsonText> {
+    if !(Duration::from_secs(1)..=LONGEST_TOKEN_LIFE).contains(&lifetime.0) {
+        return Err(
+            Error::bad_argument("lifetime is not between a second and 24 hours")
+                .hint("Issue a new token when this one expires."),
+        );
+    }
+    let token = identity::issue_token(api_key.unwrap_or_default(), lifetime.0)?;
+    Ok(json_text!({ access_token: token, token_type: "Bearer", expires_in: lifetime.0.as_secs() }))
+}
+
+fn verify_token(token: Option<&str>) -> Result<JsonText> {
+    Ok(Caller::verify(token.unwrap_or_default(), "verify_token")?.claims)
+}
+
+fn revoke_token(jti: &str, expires_at: Option<Timestamp>) -> Result<bool> {
+    // Taken as an id, a whole token would be stored and logged, and nothing revoked.
+    if jti.trim().starts_with("eyJ") && jti.matches('.').count() == 2
+        || jti.trim().starts_with("pgp_")
+    {
+        return Err(Error::bad_argument("jti is a whole token or key")
+            .hint("Pass the token's jti claim, or call revoke_api_key."));
+    }
+    let jti = limits::id("jti", jti)?;
+    let expires_at = identity::expiry_of(jti)?.or(expires_at);
+    audit::administration_if(
+        api_keys::revoke_token(jti, expires_at),
+        "revoke_token",
+        json_text!({ jti: jti }),
+    )
+}
+
+fn add_signing_key(secret: Option<&str>) -> Result<String> {
+    let secret = secret.map_or_else(token::new_secret, str::to_owned);
+    if limits::text("secret", &secret, limits::ID_BYTES)?.len() < SHORTEST_SECRET {
+        return Err(
+            Error::bad_argument(format!("secret is shorter than {SHORTEST_SECRET} bytes"))
+                .hint("Leave it out to get a random one."),
+        );
+    }
+    let kid = identity::new_kid();
+    keys::add_signing_key(&kid, &secret);
+    audit::administration("add_signing_key", json_text!({ kid: kid }))?;
+    Ok(kid)
+}
+
+fn retire_signing_key(kid: &str) -> Result<()> {
+    if !keys::remove_signing_key(kid.trim()) {
+        return Err(Error::bad_argument("there is no signing key with that kid")
+            .hint("See list_signing_keys()."));
+    }
+    audit::administration("retire_signing_key", json_text!({ kid: kid.trim() }))
+}
+
+fn list_signing_keys() -> Result<Rows> {
+    let row =
+        |(kid, created_at)| -> Vec<Box<dyn ToDatum>> { vec![Box::new(kid), Box::new(created_at)] };
+    Ok(Rows(
+        keys::signing_key_ages()?.into_iter().map(row).collect(),
+    ))
+}
+
+fn add_issuer(issuer: &str, audience: &str, jwks: Jsonb<'_>) -> Result<()> {
+    let (issuer, audience) = (
+        limits::id("issuer", issuer)?.trim(),
+        limits::id("audience", audience)?.trim(),
+    );
+    let jwks = canonical::object("jwks", jwks)?;
+    Issuer::new(issuer, audience, &jwks.0).map_err(|cause| {
+        Error::bad_argument(cause.to_string()).hint("Pass the document at the provider's jwks_uri.")
+    })?;
+    keys::upsert_issuer(issuer, audience, &jwks);
+    audit::administration(
+        "add_issuer",
+        json_text!({ issuer: issuer, audience: audience, jwks_hash: jwks.sha256() }),
+    )
+}
+
+fn drop_issuer(issuer: &str) -> Result<bool> {
+    let issuer = limits::id("issuer", issuer)?.trim();
+    audit::administration_if(
+        keys::remove_issuer(issuer),
+        "drop_issuer",
+        json_text!({ issuer: issuer }),
+    )
+}
+
+pub(super) fn parse_scope(name: &str) -> Result<Scope> {
+    Scope::parse(name).ok_or_else(|| {
+        Error::bad_argument(format!(
+            "unknown scope; the scopes are {}",
+            Scope::ALL.map(Scope::as_str).join(", ")
+        ))
+    })
+}
+
+fn rate_limit(rate_limit_rpm: i32) -> Result<i32> {
+    if rate_limit_rpm < 1 {
+        return Err(Error::bad_argument("rate_limit_rpm is less than 1")
+            .hint("To stop a key altogether, call revoke_api_key."));
+    }
+    Ok(rate_limit_rpm)
+}
+
+fn existing(key_id: Uuid) -> Result<ApiKey> {
+    api_keys::by_id(key_id)?.ok_or_else(|| {
+        Error::bad_argument(format!("there is no API key {key_id}")).hint("See pg_policy.api_keys.")
+    })
+}

@@ -1,0 +1,90 @@
+//! Resolving requests, by function or by UPDATE.
+
+use uuid::Uuid;
+
+use crate::approvals::{self, Approver, NOTE_BYTES};
+use crate::error::{Error, Result};
+use crate::json::{JsonText, json_text};
+use crate::limits;
+use crate::pg::call::export;
+use crate::pg::trigger::{NewRow, Trigger};
+use crate::pg::{Timestamp, sql};
+use crate::store::held_texts;
+use crate::store::requests::{self, Request, Status, column};
+
+export!(resolve_request, resolve_by_update, revoke_grant, held_input);
+
+fn resolve_request(
+    request_id: Uuid,
+    approve: bool,
+    note: Option<&str>,
+    token: Option<&str>,
+) -> Result<JsonText> {
+    let approver = Approver::identify(token)?;
+    let note = note
+        .map(|note| limits::text("note", note, NOTE_BYTES))
+        .transpose()?;
+    let request = requests::lock(request_id)?.ok_or_else(|| approvals::unknown(request_id))?;
+    let (status, now) = (
+        if approve {
+            Status::Approved
+        } else {
+            Status::Denied
+        },
+        Timestamp::now(),
+    );
+    approver.resolve(&request, status)?;
+    requests::resolve(request_id, status, &approver.name, now, note);
+    Ok(
+        json_text!({ request_id: request_id, status: status.as_str(), resolved_by: approver.name, resolved_at: now }),
+    )
+}
+
+/// The row trigger behind `UPDATE access_requests SET status = ...`.
+fn resolve_by_update(trigger: Trigger<'_>) -> Result<NewRow> {
+    let update = trigger.update()?;
+    if sql::is_internal() {
+        return Ok(update.with(&[]));
+    }
+    let approver = Approver::identify(None)?;
+    let refused = || {
+        Error::refused("the only change allowed to a request is from pending to approved or denied")
+            .hint("Set status and, if you like, note. The rest is stamped for you.")
+    };
+    let given = update
+        .new
+        .get::<Option<&str>>(column::STATUS)?
+        .map(str::trim);
+    let status = [Status::Approved, Status::Denied]
+        .into_iter()
+        .find(|status| given.is_some_and(|given| given.eq_ignore_ascii_case(status.as_str())))
+        .ok_or_else(refused)?;
+    if update
+        .changed_columns()
+        .any(|changed| ![column::STATUS, column::NOTE].contains(&changed))
+    {
+        return Err(refused());
+    }
+    limits::text(
+        "note",
+        update
+            .new
+            .get::<Option<&str>>(column::NOTE)?
+            .unwrap_or_default(),
+        NOTE_BYTES,
+    )?;
+    approver.resolve(&Request::read(update.old)?, status)?;
+    Ok(update.with(&[
+        (column::STATUS, &status.as_str()),
+        (column::RESOLVED_BY, &approver.name),
+        (column::RESOLVED_AT, &Timestamp::now()),
+    ]))
+}
+
+fn revoke_grant(request_id: Uuid) -> Result<bool> {
+    approvals::revoke(request_id)
+}
+
+fn held_input(request_id: Uuid) -> Result<Option<JsonText>> {
+    held_texts::get(request_id)
+}

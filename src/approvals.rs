@@ -1,0 +1,94 @@
+//! A person's side of a request: resolving it, and taking an approval back.
+
+use token::Scope;
+use uuid::Uuid;
+
+use crate::audit;
+use crate::decide::{self, Ledger};
+use crate::error::{Error, Result};
+use crate::identity::Caller;
+use crate::pg::role;
+use crate::store::held_texts;
+use crate::store::requests::{self, Closure, Request, Status};
+
+pub const NOTE_BYTES: usize = 8 * 1024;
+
+/// Somebody who may resolve requests.
+pub struct Approver {
+    pub name: String,
+    /// A role that the login has put on with `SET ROLE`.
+    alias: Option<String>,
+}
+
+impl Approver {
+    /// The token's user or, without a token, the login role.
+    pub fn identify(token: Option<&str>) -> Result<Self> {
+        if let Some(token) = token {
+            let caller = Caller::admit(token, Scope::Approve, "resolve_request")?;
+            return Ok(Self {
+                name: caller.user_id,
+                alias: None,
+            });
+        }
+        if !role::has_rights_of(c"policy_approver") {
+            return Err(Error::refused(
+                "only a member of policy_approver can resolve a request without a token",
+            )
+            .hint("Call resolve_request with a token that has scope approve."));
+        }
+        Ok(Self {
+            name: role::login(),
+            alias: Some(role::current()),
+        })
+    }
+
+    /// Does all of resolving a request but update its row, which the caller has locked.
+    pub fn resolve(&self, request: &Request, status: Status) -> Result<()> {
+        let id = request.request_id;
+        if request.status != Status::Pending {
+            return Err(Error::refused(format!(
+                "request {id} is already {}",
+                request.status.as_str()
+            ))
+            .hint("A request is resolved once. To take back an approval, call revoke_grant."));
+        }
+        if request.is_expired() {
+            return Err(Error::refused(format!("request {id} has expired"))
+                .hint("The agent can ask again."));
+        }
+        let is_requester =
+            |name: &String| name.trim().to_lowercase() == request.user_id.trim().to_lowercase();
+        if is_requester(&self.name) || self.alias.as_ref().is_some_and(is_requester) {
+            return Err(Error::refused("nobody can resolve their own request")
+                .hint("Ask another approver."));
+        }
+        held_texts::erase(id);
+        audit::with_transaction(decide::access_record(
+            request,
+            status.as_str(),
+            Some(&self.name),
+        ))
+    }
+}
+
+/// Ends an approval that is still in force; false if it was not.
+pub fn revoke(request_id: Uuid) -> Result<bool> {
+    let request = requests::by_id(request_id)?.ok_or_else(|| unknown(request_id))?;
+    // A call that is about to use the approval either finishes first, or waits for this commit.
+    Ledger::take_turn_until_commit(&request.user_id)?;
+    if request.status != Status::Approved || request.is_expired() || request.is_closed()? {
+        return Ok(false);
+    }
+    requests::close(request_id, Closure::Revoked);
+    audit::with_transaction(decide::access_record(
+        &request,
+        "revoked",
+        Some(&role::login()),
+    ))?;
+    Ok(true)
+}
+
+pub fn unknown(request_id: Uuid) -> Error {
+    Error::bad_argument(format!("there is no request {request_id}"))
+        .hint("See pg_policy.pending_requests.")
+}

@@ -1,0 +1,69 @@
+//! Requests for a tool. Once approved, one is a permit for that agent and tool.
+
+use engine::Request as Question;
+use uuid::Uuid;
+
+use super::Ledger;
+use crate::audit::Durability;
+use crate::error::{Error, Result};
+use crate::json::JsonText;
+use crate::pg::{Timestamp, process};
+use crate::store::requests::{self, NewRequest, Request, Status};
+use crate::store::settings::Settings;
+
+/// The types of a token's user, and of what it asks for.
+pub const AGENT: &str = "agent";
+pub const TOOL: &str = "tool";
+
+/// The approved request that permits this call, if any. A standby may not have heard of its end.
+pub(super) fn find(question: &Question<'_>) -> Result<Option<Request>> {
+    let is_grantable = question.principal.kind.eq_ignore_ascii_case(AGENT)
+        && question.action.kind.eq_ignore_ascii_case(TOOL);
+    if !is_grantable || process::is_standby() {
+        return Ok(None);
+    }
+    requests::approved(&call_hash(question.principal.id, question.action.id))
+}
+
+/// Opens a request, unless the same one is pending.
+pub fn request_tool(user_id: &str, tool_name: &str, reason: &str) -> Result<Request> {
+    if process::is_standby() {
+        return Err(Error::wrong_state("a standby cannot store a request")
+            .hint("Ask on the primary server."));
+    }
+    let (ledger, call_hash) = (
+        Ledger::for_principals([user_id]),
+        call_hash(user_id, tool_name),
+    );
+    if let Some(pending) = ledger
+        .request(&call_hash)?
+        .filter(|known| known.status == Status::Pending)
+    {
+        return Ok(pending);
+    }
+    let now = Timestamp::now();
+    let request = ledger.open(NewRequest {
+        request_id: Uuid::now_v7(),
+        kind: "tool".into(),
+        user_id: user_id.into(),
+        tool_name: tool_name.into(),
+        reason: reason.into(),
+        created_at: now,
+        expires_at: now + Settings::current()?.grant_lifetime,
+        principal_type: AGENT.into(),
+        action_type: TOOL.into(),
+        resource_type: "*".into(),
+        resource_id: "*".into(),
+        call_hash,
+        impact: None,
+        row_ceiling: None,
+        input: None,
+    });
+    ledger.commit(Durability::Durable)?;
+    Ok(request)
+}
+
+/// An array, where a hold hashes an object, so the two can never meet.
+fn call_hash(user_id: &str, tool_name: &str) -> String {
+    JsonText::of(&[user_id, tool_name]).sha256()
+}

@@ -1,0 +1,166 @@
+//! The state that decisions read and spend: budgets and approvals.
+//!
+//! It is exact because a principal's calls take turns. The first read locks the principal, and
+//! the lock is kept until the writer has committed what the call spends, so the next call sees
+//! it whatever becomes of this one's transaction. With one lock for all of a principal's budgets,
+//! and a batch taking its locks in order, calls cannot deadlock.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::HashMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::time::Duration;
+
+use engine::CounterId;
+use rust_decimal::Decimal;
+use uuid::Uuid;
+
+use crate::audit::{self, Durability, Entry, Kind, Record};
+use crate::error::Result;
+use crate::json::json_text;
+use crate::pg::lock::{self, Held, Subject};
+use crate::pg::process;
+use crate::store::budgets::{self, Charge};
+use crate::store::changes::Change;
+use crate::store::requests::{self, NewRequest, Request, Status};
+
+/// Principals share this many locks, so that a batch cannot fill the server's lock table.
+const LOCKS: u64 = 256;
+
+pub struct Ledger {
+    /// Empty in a simulation, which spends nothing and so need not wait its turn.
+    lock_numbers: Vec<u32>,
+    locks: OnceCell<Vec<Held>>,
+    pending: RefCell<Pending>,
+}
+
+/// What is to be committed, and what the rest of a batch must see of it meanwhile.
+#[derive(Default)]
+struct Pending {
+    entry: Entry,
+    charged: HashMap<CounterId, Decimal>,
+    /// By call hash: a request that was opened, or `None` for an approval that was used.
+    requests: HashMap<String, Option<Request>>,
+}
+
+impl Ledger {
+    pub fn for_principals<'a>(ids: impl IntoIterator<Item = &'a str>) -> Self {
+        let mut lock_numbers: Vec<_> = ids.into_iter().map(lock_number).collect();
+        lock_numbers.sort_unstable();
+        lock_numbers.dedup();
+        Self {
+            lock_numbers,
+            locks: OnceCell::new(),
+            pending: RefCell::default(),
+        }
+    }
+
+    pub fn for_simulation() -> Self {
+        Self::for_principals([])
+    }
+
+    pub fn is_simulation(&self) -> bool {
+        self.lock_numbers.is_empty()
+    }
+
+    /// `None` on a standby, which lags and can charge nothing.
+    pub fn spent(&self, counter: CounterId, window: Duration) -> Result<Option<Decimal>> {
+        if process::is_standby() {
+            return Ok(None);
+        }
+        self.take_turn()?;
+        let stored = budgets::spent(Uuid::from_bytes(counter.0), window)?;
+        let pending = self
+            .pending
+            .borrow()
+            .charged
+            .get(&counter)
+            .copied()
+            .unwrap_or_default();
+        Ok(stored.and_then(|stored| stored.checked_add(pending)))
+    }
+
+    pub fn charge(&self, charges: &[engine::Charge], log_id: Uuid) {
+        let mut pending = self.pending.borrow_mut();
+        for charge in charges {
+            let sum = pending.charged.entry(charge.counter).or_default();
+            *sum = sum.saturating_add(charge.amount);
+            pending.entry.changes.push(Change::Charge(Charge {
+                counter: Uuid::from_bytes(charge.counter.0),
+                amount: charge.amount.serialize(),
+                keep: charge.keep,
+                log_id,
+            }));
+        }
+    }
+
+    /// The live request for this call, if there is one.
+    pub fn request(&self, call_hash: &str) -> Result<Option<Request>> {
+        self.take_turn()?;
+        let pending = self.pending.borrow().requests.get(call_hash).cloned();
+        pending.map_or_else(|| requests::latest(call_hash), Ok)
+    }
+
+    pub fn open(&self, new: NewRequest) -> Request {
+        let request = Request::from(&new);
+        self.record(access_record(&request, Status::Pending.as_str(), None));
+        let mut pending = self.pending.borrow_mut();
+        pending
+            .requests
+            .insert(new.call_hash.clone(), Some(request.clone()));
+        pending
+            .entry
+            .changes
+            .push(Change::OpenRequest(Box::new(new)));
+        request
+    }
+
+    pub fn use_approval(&self, call_hash: &str, request_id: Uuid) {
+        let mut pending = self.pending.borrow_mut();
+        pending.requests.insert(call_hash.to_owned(), None);
+        pending.entry.changes.push(Change::UseApproval(request_id));
+    }
+
+    pub fn record(&self, record: Record) {
+        self.pending.borrow_mut().entry.records.push(record);
+    }
+
+    /// Commits all of it or none, and only then lets the principals' next calls in.
+    pub fn commit(self, durability: Durability) -> Result<()> {
+        audit::commit(self.pending.take().entry, durability)
+    }
+
+    /// For a change in the caller's own transaction, which the principal's next call must see.
+    pub fn take_turn_until_commit(principal_id: &str) -> Result<()> {
+        lock::until_commit(Subject::Principals(lock_number(principal_id)));
+        audit::await_abandoned()
+    }
+
+    fn take_turn(&self) -> Result<()> {
+        if self.locks.get().is_none() && !self.is_simulation() {
+            let locks = self
+                .lock_numbers
+                .iter()
+                .map(|&number| lock::hold(Subject::Principals(number)));
+            self.locks.get_or_init(|| locks.collect());
+            audit::await_abandoned()?;
+        }
+        Ok(())
+    }
+}
+
+fn lock_number(principal_id: &str) -> u32 {
+    (BuildHasherDefault::<DefaultHasher>::default().hash_one(principal_id) % LOCKS) as u32
+}
+
+/// The record of a step in a request's life. It is filed under the one who asked.
+pub fn access_record(request: &Request, status: &str, by: Option<&str>) -> Record {
+    Record {
+        user_id: Some(request.user_id.clone()),
+        tool_name: Some(request.tool_name.clone()),
+        status: Some(status.to_owned()),
+        ..Record::new(
+            Kind::Access,
+            json_text!({ request_id: request.request_id, resolved_by: by }),
+        )
+    }
+}

@@ -1,0 +1,111 @@
+//! A token, checked in full on every call: nothing about an earlier good use is remembered.
+
+use token::{Scope, Scopes};
+use uuid::Uuid;
+
+use super::rate_limit::{self, Subject};
+use super::refusals;
+use crate::error::{Error, Result};
+use crate::json::{JsonText, JsonbBuf};
+use crate::pg::Timestamp;
+use crate::store::{api_keys, keys};
+
+const DEFAULT_RATE_LIMIT: i32 = 100;
+
+pub struct Caller {
+    pub user_id: String,
+    pub scopes: Scopes,
+    pub claims: JsonText,
+    context: Option<JsonText>,
+    rate_subject: Subject,
+    rate_limit_rpm: i32,
+}
+
+impl Caller {
+    /// Verifies a token, for `function` to use.
+    pub fn verify(token: &str, function: &str) -> Result<Self> {
+        let refuse = |user_id: Option<&str>, error| refusals::record(function, user_id, error);
+        let now = Timestamp::now().unix_seconds();
+        let verified = token::verify(token, &keys::signing_keys()?, &keys::issuers()?, now)
+            .map_err(|refusal| {
+                refuse(
+                    None,
+                    Error::unauthenticated(refusal.to_string()).hint(refusal.hint()),
+                )
+            })?;
+        let revoked = |what, hint| {
+            refuse(
+                Some(&verified.user_id),
+                Error::unauthenticated(format!("{what} has been revoked")).hint(hint),
+            )
+        };
+        if verified
+            .jti
+            .as_deref()
+            .map(api_keys::is_token_revoked)
+            .transpose()?
+            == Some(true)
+        {
+            return Err(revoked("the token", "Get a new token."));
+        }
+        let (rate_subject, rate_limit_rpm) = match &verified.key_id {
+            Some(key_id) => match Uuid::try_parse(key_id).map_or(Ok(None), api_keys::by_id)? {
+                Some(key) if !key.is_revoked => {
+                    (Subject::new(&["key", key_id]), key.rate_limit_rpm)
+                }
+                _ => {
+                    return Err(revoked(
+                        "the token's API key",
+                        "Ask an administrator for a new key.",
+                    ));
+                }
+            },
+            None => (
+                Subject::new(&["user", &verified.issuer, &verified.user_id]),
+                verified.rate_limit_rpm.unwrap_or(DEFAULT_RATE_LIMIT),
+            ),
+        };
+        Ok(Self {
+            user_id: verified.user_id,
+            scopes: verified.scopes,
+            claims: JsonText(verified.claims),
+            context: verified.context.map(JsonText),
+            rate_subject,
+            rate_limit_rpm,
+        })
+    }
+
+    /// Verifies a token, counts the call against its rate limit, and requires `scope` of it.
+    pub fn admit(token: &str, scope: Scope, function: &str) -> Result<Self> {
+        let caller = Self::verify(token, function)?;
+        let limit = caller.rate_limit_rpm;
+        if let Err(seconds) = rate_limit::count(caller.rate_subject, limit.max(0).unsigned_abs())? {
+            let error = Error::rate_limited(format!(
+                "the rate limit of {limit} calls a minute is used up"
+            ))
+            .detail(format!("Retry after {seconds} seconds."));
+            return Err(caller.refuse(function, error));
+        }
+        if !caller.scopes.includes(scope) {
+            let error = Error::refused(format!("{function} needs scope {}", scope.as_str()))
+                .hint("Use a key that was created with that scope.");
+            return Err(caller.refuse(function, error));
+        }
+        Ok(caller)
+    }
+
+    /// Records the refusal, and returns the error to raise.
+    pub fn refuse(&self, function: &str, error: Error) -> Error {
+        refusals::record(function, Some(&self.user_id), error)
+    }
+
+    /// The highest of read, write and admin.
+    pub fn tier(&self) -> Option<&'static str> {
+        self.scopes.tier().map(Scope::as_str)
+    }
+
+    /// What its key adds to decisions.
+    pub fn context(&self) -> Option<JsonbBuf> {
+        self.context.clone().map(JsonbBuf::from)
+    }
+}

@@ -1,0 +1,103 @@
+//! Turning an API key into a token.
+
+use std::time::Duration;
+
+use serde_json::value::RawValue;
+use token::{Grant, Scope, Scopes};
+use uuid::Uuid;
+
+use super::refusals;
+use crate::audit::{self, Durability, Entry, Kind, Record};
+use crate::error::{Error, Result};
+use crate::json::{Jsonb, canonical, json_text};
+use crate::pg::{Timestamp, process};
+use crate::store::changes::Change;
+use crate::store::{api_keys, keys};
+
+const FUNCTION: &str = "issue_token";
+
+pub fn issue_token(api_key: &str, lifetime: Duration) -> Result<String> {
+    let key = match api_keys::by_hash(&token::hash_key(api_key.trim()))? {
+        Some(key) if !key.is_revoked => key,
+        known => {
+            let error = Error::unauthenticated("the API key is unknown or has been revoked")
+                .hint("Pass the api_key that create_api_key returned.");
+            return Err(refusals::record(
+                FUNCTION,
+                known.as_ref().map(|key| key.user_id.as_str()),
+                error,
+            ));
+        }
+    };
+    let issued_at = Timestamp::now().unix_seconds();
+    let expires_at = issued_at + lifetime.as_secs() as i64;
+    let scopes: Scopes = key
+        .scopes
+        .iter()
+        .filter_map(|scope| Scope::parse(scope))
+        .collect();
+    // The record's log_id is the token's jti, which is how a revocation learns when it can go.
+    let record = Record {
+        user_id: Some(key.user_id.clone()),
+        tool_name: Some(FUNCTION.into()),
+        scope_used: scopes.tier().map(|tier| tier.as_str().into()),
+        decision: Some("allow".into()),
+        ..Record::new(
+            Kind::Auth,
+            json_text!({ key_id: key.key_id, exp: expires_at }),
+        )
+    };
+    let context = RawValue::from_string(canonical::object("context", key.context.root())?.0)
+        .expect("canonical text is JSON");
+    let grant = Grant {
+        user_id: &key.user_id,
+        scopes: &key.scopes,
+        rate_limit_rpm: key.rate_limit_rpm,
+        key_id: &key.key_id.to_string(),
+        jti: &record.log_id.to_string(),
+        context: &context,
+        issued_at,
+        expires_at,
+    };
+    let mut entry = Entry::from(record);
+    let token = match keys::signing_keys()?.first() {
+        Some(newest) => token::issue(newest, &grant),
+        None => token::issue(&first_signing_key(&mut entry)?, &grant),
+    };
+    audit::commit(entry, Durability::Durable)?;
+    Ok(token)
+}
+
+/// The writer stores it, so the token stays good if the caller rolls back. Callers that race
+/// each make one, and all of those verify.
+fn first_signing_key(entry: &mut Entry) -> Result<token::SigningKey> {
+    if process::is_standby() {
+        return Err(Error::wrong_state(
+            "there is no signing key yet, and a standby cannot make one",
+        )
+        .hint("Call add_signing_key on the primary server."));
+    }
+    let (kid, secret) = (new_kid(), token::new_secret());
+    entry.records.insert(
+        0,
+        Record::by_role(Kind::Admin, "add_signing_key", json_text!({ kid: kid })),
+    );
+    entry.changes.push(Change::AddSigningKey {
+        kid: kid.clone(),
+        secret: secret.clone(),
+    });
+    Ok(token::SigningKey { kid, secret })
+}
+
+pub fn new_kid() -> String {
+    Uuid::now_v7().to_string()
+}
+
+/// When a token expires, if we issued it and its record is still there.
+pub fn expiry_of(jti: &str) -> Result<Option<Timestamp>> {
+    let record = Uuid::try_parse(jti.trim()).map_or(Ok(None), audit::find)?;
+    let issue = record.filter(|record| record.kind == Kind::Auth.as_str());
+    Ok(issue
+        .and_then(|issue| issue.details.root().field("exp").and_then(Jsonb::as_i64))
+        .map(Timestamp::from_unix_seconds))
+}

@@ -1,0 +1,9 @@
+//! Who is calling: keys become tokens, and a token becomes a [`Caller`].
+
+mod caller;
+mod issue;
+mod rate_limit;
+mod refusals;
+
+pub use caller::Caller;
+pub use issue::{expiry_of, issue_token, new_kid};

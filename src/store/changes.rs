@@ -1,0 +1,31 @@
+//! Changes that must outlive their caller's transaction. The audit writer commits them along
+//! with the records that account for them.
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::budgets::{self, Charge};
+use super::keys;
+use super::requests::{self, Closure, NewRequest};
+use crate::error::Result;
+
+#[derive(Serialize, Deserialize)]
+pub enum Change {
+    Charge(Charge),
+    OpenRequest(Box<NewRequest>),
+    UseApproval(Uuid),
+    AddSigningKey { kid: String, secret: String },
+}
+
+pub fn apply<'a>(changes: impl IntoIterator<Item = &'a Change>) -> Result<()> {
+    let mut charges = Vec::new();
+    for change in changes {
+        match change {
+            Change::Charge(charge) => charges.push(charge),
+            Change::OpenRequest(request) => requests::open(request),
+            Change::UseApproval(request_id) => requests::close(*request_id, Closure::Used),
+            Change::AddSigningKey { kid, secret } => keys::add_signing_key(kid, secret),
+        }
+    }
+    budgets::add(&charges)
+}

@@ -1,0 +1,212 @@
+//! Requests for a person's approval: holds on one call, and requests for a tool.
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::held_texts;
+use crate::error::Result;
+use crate::pg::{Order, Row, Table, Timestamp, sql};
+
+const REQUESTS: Table = Table(c"access_requests");
+const BY_ID: Table = Table(c"access_requests_pkey");
+const BY_CALL: Table = Table(c"access_requests_call_hash_created_at_idx");
+const CLOSURES: Table = Table(c"request_closures");
+const CLOSURE_BY_ID: Table = Table(c"request_closures_pkey");
+
+/// The columns that resolving a request sets.
+pub mod column {
+    pub const STATUS: usize = 5;
+    pub const RESOLVED_BY: usize = 8;
+    pub const RESOLVED_AT: usize = 9;
+    pub const NOTE: usize = 10;
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct NewRequest {
+    pub request_id: Uuid,
+    pub kind: String,
+    pub user_id: String,
+    pub tool_name: String,
+    pub reason: String,
+    pub created_at: Timestamp,
+    pub expires_at: Timestamp,
+    pub principal_type: String,
+    pub action_type: String,
+    pub resource_type: String,
+    pub resource_id: String,
+    pub call_hash: String,
+    /// JSON text, as is `input`.
+    pub impact: Option<String>,
+    pub row_ceiling: Option<i64>,
+    pub input: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Status {
+    Pending,
+    Approved,
+    Denied,
+}
+
+impl Status {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Pending => "pending",
+            Self::Approved => "approved",
+            Self::Denied => "denied",
+        }
+    }
+
+    /// Anything unknown approves nothing.
+    fn read(text: &str) -> Self {
+        [Self::Pending, Self::Approved]
+            .into_iter()
+            .find(|status| status.as_str() == text)
+            .unwrap_or(Self::Denied)
+    }
+}
+
+#[derive(Clone)]
+pub struct Request {
+    pub request_id: Uuid,
+    pub user_id: String,
+    pub tool_name: String,
+    pub status: Status,
+    pub expires_at: Timestamp,
+    pub resolved_by: Option<String>,
+    pub note: Option<String>,
+}
+
+impl Request {
+    /// Reads a whole row of `access_requests`.
+    pub fn read(row: Row<'_>) -> Result<Self> {
+        Ok(Self {
+            request_id: row.get(0)?,
+            user_id: row.get(2)?,
+            tool_name: row.get(3)?,
+            status: Status::read(row.get(column::STATUS)?),
+            expires_at: row.get(7)?,
+            resolved_by: row.get(column::RESOLVED_BY)?,
+            note: row.get(column::NOTE)?,
+        })
+    }
+
+    pub fn is_expired(&self) -> bool {
+        self.expires_at <= Timestamp::now()
+    }
+
+    /// Whether its approval has been used or revoked.
+    pub fn is_closed(&self) -> Result<bool> {
+        Ok(CLOSURES
+            .find(CLOSURE_BY_ID, &[&self.request_id], Order::First, |_| Ok(()))?
+            .is_some())
+    }
+
+    fn is_live(&self) -> Result<bool> {
+        Ok(!self.is_expired() && !self.is_closed()?)
+    }
+}
+
+impl From<&NewRequest> for Request {
+    fn from(new: &NewRequest) -> Self {
+        Self {
+            request_id: new.request_id,
+            user_id: new.user_id.clone(),
+            tool_name: new.tool_name.clone(),
+            status: Status::Pending,
+            expires_at: new.expires_at,
+            resolved_by: None,
+            note: None,
+        }
+    }
+}
+
+pub fn by_id(request_id: Uuid) -> Result<Option<Request>> {
+    REQUESTS.find(BY_ID, &[&request_id], Order::First, Request::read)
+}
+
+/// The newest request for this call, unless it has expired or been closed.
+pub fn latest(call_hash: &str) -> Result<Option<Request>> {
+    match REQUESTS.find(BY_CALL, &[&call_hash], Order::Last, Request::read)? {
+        Some(request) if request.is_live()? => Ok(Some(request)),
+        _ => Ok(None),
+    }
+}
+
+/// Any approval of this call that is still in force, whatever has been asked since.
+pub fn approved(call_hash: &str) -> Result<Option<Request>> {
+    REQUESTS.find_map(BY_CALL, &[&call_hash], Order::Last, |row| {
+        let request = Request::read(row)?;
+        Ok((request.status == Status::Approved && request.is_live()?).then_some(request))
+    })
+}
+
+/// Reads a request, and keeps others from resolving it until this transaction ends.
+pub fn lock(request_id: Uuid) -> Result<Option<Request>> {
+    let query = "SELECT * FROM pg_policy.access_requests WHERE request_id = $1 FOR NO KEY UPDATE";
+    sql::query_first(query, &[&request_id], Request::read)
+}
+
+pub fn resolve(
+    request_id: Uuid,
+    status: Status,
+    resolved_by: &str,
+    resolved_at: Timestamp,
+    note: Option<&str>,
+) {
+    sql::execute(
+        "UPDATE pg_policy.access_requests SET status = $2, resolved_by = $3, resolved_at = $4, note = $5
+         WHERE request_id = $1",
+        &[&request_id, &status.as_str(), &resolved_by, &resolved_at, &note],
+    );
+}
+
+pub(super) fn open(new: &NewRequest) {
+    sql::execute(
+        "INSERT INTO pg_policy.access_requests (
+             request_id, kind, user_id, tool_name, reason, status, created_at, expires_at,
+             principal_type, action_type, resource_type, resource_id, call_hash, impact, row_ceiling)
+         VALUES ($1, $2, $3, $4, $5, 'pending', $6, $7, $8, $9, $10, $11, $12, $13::jsonb, $14)",
+        &[
+            &new.request_id,
+            &new.kind,
+            &new.user_id,
+            &new.tool_name,
+            &new.reason,
+            &new.created_at,
+            &new.expires_at,
+            &new.principal_type,
+            &new.action_type,
+            &new.resource_type,
+            &new.resource_id,
+            &new.call_hash,
+            &new.impact,
+            &new.row_ceiling,
+        ],
+    );
+    if let Some(input) = &new.input {
+        held_texts::put(new.request_id, new.expires_at, input);
+    }
+    sql::execute(
+        "SELECT pg_notify('pg_policy_requests', $1::text)",
+        &[&new.request_id],
+    );
+}
+
+#[derive(Clone, Copy)]
+pub enum Closure {
+    Used,
+    Revoked,
+}
+
+/// Ends an approval. The table's key lets that happen only once.
+pub fn close(request_id: Uuid, closure: Closure) {
+    let cause = match closure {
+        Closure::Used => "used",
+        Closure::Revoked => "revoked",
+    };
+    sql::execute(
+        "INSERT INTO pg_policy.request_closures (request_id, cause, closed_at) VALUES ($1, $2, $3)",
+        &[&request_id, &cause, &Timestamp::now()],
+    );
+}
