@@ -137,14 +137,11 @@ fn batch_call(item: Jsonb<'_>) -> Result<Call<'_>> {
         return Err(bad("not a JSON object".into()));
     }
     // A misspelt `context` would otherwise be decided as if there were none.
-    if let Some((key, _)) = item
+    if item
         .members()
-        .find(|(key, _)| !BATCH_KEYS.iter().any(|known| known.as_bytes() == *key))
+        .any(|(key, _)| !BATCH_KEYS.iter().any(|known| known.as_bytes() == key))
     {
-        return Err(bad(format!(
-            "unknown key \"{:.32}\"",
-            String::from_utf8_lossy(key)
-        )));
+        return Err(bad("a key is not one of the argument names".into()));
     }
     if !matches!(item.field("raise_on_deny"), None | Some(Jsonb::Bool(_))) {
         return Err(bad("raise_on_deny is not a boolean".into()));

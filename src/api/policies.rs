@@ -90,7 +90,7 @@ fn list_packs() -> Result<Rows> {
 }
 
 fn parse_apl(document: &str) -> Result<JsonText> {
-    let document = apl::parse(document)?;
+    let document = policies::parse(document)?;
     let policies = document
         .policies
         .iter()
@@ -103,16 +103,19 @@ fn parse_apl(document: &str) -> Result<JsonText> {
 }
 
 fn test_policies(document: &str) -> Result<JsonText> {
-    let tests = engine::run_tests(&apl::parse(document)?, &process::check_for_interrupts);
+    let document = policies::parse(document)?;
+    let tests = engine::run_tests(&document, &process::check_for_interrupts);
+    // An empty file is more likely a failed export than a policy set.
+    let is_empty = document.policies.is_empty() && tests.is_empty();
     let passed = tests.iter().filter(|test| test.ok).count();
     Ok(
-        json_text!({ ok: passed == tests.len(), passed: passed, failed: tests.len() - passed, tests: tests }),
+        json_text!({ ok: passed == tests.len() && !is_empty, passed: passed, failed: tests.len() - passed, tests: tests }),
     )
 }
 
 fn replace_set(set_name: &str, document: &str) -> Result<Revision> {
     let stored = (1..)
-        .zip(apl::parse(document)?.policies)
+        .zip(policies::parse(document)?.policies)
         .map(|(number, policy)| Stored {
             name: policy
                 .name

@@ -5,7 +5,6 @@ use crate::error::Result;
 use crate::json::json_text;
 use crate::limits;
 use crate::pg::call::export;
-use crate::pg::lock::{self, Subject};
 use crate::store::settings::Setting;
 
 export!(set_setting, get_setting);
@@ -13,7 +12,7 @@ export!(set_setting, get_setting);
 fn set_setting(key: &str, value: &str) -> Result<String> {
     let setting = Setting::named(limits::id("key", key)?)?;
     let value = setting.normalize(limits::text("value", value, 8 * limits::ID_BYTES)?)?;
-    lock::until_commit(Subject::Administration);
+    setting.lock();
     // A stored value that is not valid can still be replaced.
     let previous = setting.read().ok();
     setting.write(&value);

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::{LOG, Record, record};
 use crate::error::Result;
 use crate::json::json_text;
-use crate::pg::sql;
+use crate::pg::{process, sql};
 
 /// The end of a chain.
 #[derive(Clone, PartialEq, Serialize)]
@@ -76,6 +76,7 @@ pub(super) fn append<'a>(
 ) -> Result<Head> {
     LOG.insert(|insert| {
         for record in records {
+            process::check_for_interrupts();
             head = head.then(record)?;
             insert(&[
                 &head.seq,

@@ -62,6 +62,12 @@ pub enum Durability {
 pub fn commit(entry: Entry, durability: Durability) -> Result<()> {
     if process::is_standby() {
         assert!(entry.changes.is_empty(), "nothing is spent on a standby");
+        if !pg::log_is_on() {
+            return Err(Error::unrecorded(
+                "a standby records in the server log, which is set to leave that out",
+            )
+            .hint("Set log_min_messages to log, or to anything more verbose."));
+        }
         entry.records.iter().for_each(Record::write_to_server_log);
         return Ok(());
     }

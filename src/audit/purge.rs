@@ -9,8 +9,9 @@ use crate::pg::{Timestamp, sql};
 /// Removes rows from the start of the log up to the first that is not older than `before`, and
 /// returns how many went.
 pub fn purge(before: Timestamp) -> Result<u64> {
-    lock::until_commit(Subject::Administration);
+    lock::until_commit(Subject::Purge);
     super::flush()?;
+    let before = before.clamp(Timestamp::default(), Timestamp::now());
     let through = sql::query_first(
         "SELECT seq, row_hash FROM pg_policy.audit_logs
          WHERE seq < coalesce(

@@ -193,8 +193,22 @@ impl Queue {
         {
             tickets.end = parcel + 1;
         }
-        let slots = tickets.clone().map(|ticket| self.slot(ticket));
-        let messages = slots
+        Batch {
+            messages: self.messages(tickets.clone()),
+            tickets,
+        }
+    }
+
+    /// Every message whose sender has already had its answer.
+    pub fn unawaited(&self) -> Vec<Message> {
+        let mut messages = self.messages(self.tail..self.head);
+        messages.retain(|message| !message.is_awaited);
+        messages
+    }
+
+    fn messages(&self, tickets: Range<Ticket>) -> Vec<Message> {
+        tickets
+            .map(|ticket| self.slot(ticket))
             .filter(|slot| slot.state == State::Queued)
             .map(|slot| Message {
                 ticket: slot.ticket,
@@ -203,11 +217,8 @@ impl Queue {
                     .map(|range| &self.ring[range])
                     .concat(),
                 parcel: slot.parcel,
-            });
-        Batch {
-            messages: messages.collect(),
-            tickets,
-        }
+            })
+            .collect()
     }
 
     /// The point of no return before a commit; false if a message has been withdrawn meanwhile.

@@ -153,7 +153,8 @@ impl Walk {
             self.flag(self.head.seq + 1);
         }
         Verification {
-            ok: self.first_bad_seq.is_none(),
+            // A checkpoint from before a purge can vouch for nothing.
+            ok: self.first_bad_seq.is_none() && self.checkpoint_state != "purged",
             rows: self.rows,
             first_bad_seq: self.first_bad_seq,
             checkpoint: self.checkpoint.map(|_| self.checkpoint_state),

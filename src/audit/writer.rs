@@ -133,13 +133,11 @@ fn leave() {
     xact::abort();
     // An exiting process cannot be interrupted, so it must wait for no lock and no standby.
     worker::set(c"synchronous_commit", "local");
-    let mut batch = queue.lock().peek(u64::from(u32::MAX));
-    batch.messages.retain(|message| !message.is_awaited);
-    if batch.messages.is_empty() {
+    let messages = queue.lock().unawaited();
+    if messages.is_empty() {
         return;
     }
-    let entries: Vec<_> = batch
-        .messages
+    let entries: Vec<_> = messages
         .iter()
         .filter_map(|message| decode(message).ok())
         .collect();
@@ -151,8 +149,7 @@ fn leave() {
         chain::append(Head::read()?, records())
     });
     match outcome {
-        Ok(_) => batch
-            .messages
+        Ok(_) => messages
             .iter()
             .for_each(|message| queue.lock().withdraw(message.ticket)),
         // They stay queued for a successor, which a shutdown does not have.

@@ -7,52 +7,50 @@ use engine::Verdict;
 use super::{Call, Decision, Facts, Ledger, grants, holds};
 use crate::error::Result;
 use crate::pg::process;
-use crate::store::policies::Policies;
-use crate::store::settings::{Mode, Settings};
+use crate::store::rules::Rules;
+use crate::store::settings::Mode;
 
 pub struct Judge {
-    pub policies: Rc<Policies>,
-    pub settings: Rc<Settings>,
+    pub rules: Rc<Rules>,
     pub ledger: Ledger,
 }
 
 impl Judge {
     pub fn new(ledger: Ledger) -> Result<Self> {
         Ok(Self {
-            policies: Policies::current()?,
-            settings: Settings::current()?,
+            rules: Rules::current()?,
             ledger,
         })
     }
 
     pub fn facts<'a>(&'a self, call: &'a Call<'a>) -> Facts<'a> {
-        Facts::new(call, &self.settings, &self.ledger)
+        Facts::new(call, &self.rules.settings, &self.ledger)
     }
 
     pub fn decide(&self, call: &Call<'_>, facts: &Facts<'_>) -> Result<Decision> {
-        let outcome = self.policies.set.evaluate(&call.request, &facts);
-        let mut decision = Decision::new(&outcome, self.policies.version, self.settings.mode);
+        let outcome = self.rules.policies.evaluate(&call.request, &facts);
+        let mut decision = Decision::new(&outcome, self.rules.version, self.rules.settings.mode);
         if outcome.verdict().is_none() {
             self.apply_default(call, &mut decision)?;
         }
-        if self.settings.is_frozen && !facts.is_read_only() {
+        if self.rules.settings.is_frozen && !facts.is_read_only() {
             decision.freeze();
             return Ok(decision);
         }
-        let is_enforced = self.settings.mode == Mode::Enforce;
+        let is_enforced = self.rules.settings.mode == Mode::Enforce;
         if decision.verdict != Verdict::Deny || !is_enforced {
             self.price(call, facts, &mut decision);
         }
         // Last, so that an approval is used only by a call that nothing else stops.
         if decision.verdict == Verdict::RequireApproval && is_enforced {
-            holds::consult(call, &mut decision, &self.ledger, &self.settings)?;
+            holds::consult(call, &mut decision, &self.ledger, &self.rules.settings)?;
         }
         decision.apply_mode();
         Ok(decision)
     }
 
     fn apply_default(&self, call: &Call<'_>, decision: &mut Decision) -> Result<()> {
-        if self.settings.allows_by_default {
+        if self.rules.settings.allows_by_default {
             return Ok(());
         }
         decision.grant = grants::find(&call.request)?.map(|grant| grant.request_id);
@@ -68,7 +66,7 @@ impl Judge {
 
     /// Works out what the call spends if it is allowed. One that cannot be charged is refused.
     fn price(&self, call: &Call<'_>, facts: &Facts<'_>, decision: &mut Decision) {
-        match self.policies.set.charges(&call.request, &facts) {
+        match self.rules.policies.charges(&call.request, &facts) {
             Err(unchargeable) => decision.overrule(Verdict::Deny, unchargeable.reason),
             Ok(charges) if !charges.is_empty() && process::is_standby() => {
                 decision.overrule(

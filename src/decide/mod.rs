@@ -31,7 +31,7 @@ pub fn evaluate(calls: &[Call<'_>]) -> Result<Vec<Decision>> {
         process::check_for_interrupts();
         let facts = judge.facts(call);
         let mut decision = judge.decide(call, &facts)?;
-        let record = record::of(call, &facts, &decision, &judge.settings);
+        let record = record::of(call, &facts, &decision, &judge.rules.settings);
         decision.log_id = Some(record.log_id);
         if process::is_standby() {
             decision.add("audit", &"server_log");
@@ -42,7 +42,7 @@ pub fn evaluate(calls: &[Call<'_>]) -> Result<Vec<Decision>> {
         judge.ledger.record(record);
         decisions.push(decision);
     }
-    judge.ledger.commit(durability(&judge.settings))?;
+    judge.ledger.commit(durability(&judge.rules.settings))?;
     Ok(decisions)
 }
 
@@ -57,7 +57,10 @@ pub fn explain(call: &Call<'_>) -> Result<Decision> {
     let judge = Judge::new(Ledger::for_simulation())?;
     let facts = judge.facts(call);
     let mut decision = judge.decide(call, &facts)?;
-    decision.add("trace", &judge.policies.set.explain(&call.request, &&facts));
+    decision.add(
+        "trace",
+        &judge.rules.policies.explain(&call.request, &&facts),
+    );
     Ok(decision)
 }
 

@@ -3,7 +3,7 @@
 use super::decision::obligation_json;
 use super::{Call, Decision, Facts};
 use crate::audit::{Kind, Record};
-use crate::json::{JsonbBuf, Value};
+use crate::json::{Jsonb, JsonbBuf, Value, canonical};
 use crate::limits;
 use crate::pg::role;
 use crate::store::settings::Settings;
@@ -45,7 +45,7 @@ fn details(
     let (mut kept, mut omitted) = (Vec::new(), Vec::new());
     for key in &settings.context_keys {
         match facts.context(key) {
-            Some(value) if value.size() > limits::ID_BYTES => omitted.push(key),
+            Some(value) if !is_short(value) => omitted.push(key),
             Some(value) => kept.push((key.as_str(), Value::Jsonb(value))),
             None => {}
         }
@@ -73,4 +73,12 @@ fn details(
     details.extend(login_role.as_ref().map(|role| ("login_role", role.into())));
     details.extend(request_id.as_ref().map(|id| ("request_id", id.into())));
     Value::Object(details).build()
+}
+
+/// Goes by the text, which for a number can be far longer than its jsonb.
+fn is_short(value: Jsonb<'_>) -> bool {
+    match value {
+        Jsonb::Text(text) => text.len() <= limits::ID_BYTES,
+        _ => canonical::text("value", value, limits::NESTING, limits::ID_BYTES).is_ok(),
+    }
 }

@@ -127,16 +127,6 @@ impl<'a> Jsonb<'a> {
         }
     }
 
-    /// The bytes that it takes in its container.
-    pub fn size(self) -> usize {
-        match self {
-            Self::Null | Self::Bool(_) => 0,
-            Self::Number(number) => number.varlena().len(),
-            Self::Text(text) => text.len(),
-            Self::Array(inner) | Self::Object(inner) => inner.bytes.len(),
-        }
-    }
-
     /// An object's member; a JSON null counts as absent.
     pub fn field(self, key: &str) -> Option<Self> {
         engine::Json::member(self, key).filter(|value| !matches!(value, Self::Null))

@@ -1,4 +1,4 @@
-//! A per-connection copy of a table, kept current by relcache invalidation, which is
+//! A per-connection copy of some tables, kept current by relcache invalidation, which is
 //! transactional and reaches standbys.
 
 use std::cell::{Cell, RefCell};
@@ -10,25 +10,25 @@ use super::Table;
 use crate::error::Result;
 
 thread_local! {
-    /// Each cached table, and whether it has been left alone since it was read.
+    /// Each cache's tables, and whether they have been left alone since they were read.
     static WATCHED: RefCell<Vec<Rc<Watch>>> = RefCell::default();
 }
 
 #[derive(Default)]
 struct Watch {
-    table: Cell<Oid>,
+    tables: RefCell<Vec<Oid>>,
     is_current: Cell<bool>,
 }
 
-/// The table needs a trigger that calls [`invalidate_caches`](super::trigger::Trigger).
+/// Each table needs a trigger that calls [`invalidate_caches`](super::trigger::Trigger).
 pub struct Cached<T> {
-    table: Table,
+    tables: &'static [Table],
     watch: Rc<Watch>,
     value: RefCell<Option<Rc<T>>>,
 }
 
 impl<T> Cached<T> {
-    pub fn new(table: Table) -> Self {
+    pub fn new(tables: &'static [Table]) -> Self {
         if WATCHED.with_borrow(Vec::is_empty) {
             // SAFETY: the callback lasts as long as the backend, and never raises.
             unsafe { pg_sys::CacheRegisterRelcacheCallback(Some(on_invalidation), Datum::null()) };
@@ -36,7 +36,7 @@ impl<T> Cached<T> {
         let watch = Rc::<Watch>::default();
         WATCHED.with_borrow_mut(|watched| watched.push(Rc::clone(&watch)));
         Self {
-            table,
+            tables,
             watch,
             value: RefCell::default(),
         }
@@ -52,7 +52,9 @@ impl<T> Cached<T> {
         }
         // Marked current before the read, so that a change during it is not missed.
         self.value.take();
-        self.watch.table.set(self.table.oid());
+        self.watch
+            .tables
+            .replace(self.tables.iter().map(|table| table.oid()).collect());
         self.watch.is_current.set(true);
         let value = Rc::new(load()?);
         self.value.replace(Some(Rc::clone(&value)));
@@ -64,7 +66,7 @@ unsafe extern "C-unwind" fn on_invalidation(_: Datum, table: Oid) {
     // `exit` destroys thread-locals, and nothing is cached after that.
     let _ = WATCHED.try_with(|watched| {
         for watch in watched.borrow().iter() {
-            if table == pg_sys::InvalidOid || table == watch.table.get() {
+            if table == pg_sys::InvalidOid || watch.tables.borrow().contains(&table) {
                 watch.is_current.set(false);
             }
         }

@@ -8,8 +8,9 @@ const ADVISORY_CLASS: u16 = 0x7070;
 /// What one of the extension's own locks protects.
 #[derive(Clone, Copy)]
 pub enum Subject {
-    /// Changes to policies and settings, and purges of the log.
-    Administration,
+    Policies,
+    Purge,
+    Setting(u32),
     /// The budgets and approvals of the principals that hash to this number.
     Principals(u32),
 }
@@ -17,8 +18,10 @@ pub enum Subject {
 impl Subject {
     fn tag(self) -> pg_sys::LOCKTAG {
         let (kind, number) = match self {
-            Self::Administration => (0, 0),
-            Self::Principals(number) => (1, number),
+            Self::Policies => (0, 0),
+            Self::Purge => (1, 0),
+            Self::Setting(number) => (2, number),
+            Self::Principals(number) => (3, number),
         };
         pg_sys::LOCKTAG {
             locktag_field1: super::process::database().into(),

@@ -22,15 +22,37 @@ pub mod trigger;
 pub mod worker;
 pub mod xact;
 
+use pgrx::pg_sys;
+
 pub use amount::Amount;
 pub use cache::Cached;
 pub use datum::{Row, ToDatum};
-pub use report::{log, raise, warn};
+pub use report::{log, log_is_on, raise, warn};
 pub use shmem::{Parcel, ParcelId, Shared};
 pub use table::{Order, Table};
 pub use time::{Interval, Timestamp};
 
 pgrx::pg_module_magic!();
+
+/// Runs `work` in a memory context of its own, so that what the server allocates for it does not
+/// pile up over a long call. Nothing that it returns may point there.
+fn with_scratch_memory<T>(work: impl FnOnce() -> T) -> T {
+    // SAFETY: the context is a child of the current one, which frees it after an `ERROR`.
+    unsafe {
+        let scratch = pg_sys::AllocSetContextCreateInternal(
+            pg_sys::CurrentMemoryContext,
+            c"pg_policy scratch".as_ptr(),
+            pg_sys::ALLOCSET_DEFAULT_MINSIZE as usize,
+            pg_sys::ALLOCSET_DEFAULT_INITSIZE as usize,
+            pg_sys::ALLOCSET_DEFAULT_MAXSIZE as usize,
+        );
+        let outer = pg_sys::MemoryContextSwitchTo(scratch);
+        let value = work();
+        pg_sys::MemoryContextSwitchTo(outer);
+        pg_sys::MemoryContextDelete(scratch);
+        value
+    }
+}
 
 /// Copies a string that the server owns.
 ///

@@ -10,6 +10,7 @@ use crate::error::{Error, Result};
 
 unsafe extern "C-unwind" {
     fn errhidestmt(hide: bool) -> c_int;
+    fn errhidecontext(hide: bool) -> c_int;
 }
 
 /// Raises `error` as an `ERROR`, by unwinding to the nearest guard.
@@ -43,14 +44,18 @@ pub(super) fn catch<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
 }
 
 /// Runs `work` as the body of a function that the server called. Whatever is reported meanwhile
-/// goes to the server log without the statement, whose literals may be keys or raw input.
+/// goes to the server log without the statement or its context, whose literals may be keys or
+/// raw input.
 ///
 /// # Safety
 /// An `ERROR` jumps out of this function, so the Rust frames above it must need no dropping.
 pub(super) unsafe fn boundary<T>(work: impl FnOnce() -> Result<T>) -> T {
     unsafe extern "C-unwind" fn hide_statement(_: *mut c_void) {
         // SAFETY: context callbacks run while a report is being built.
-        unsafe { errhidestmt(true) };
+        unsafe {
+            errhidestmt(true);
+            errhidecontext(true);
+        }
     }
     // SAFETY: the callback is popped before its frame ends: here, or by the server's handler.
     unsafe {
@@ -71,6 +76,11 @@ pub(super) unsafe fn boundary<T>(work: impl FnOnce() -> Result<T>) -> T {
 pub fn log(line: &str) {
     let state = PgSqlErrorCode::ERRCODE_SUCCESSFUL_COMPLETION;
     ErrorReport::new(state, line.to_owned(), "pg_policy").report(PgLogLevel::LOG_SERVER_ONLY);
+}
+
+pub fn log_is_on() -> bool {
+    // SAFETY: reads settings only.
+    unsafe { pg_sys::message_level_is_interesting(pg_sys::LOG_SERVER_ONLY as i32) }
 }
 
 pub fn warn(line: &str) {

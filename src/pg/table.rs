@@ -91,7 +91,7 @@ impl Table {
         };
         // SAFETY: everything opened is closed in reverse order, or else by the abort. The row is
         // read while the scan still pins it.
-        unsafe {
+        super::with_scratch_memory(|| unsafe {
             let table = pg_sys::table_open(self.oid(), ACCESS_SHARE);
             let index = pg_sys::index_open(index.oid(), ACCESS_SHARE);
             let mut scan_keys: Vec<_> = (0..)
@@ -125,7 +125,7 @@ impl Table {
             pg_sys::index_close(index, ACCESS_SHARE);
             pg_sys::table_close(table, ACCESS_SHARE);
             found.transpose()
-        }
+        })
     }
 
     /// Lends `fill` a function that inserts a row, given all its columns in order. Constraints

@@ -9,8 +9,8 @@ use crate::json::JsonText;
 use crate::pg::{Cached, Table, Timestamp, sql};
 
 thread_local! {
-    static SIGNING_KEYS: Cached<Vec<SigningKey>> = Cached::new(Table(c"signing_keys"));
-    static ISSUERS: Cached<Vec<Issuer>> = Cached::new(Table(c"issuers"));
+    static SIGNING_KEYS: Cached<Vec<SigningKey>> = Cached::new(&[Table(c"signing_keys")]);
+    static ISSUERS: Cached<Vec<Issuer>> = Cached::new(&[Table(c"issuers")]);
 }
 
 /// Newest first.

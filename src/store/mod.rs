@@ -10,6 +10,7 @@ pub mod keys;
 pub mod packs;
 pub mod policies;
 pub mod requests;
+pub mod rules;
 pub mod sessions;
 pub mod settings;
 

@@ -1,58 +1,22 @@
-//! The stored policies, their history, and this connection's compiled copy.
+//! The stored policies and their history.
 
 use std::collections::{HashMap, HashSet};
-use std::rc::Rc;
-
-use engine::PolicySet;
 
 use crate::error::{Error, Result};
 use crate::pg::lock::{self, Subject};
-use crate::pg::{Cached, Row, Table, role, sql};
+use crate::pg::{Row, Table, process, role, sql};
 
 pub const DEFAULT_PRIORITY: i32 = 100;
 
-/// The enabled policies, compiled and indexed.
-pub struct Policies {
-    pub set: PolicySet,
-    pub version: i64,
-}
-
-impl Policies {
-    pub fn current() -> Result<Rc<Self>> {
-        thread_local! {
-            static CACHE: Cached<Policies> = Cached::new(Table(c"policies"));
-        }
-        CACHE.with(|cache| cache.get(Self::load))
-    }
-
-    fn load() -> Result<Self> {
-        let (mut version, mut parsed) = (0, Vec::new());
-        // One statement, so that the version is that of these very policies.
-        sql::for_each(
-            "SELECT coalesce(latest.version, 0), name, priority, apl
-             FROM (SELECT max(version) FROM pg_policy.policy_history) AS latest (version)
-             LEFT JOIN pg_policy.policies ON enabled",
-            &[],
-            |row| {
-                version = row.get(0)?;
-                if let Some(name) = row.get::<Option<String>>(1)? {
-                    // A policy that is skipped may be a forbid, so one bad policy stops them all.
-                    let policy = parse_one(row.get(3)?)
-                        .map_err(|error| error.within(format!("stored policy {name:?}")))?;
-                    parsed.push((name, row.get(2)?, policy));
-                }
-                Ok(())
-            },
-        )?;
-        Ok(Self {
-            set: PolicySet::new(parsed),
-            version,
-        })
-    }
+pub fn parse(text: &str) -> Result<apl::Document> {
+    Ok(apl::parse_cancellable(
+        text,
+        &process::check_for_interrupts,
+    )?)
 }
 
 pub fn parse_one(text: &str) -> Result<apl::Policy> {
-    let [policy] = <[_; 1]>::try_from(apl::parse(text)?.policies).map_err(|found| {
+    let [policy] = <[_; 1]>::try_from(parse(text)?.policies).map_err(|found| {
         Error::bad_policy(format!("expected one policy, found {}", found.len()))
             .hint("Start a policy with permit, forbid, require_approval or guide. To store several, use load_policies.")
     })?;
@@ -150,7 +114,7 @@ pub fn set_exists(set_name: &str) -> Result<bool> {
 
 /// Changes take turns, so that versions have no gaps and follow the order of commits.
 fn lock_and_find(set_name: Option<&str>, names: Vec<String>) -> Result<Vec<Stored>> {
-    lock::until_commit(Subject::Administration);
+    lock::until_commit(Subject::Policies);
     sql::query(
         "SELECT name, set_name, apl, description, priority, enabled FROM pg_policy.policies
          WHERE set_name = $1 OR name = ANY ($2)",

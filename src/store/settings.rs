@@ -5,6 +5,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use crate::error::{Error, Result};
+use crate::pg::lock::{self, Subject};
 use crate::pg::{Cached, Interval, Table, sql};
 
 pub struct Setting {
@@ -146,6 +147,13 @@ impl Setting {
         }
     }
 
+    /// Waits for others who are changing this setting, and for nobody else: the freeze switch
+    /// must not queue behind a long load of policies.
+    pub fn lock(&self) {
+        let number = ALL.iter().position(|setting| setting.key == self.key);
+        lock::until_commit(Subject::Setting(number.unwrap_or_default() as u32));
+    }
+
     pub fn write(&self, normalized: &str) {
         sql::execute(
             "INSERT INTO pg_policy.settings (key, value) VALUES ($1, $2)
@@ -206,19 +214,20 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// For what decides nothing, and so need not wait for the policies to be compiled.
     pub fn current() -> Result<Rc<Self>> {
         thread_local! {
-            static CACHE: Cached<Settings> = Cached::new(Table(c"settings"));
+            static CACHE: Cached<Settings> = Cached::new(&[Table(c"settings")]);
         }
-        CACHE.with(|cache| cache.get(Self::load))
-    }
-
-    fn load() -> Result<Self> {
-        // One statement, so that settings changed together are seen together.
-        let stored: Vec<(String, String)> =
+        let rows = || {
             sql::query("SELECT key, value FROM pg_policy.settings", &[], |row| {
                 Ok((row.get(0)?, row.get(1)?))
-            })?;
+            })
+        };
+        CACHE.with(|cache| cache.get(|| Self::from_rows(&rows()?)))
+    }
+
+    pub(super) fn from_rows(stored: &[(String, String)]) -> Result<Self> {
         let value = |setting: &Setting| match stored.iter().find(|(key, _)| key == setting.key) {
             Some((_, value)) => setting.normalize(value),
             None => Ok(setting.default().to_owned()),

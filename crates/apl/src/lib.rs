@@ -26,11 +26,18 @@ pub use tree::{
 };
 
 pub const MAX_DOCUMENT_BYTES: usize = 16 << 20;
+/// Policies and tests in one document. The shortest takes a hundred times its text in memory.
+pub const MAX_BLOCKS: usize = 250_000;
 pub const MAX_ID_BYTES: usize = 1 << 10;
 /// Bounds the height of every tree, and so the stack that any walk over one needs.
 pub const MAX_NESTING: usize = 64;
 
 /// Parses a whole document, or reports the first thing in it that is not understood.
 pub fn parse(text: &str) -> Result<Document, Diagnostic> {
-    parser::parse(text).map_err(|mistake| mistake.locate(text))
+    parse_cancellable(text, &|| {})
+}
+
+/// Likewise, and calls `checkpoint` at every token. It may unwind to cancel.
+pub fn parse_cancellable(text: &str, checkpoint: &dyn Fn()) -> Result<Document, Diagnostic> {
+    parser::parse(text, checkpoint).map_err(|mistake| mistake.locate(text))
 }

@@ -138,14 +138,17 @@ impl<'t> Staged<'t> {
         let sent = call.context.as_ref().or(base.context.as_ref());
 
         let mut derived = Vec::new();
-        if sent.is_none_or(|context| !context.contains_key("environment")) {
+        if matches!(
+            sent.and_then(|context| context.get("environment")),
+            None | Some(apl::Json::Null)
+        ) {
             derived.push(("environment", apl::Json::Text("production".to_owned())));
         }
         if let Some(apl::Json::Text(text)) = sent.and_then(|context| context.get("statement_type"))
         {
             derived.push((
                 "statement_type",
-                apl::Json::Text(text.trim().to_uppercase()),
+                apl::Json::Text(text.trim().to_ascii_uppercase()),
             ));
         }
         Self {

@@ -11,6 +11,7 @@ use crate::{MAX_ID_BYTES, MAX_NESTING, Numeral, string};
 
 impl<'s> Parser<'s> {
     pub(super) fn advance(&mut self) -> Token<'s> {
+        (self.checkpoint)();
         self.consumed = self.token.span().end;
         std::mem::replace(&mut self.token, Token::scan(self.source, self.consumed))
     }

@@ -14,7 +14,7 @@ use std::collections::HashSet;
 
 use crate::diagnostic::{Mistake, Parsed, excerpt};
 use crate::lexer::{Kind, Token};
-use crate::{Budget, Document, Effect, MAX_DOCUMENT_BYTES, stray};
+use crate::{Budget, Document, Effect, MAX_BLOCKS, MAX_DOCUMENT_BYTES, stray};
 
 /// The words that begin a policy or a test, and so end the one before.
 const OPENERS: [&str; 6] = [
@@ -28,6 +28,7 @@ const OPENERS: [&str; 6] = [
 
 struct Parser<'s> {
     source: &'s str,
+    checkpoint: &'s dyn Fn(),
     /// The next token, not yet consumed.
     token: Token<'s>,
     /// Where the last consumed token ends.
@@ -46,13 +47,14 @@ enum Place {
     Budget,
 }
 
-pub(crate) fn parse(source: &str) -> Parsed<Document> {
+pub(crate) fn parse(source: &str, checkpoint: &dyn Fn()) -> Parsed<Document> {
     if source.len() > MAX_DOCUMENT_BYTES {
         let message = format!("document is larger than {} MiB", MAX_DOCUMENT_BYTES >> 20);
         return Err(Mistake::new(0..0, message, "split it into several sets").past_limit());
     }
     let mut parser = Parser {
         source,
+        checkpoint,
         token: Token::scan(source, 0),
         consumed: 0,
         depth: 0,
@@ -74,6 +76,13 @@ impl Parser<'_> {
         let (mut policy_names, mut test_names) = (HashSet::new(), HashSet::new());
         while self.token.kind != Kind::End {
             let start = self.token.start;
+            if document.policies.len() + document.tests.len() == MAX_BLOCKS {
+                let message = format!("document has more than {MAX_BLOCKS} policies and tests");
+                return Err(
+                    Mistake::new(self.token.span(), message, "split it into several sets")
+                        .past_limit(),
+                );
+            }
             if self.eat("test") {
                 let name = self.unique_name("test", &mut test_names)?;
                 document.tests.push(self.test(start, name)?);
