@@ -16,6 +16,32 @@ fn assert_carries_on(copy: &Db, checkpoint: &Value) {
     copy.assert_audit_intact();
 }
 
+#[track_caller]
+fn assert_keeps_what_was_in_force(copy: &Db, before: &Populated) {
+    let (mut pep, mut approver) = (copy.pep(), copy.approver());
+    let issued = pep.json(&format!("pg_policy.issue_token('{}')", before.api_key));
+    assert!(issued["access_token"].is_string(), "{issued}");
+    let verify = |token| format!("SELECT pg_policy.verify_token('{token}')");
+    assert_eq!(pep.one::<Value>(&verify(&before.token))["user_id"], "bot");
+    pep.fails(
+        &verify(&before.revoked_token),
+        SqlState::INVALID_AUTHORIZATION_SPECIFICATION,
+    );
+
+    assert_eq!(pep.allowed_of(3, tool("export")), 1);
+    assert_eq!(pep.allowed_of(1, tool("refund_used")), 0);
+    let shown = approver.json(&format!(
+        "(SELECT arguments FROM pg_policy.pending_requests WHERE request_id = '{}')",
+        before.pending_hold
+    ));
+    assert_eq!(shown["order"], 7);
+    assert_eq!(pep.allowed_of(2, tool("refund_approved")), 1);
+    let pending = tool("refund_pending").with(json!({"order": 7}));
+    assert_eq!(pep.hold(pending.clone()), before.pending_hold);
+    approver.approve(&before.pending_hold);
+    assert_eq!(pep.allowed_of(2, pending), 1);
+}
+
 #[test]
 fn every_table_and_sequence_is_marked_for_dumping() {
     let db = Db::new();
@@ -29,7 +55,7 @@ fn every_table_and_sequence_is_marked_for_dumping() {
 #[test]
 fn a_restore_in_another_time_zone_keeps_every_row_and_the_chain() {
     let db = Db::new();
-    db.populate();
+    let populated = db.populate();
     let checkpoint = db.auditor().json("pg_policy.audit_checkpoint()");
     let contents = db.contents();
     let empty = contents.iter().filter(|(_, rows)| rows.is_empty());
@@ -45,6 +71,7 @@ fn a_restore_in_another_time_zone_keeps_every_row_and_the_chain() {
         let copy = elsewhere.sibling("");
         db.restore_into(&copy, &[option]);
         assert_eq!(copy.contents(), contents, "{option}");
+        assert_keeps_what_was_in_force(&copy, &populated);
         assert_carries_on(&copy, &checkpoint);
     }
 }
@@ -52,11 +79,12 @@ fn a_restore_in_another_time_zone_keeps_every_row_and_the_chain() {
 #[test]
 fn pg_upgrade_keeps_every_row_and_the_chain() {
     let db = Db::on_own_cluster(&[]);
-    db.populate();
+    let populated = db.populate();
     let checkpoint = db.auditor().json("pg_policy.audit_checkpoint()");
     let contents = db.contents();
 
     let upgraded = db.upgraded("-c allow_system_table_mods=on");
     assert_eq!(upgraded.contents(), contents);
+    assert_keeps_what_was_in_force(&upgraded, &populated);
     assert_carries_on(&upgraded, &checkpoint);
 }

@@ -12,7 +12,7 @@ const DECOY_SCHEMA: &str = r#"
         FOR item IN
             SELECT oid, oprname, oprleft::regtype, oprright::regtype, oprresult::regtype FROM pg_operator
             WHERE ARRAY[oprleft, oprright]::regtype[]
-                  <@ '{text, name, oid, int4, int8, bool, uuid, jsonb, timestamptz}'
+                  <@ '{text, name, oid, int4, int8, bool, uuid, jsonb, timestamptz, numeric}'
         LOOP
             EXECUTE format('CREATE FUNCTION decoy.operator_%s(%s, %s) RETURNS %s LANGUAGE plpgsql AS %L',
                 item.oid, item.oprleft, item.oprright, item.oprresult, body);
@@ -32,9 +32,16 @@ const DECOY_SCHEMA: &str = r#"
 
 const DECOY_PATH: &str = "search_path = pg_temp, decoy, pg_catalog";
 
+const ROLES: [&str; 4] = [
+    "policy_admin",
+    "policy_pep",
+    "policy_approver",
+    "policy_auditor",
+];
+
 /// A member of every role, who owns the decoys.
 fn caller_with_decoys(db: &Db) -> Conn {
-    let mut caller = db.login("caller", &["policy_admin", "policy_pep", "policy_auditor"]);
+    let mut caller = db.login("caller", &ROLES);
     db.superuser().run(&format!(
         "CREATE SCHEMA decoy AUTHORIZATION {}",
         caller.role
@@ -44,7 +51,37 @@ fn caller_with_decoys(db: &Db) -> Conn {
 }
 
 #[track_caller]
+fn assert_approvals_and_budgets_work(caller: &mut Conn) {
+    caller.load(&format!(
+        r#"{HOLD_REFUNDS} policy "two" forbid
+           when temporal {{ count(action == "refund") within interval '1 hour' >= 2 }}"#
+    ));
+    let id = caller.hold(tool("refund"));
+    let shown: Vec<Value> = caller.column("SELECT arguments FROM pg_policy.pending_requests");
+    assert_eq!(shown.len(), 1);
+    caller.approve(&id);
+    assert_eq!(caller.allowed_of(2, tool("refund")), 1);
+    caller.run("UPDATE pg_policy.access_requests SET status = 'denied' WHERE resolved_at IS NULL");
+    assert_eq!(caller.decision(tool("refund")), "deny");
+
+    let key: Value = caller.one("SELECT pg_policy.create_api_key('ann', '{write}')");
+    let key = key["api_key"].as_str().unwrap();
+    let token: Value = caller.one(&format!("SELECT pg_policy.issue_token('{key}')"));
+    let token = token["access_token"].as_str().unwrap();
+    let id = caller.ask_for_tool(token, "chart");
+    caller.approve(&id);
+    assert_eq!(caller.decision(tool("chart").by("ann")), "allow");
+    assert!(caller.revoke_grant(&id));
+    caller.run(&format!(
+        "SELECT pg_policy.validate_permissions('{token}', 'read', 'chart'),
+                pg_policy.log_tool_call('{token}', 'chart', pg_policy.hash_key('input')),
+                pg_policy.audit_access_history('{token}', 'ann', 'chart', '2020-01-01')"
+    ));
+}
+
+#[track_caller]
 fn assert_works_as_usual(caller: &mut Conn) {
+    assert_approvals_and_budgets_work(caller);
     caller.load(r#"policy "p" permit when { principal.team == context.team }"#);
     caller.set("environment", "dev");
     caller.run(
@@ -88,7 +125,7 @@ fn the_databases_search_path_is_not_used_by_the_writer() {
 #[test]
 fn temporary_tables_and_types_shadow_nothing() {
     let db = Db::new();
-    let mut caller = db.login("caller", &["policy_admin", "policy_pep", "policy_auditor"]);
+    let mut caller = db.login("caller", &ROLES);
     // Temporary relations and types come first unless the path names pg_temp later.
     for table in db.relations("rp") {
         caller.run(&format!(

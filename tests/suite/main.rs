@@ -2,6 +2,7 @@
 
 mod harness;
 
+mod approvals;
 mod attributes;
 mod audit_chain;
 mod audit_locks;
@@ -10,9 +11,12 @@ mod audit_survival;
 mod audit_writer;
 mod backup;
 mod batch;
+mod budgets;
+mod clean_up;
 mod decisions;
-mod demo;
+mod examples;
 mod hijacking;
+mod identity;
 mod installation;
 mod language;
 mod limits;

@@ -76,7 +76,7 @@ fn an_unknown_pack_is_an_error_that_lists_the_real_ones() {
 
 #[test]
 fn a_pack_refuses_ddl_and_unknown_sql_whatever_else_is_permitted() {
-    for pack in ["baseline", "analytics", "devops"] {
+    for pack in ["baseline", "analytics", "devops", "support"] {
         let db = with_packs(&[pack]);
         db.admin().load(PERMIT_ALL);
         let mut pep = db.pep();
@@ -94,7 +94,13 @@ fn a_pack_refuses_ddl_and_unknown_sql_whatever_else_is_permitted() {
 
 #[test]
 fn each_pack_caps_the_rows_of_a_read() {
-    for (pack, rows) in [("baseline", 500), ("analytics", 200), ("devops", 100)] {
+    for (pack, rows) in [
+        ("baseline", 500),
+        ("analytics", 200),
+        ("devops", 100),
+        ("support", 50),
+        ("healthcare", 25),
+    ] {
         let db = with_packs(&["baseline", pack]);
         let result = db.pep().evaluate(sql("SELECT"));
         let cap = json!({"type": "max_rows", "value": rows});
@@ -116,4 +122,88 @@ fn analytics_takes_an_unset_tenant_for_a_missing_one() {
     ] {
         assert_eq!(pep.decision(tool("execute_sql").with(context)), "deny");
     }
+}
+
+#[test]
+fn baseline_allows_five_exports_an_hour_whatever_the_session() {
+    let db = with_packs(&["baseline"]);
+    let mut pep = db.pep();
+    assert_eq!(pep.allowed_of(6, tool("export_csv").in_session("a")), 5);
+    assert_eq!(pep.decision(tool("export_csv").in_session("b")), "deny");
+    assert_eq!(pep.decision(tool("export_csv").by("other")), "allow");
+}
+
+#[test]
+fn support_holds_exports_and_refunds_and_stops_at_three_refunds() {
+    let db = with_packs(&["support"]);
+    let mut pep = db.pep();
+    pep.hold(tool("export_csv"));
+    let refund = |order: u32| tool("refund").with(json!({ "order": order }));
+    for order in 1..=4 {
+        db.approved_hold(refund(order));
+    }
+    let decisions = [1, 2, 3, 4].map(|order| pep.decision(refund(order)));
+    assert_eq!(decisions, ["allow", "allow", "allow", "deny"]);
+}
+
+fn transfer(amount: Value) -> Request {
+    tool("transfer").with(json!({"acting_for": "ann", "amount": amount}))
+}
+
+#[test]
+fn fintech_holds_transfers_made_for_a_person_within_the_daily_amount() {
+    let db = with_packs(&["fintech"]);
+    let mut pep = db.pep();
+    let for_nobody = tool("transfer").with(json!({"amount": 5}));
+    assert_eq!(pep.decision(for_nobody), "deny");
+    assert_eq!(pep.decision(transfer(Value::Null)), "deny");
+
+    db.approved_hold(transfer(json!(9999.99)));
+    assert_eq!(pep.decision(transfer(json!(9999.99))), "allow");
+    assert_eq!(pep.decision(transfer(json!(0.01))), "require_approval");
+    assert_eq!(pep.decision(transfer(json!(0.02))), "deny");
+}
+
+#[test]
+fn fintech_stops_at_ten_transfers() {
+    let db = with_packs(&["fintech"]);
+    let (mut pep, mut approver) = (db.pep(), db.approver());
+    for _ in 0..10 {
+        approver.approve(&pep.hold(transfer(json!(1))));
+        assert_eq!(pep.decision(transfer(json!(1))), "allow");
+    }
+    assert_eq!(pep.decision(transfer(json!(1))), "deny");
+}
+
+#[test]
+fn healthcare_needs_a_person_for_every_tool_and_lets_no_data_out() {
+    let db = with_packs(&["healthcare"]);
+    db.admin().load(PERMIT_ALL);
+    let mut pep = db.pep();
+    let for_ann = |name| tool(name).with(json!({"acting_for": "ann"}));
+    assert_eq!(pep.decision(tool("search")), "deny");
+    assert_eq!(pep.decision(for_ann("search")), "allow");
+    assert_eq!(pep.decision(for_ann("export_csv")), "deny");
+    assert_eq!(pep.decision(sql("COPY")), "deny");
+}
+
+#[test]
+fn multi_agent_keeps_each_member_to_its_job() {
+    let db = with_packs(&["multi-agent"]);
+    let mut pep = db.pep();
+    for (member, request, decision) in [
+        ("crew:researcher", sql("SELECT"), "allow"),
+        ("crew:researcher", tool("send_email"), "deny"),
+        ("crew:critic", sql("SELECT"), "allow"),
+        ("crew:critic", sql("UPDATE"), "deny"),
+        ("crew:writer", sql("SELECT"), "deny"),
+        ("crew:writer", tool("spawn_agent"), "deny"),
+    ] {
+        assert_eq!(pep.decision(request.by(member)), decision, "{member}");
+    }
+    let mail = tool("send_email").by("crew:writer");
+    db.approved_hold(mail.clone());
+    assert_eq!(pep.allowed_of(2, mail), 1);
+    let spawn = tool("spawn_agent").by("crew:supervisor");
+    assert_eq!(pep.allowed_of(7, spawn), 5);
 }

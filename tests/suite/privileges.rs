@@ -27,11 +27,77 @@ const CALLS: &[(&str, &[&str])] = &[
     ("upsert_entity('agent', 'bot', '{}')", &[ADMIN]),
     ("drop_entity('agent', 'bot')", &[ADMIN]),
     ("purge_audit('2000-01-01')", &[ADMIN]),
+    ("create_api_key('bot', '{read}')", &[ADMIN]),
+    ("revoke_token('some id')", &[ADMIN]),
+    ("add_signing_key()", &[ADMIN]),
+    ("list_signing_keys()", &[ADMIN]),
     ("verify_audit()", &[AUDITOR]),
     ("audit_checkpoint()", &[AUDITOR]),
     ("get_setting('frozen')", &ROLES),
     ("list_packs()", &ROLES),
 ];
+
+/// The functions whose valid calls need a key, a token or a request, and their roles.
+const OTHER_FUNCTIONS: &[(&str, &[&str])] = &[
+    ("set_rate_limit", &[ADMIN]),
+    ("revoke_api_key", &[ADMIN]),
+    ("retire_signing_key", &[ADMIN]),
+    ("add_issuer", &[ADMIN]),
+    ("drop_issuer", &[ADMIN]),
+    ("log_outcome", &[PEP]),
+    ("issue_token", &[PEP]),
+    ("verify_token", &[PEP]),
+    ("validate_permissions", &[PEP]),
+    ("log_tool_call", &[PEP]),
+    ("request_tool_access", &[PEP]),
+    ("audit_access_history", &[PEP]),
+    ("resolve_request", &[PEP, APPROVER]),
+    ("revoke_grant", &[ADMIN, APPROVER]),
+    ("held_input", &[APPROVER]),
+    ("hash_key", &ROLES),
+    ("parse_apl", &ROLES),
+];
+
+#[test]
+fn a_role_can_execute_exactly_the_functions_listed_for_it() {
+    let db = Db::new();
+    for role in ROLES {
+        let granted: Vec<String> = db.login(role, &[role]).column(
+            "SELECT DISTINCT proname::text FROM pg_proc
+             WHERE pronamespace = 'pg_policy'::regnamespace AND has_function_privilege(oid, 'EXECUTE')
+             ORDER BY 1",
+        );
+        let functions = CALLS.iter().chain(OTHER_FUNCTIONS);
+        let mut listed: Vec<_> = functions
+            .filter(|(_, roles)| roles.contains(&role))
+            .filter_map(|(call, _)| call.split('(').next())
+            .collect();
+        listed.sort_unstable();
+        assert_eq!(granted, listed, "{role}");
+    }
+}
+
+#[test]
+fn requests_are_read_by_approvers_and_auditors_and_their_text_by_approvers_alone() {
+    let db = Db::new();
+    db.populate();
+    for (relation, readers) in [
+        ("access_requests", &[APPROVER, AUDITOR][..]),
+        ("pending_requests", &[APPROVER]),
+        ("held_texts", &[]),
+        ("signing_keys", &[]),
+    ] {
+        for role in ROLES {
+            let mut member = db.login(role, &[role]);
+            let read = format!("SELECT to_jsonb(r) FROM pg_policy.{relation} r /* as {role} */");
+            if readers.contains(&role) {
+                assert!(!member.column::<Value>(&read).is_empty(), "{read}");
+            } else {
+                member.fails(&read, DENIED);
+            }
+        }
+    }
+}
 
 #[test]
 fn a_function_is_open_to_its_roles_and_closed_to_the_rest() {

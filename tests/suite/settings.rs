@@ -25,6 +25,8 @@ fn the_defaults_are_the_safe_ones() {
         ("frozen", "off"),
         ("audit_commit", "durable"),
         ("audit_visibility", "own"),
+        ("hold_lifetime", "4 hours"),
+        ("grant_lifetime", "7 days"),
     ] {
         assert_eq!(
             pep.json(&format!("pg_policy.get_setting('{key}')")),
@@ -45,6 +47,18 @@ fn an_unknown_key_or_value_is_an_error_that_lists_the_valid_ones() {
         let call = format!("SELECT pg_policy.{call}");
         let error = admin.fails(&call, SqlState::INVALID_PARAMETER_VALUE);
         assert!(error.to_string().contains(valid), "{error}");
+    }
+}
+
+#[test]
+fn a_lifetime_must_be_a_positive_interval() {
+    let db = Db::new();
+    let mut admin = db.admin();
+    for key in ["hold_lifetime", "grant_lifetime"] {
+        for value in ["soon", "", "0 seconds", "-1 hour"] {
+            let call = format!("SELECT pg_policy.set_setting('{key}', '{value}')");
+            admin.fails(&call, SqlState::INVALID_PARAMETER_VALUE);
+        }
     }
 }
 

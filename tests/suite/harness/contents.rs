@@ -2,8 +2,27 @@
 
 use std::collections::BTreeMap;
 
+use serde_json::json;
+
+use super::connection::quote;
 use super::database::Db;
 use super::policy::{PERMIT_ALL, tool};
+use super::requests::HOLD_REFUNDS;
+
+const TWO_EXPORTS: &str = r#"
+    policy "two_exports" forbid action tool "export"
+      when temporal { count(action == "export") within interval '1 day' per principal >= 2 }
+"#;
+
+/// What `Db::populate` leaves in force for agent "bot", who has also used one of two `export`
+/// calls, used an approval for `refund_used`, and holds an unused one for `refund_approved`.
+pub struct Populated {
+    pub api_key: String,
+    pub token: String,
+    pub revoked_token: String,
+    /// The hold on `refund_pending` with context `{"order": 7}`.
+    pub pending_hold: String,
+}
 
 impl Db {
     /// The qualified names of the extension's relations of the given `pg_class.relkind`s.
@@ -32,9 +51,9 @@ impl Db {
     }
 
     /// Uses every feature that stores something. Extend it along with the schema.
-    pub fn populate(&self) {
+    pub fn populate(&self) -> Populated {
         let (mut admin, mut pep) = (self.admin(), self.pep());
-        admin.load(PERMIT_ALL);
+        admin.load(&format!("{PERMIT_ALL} {HOLD_REFUNDS} {TWO_EXPORTS}"));
         admin.run("SELECT pg_policy.purge_audit(clock_timestamp())");
         admin.set("environment", "staging");
         admin.run(
@@ -48,5 +67,30 @@ impl Db {
         pep.run(&format!(
             "SELECT pg_policy.log_outcome('{log_id}', 'success', 3)"
         ));
+
+        pep.evaluate(tool("export"));
+        self.approved_hold(tool("refund_used"));
+        pep.evaluate(tool("refund_used"));
+        self.approved_hold(tool("refund_approved"));
+        let pending_hold = pep.hold(tool("refund_pending").with(json!({"order": 7})));
+
+        let token = self.token_for("bot", "write");
+        self.approver().approve(&pep.ask_for_tool(&token, "chart"));
+        let revoked_token = self.token_for("bot", "read");
+        let claims = pep.json(&format!("pg_policy.verify_token('{revoked_token}')"));
+        let jti = claims["jti"].as_str().unwrap();
+        let jwks = quote(json!({"keys": [{
+            "kty": "OKP", "crv": "Ed25519", "x": "11qYAYKxCrfVS_7TyWQHOg7hcvPapiMlrwIaaPcHURo",
+        }]}));
+        admin.run(&format!(
+            "SELECT pg_policy.revoke_token('{jti}');
+             SELECT pg_policy.add_issuer('https://idp.example', 'agents', {jwks})"
+        ));
+        Populated {
+            api_key: self.api_key_for("bot", "read"),
+            token,
+            revoked_token,
+            pending_hold,
+        }
     }
 }

@@ -86,6 +86,13 @@ impl Db {
         self.login("pep", &["policy_pep"])
     }
 
+    /// An enforcement point inside a read-only transaction whose snapshot is already taken.
+    pub fn pep_in_old_snapshot(&self) -> Conn {
+        let mut pep = self.pep();
+        pep.run("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SELECT 1");
+        pep
+    }
+
     pub fn auditor(&self) -> Conn {
         self.login("auditor", &["policy_auditor"])
     }

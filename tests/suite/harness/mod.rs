@@ -5,12 +5,15 @@ mod connection;
 mod contents;
 mod database;
 mod policy;
+mod requests;
 mod timing;
 
 pub use cluster::{Shutdown, repository, stdout_of};
 pub use connection::{Conn, assert_sqlstate, quote};
+pub use contents::Populated;
 pub use database::Db;
 pub use policy::{EVALUATE, PERMIT_ALL, Request, tool};
 pub use postgres::error::SqlState;
+pub use requests::{HOLD_REFUNDS, request_id, resolution};
 pub use serde_json::{Value, json};
 pub use timing::{race, wait_until};

@@ -52,6 +52,16 @@ impl Request {
         self
     }
 
+    /// This request as an item of `evaluate_batch`.
+    fn batch_item(&self) -> Value {
+        json!({
+            "principal_type": "agent", "principal_id": self.principal,
+            "action_type": "tool", "action_id": self.tool,
+            "resource_type": self.resource.0, "resource_id": self.resource.1,
+            "context": self.context, "session_id": self.session,
+        })
+    }
+
     /// A SELECT that passes this request to `function`.
     pub fn call(&self, function: &str) -> String {
         format!(
@@ -81,6 +91,21 @@ impl Conn {
     #[track_caller]
     pub fn decision(&mut self, request: Request) -> Value {
         self.evaluate(request)["decision"].take()
+    }
+
+    #[track_caller]
+    pub fn evaluate_batch(&mut self, requests: &[Request]) -> Vec<Value> {
+        let items = quote(Value::from_iter(requests.iter().map(Request::batch_item)));
+        self.column(&format!(
+            "SELECT jsonb_array_elements(pg_policy.evaluate_batch({items}))"
+        ))
+    }
+
+    /// Makes the same call `times` times, and counts those allowed.
+    #[track_caller]
+    pub fn allowed_of(&mut self, times: usize, request: Request) -> usize {
+        let decisions = (0..times).map(|_| self.decision(request.clone()));
+        decisions.filter(|decision| decision == "allow").count()
     }
 
     /// Replaces the set named "test", and returns the policy version.
