@@ -2,6 +2,7 @@
 
 To run it on a throwaway server:
 
+    scripts/install-packages psycopg
     scripts/with-server /usr/bin/python3 examples/refund_agent.py
 
 A superuser plays each part through SET ROLE; in production each has a login of its own.
