@@ -33,7 +33,8 @@ impl Date {
 
     /// The first instant after it.
     pub fn end(self) -> Result<Timestamp> {
-        if !self.is_whole_day {
+        // No row is from the future, and the last of all days has no next.
+        if !self.is_whole_day || self.start > Timestamp::now() {
             return Ok(self.start + Duration::from_micros(1));
         }
         // A day is not always 24 hours.
@@ -51,11 +52,15 @@ fn is_ambiguous(text: &str) -> bool {
 }
 
 fn has_time(text: &str) -> bool {
-    // A zone's offset, as in 2026-03-01+02:00, is not a time.
-    let before_zone = text.split('+').next().unwrap_or(text);
+    // Hours that follow a sign are a zone's offset, as in 2026-03-01 -01:00.
+    let has_clock = text.split_once(':').is_some_and(|(before, _)| {
+        !before
+            .trim_end_matches(|c: char| c.is_ascii_digit())
+            .ends_with(['+', '-'])
+    });
     let has_iso_time = text
         .as_bytes()
         .windows(3)
         .any(|run| matches!(run, [b'0'..=b'9', b't', b'0'..=b'9']));
-    before_zone.contains(':') || has_iso_time || text == "now"
+    has_clock || has_iso_time || text == "now"
 }

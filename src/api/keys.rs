@@ -46,6 +46,10 @@ fn create_api_key(
     context: Option<Jsonb<'_>>,
 ) -> Result<JsonText> {
     let user_id = limits::id("user_id", user_id)?;
+    if user_id.contains(char::is_control) {
+        return Err(Error::bad_argument("user_id has a control character")
+            .hint("Look for a stray line break or tab."));
+    }
     let mut names = Vec::new();
     for scope in &scopes {
         let name = parse_scope(scope)?.as_str().to_owned();
@@ -109,9 +113,7 @@ fn verify_token(token: Option<&str>) -> Result<JsonText> {
 
 fn revoke_token(jti: &str, expires_at: Option<Timestamp>) -> Result<bool> {
     // Taken as an id, a whole token would be stored and logged, and nothing revoked.
-    if jti.trim().starts_with("eyJ") && jti.matches('.').count() == 2
-        || jti.trim().starts_with("pgp_")
-    {
+    if jti.contains("eyJ") && jti.matches('.').count() >= 2 || jti.contains("pgp_") {
         return Err(Error::bad_argument("jti is a whole token or key")
             .hint("Pass the token's jti claim, or call revoke_api_key."));
     }

@@ -1,19 +1,18 @@
 //! One request for a decision, checked against the limits.
 
-use engine::{Entity, Json, Request};
+use engine::{Entity, Request};
 
 use crate::error::Result;
-use crate::json::{JsonText, Jsonb, Value, canonical, json_text};
+use crate::json::{JsonText, Jsonb, canonical, json_text};
 use crate::limits;
 
 /// A resource type or id that was left out. It is plain text, like any other.
 const ANY: &str = "*";
-const TRACE_KEY: &str = "traceparent";
 
 pub struct Call<'a> {
     pub request: Request<'a>,
     pub context: Jsonb<'a>,
-    pub(super) canonical_context: JsonText,
+    canonical_context: JsonText,
 }
 
 impl<'a> Call<'a> {
@@ -59,29 +58,8 @@ impl<'a> Call<'a> {
         self.hash_with(&self.canonical_context)
     }
 
-    /// What makes two calls the same to an approval: all but the session and the trace.
-    pub fn identity(&self) -> String {
-        if self.context.member(TRACE_KEY).is_none() {
-            return self.input_hash();
-        }
-        let members = self
-            .context
-            .members()
-            .filter(|(key, _)| *key != TRACE_KEY.as_bytes());
-        let members = members.map(|(key, value)| {
-            (
-                str::from_utf8(key).expect("checked in `new`"),
-                Value::Jsonb(value),
-            )
-        });
-        let rest = Value::Object(members.collect()).build();
-        self.hash_with(
-            &canonical::object("context", rest.root()).expect("the whole was within the limits"),
-        )
-    }
-
     /// SHA-256 of the call's canonical text, whose keys are written here in byte order.
-    fn hash_with(&self, context: &JsonText) -> String {
+    pub(super) fn hash_with(&self, context: &JsonText) -> String {
         let entity = |entity: Entity<'_>| json_text!({ id: entity.id, type: entity.kind });
         json_text!({
             action: entity(self.request.action),

@@ -1,6 +1,7 @@
 //! What policies can learn about a call. Tables are read only when a policy asks.
 
 use std::cell::OnceCell;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use engine::{CounterId, Entity, Json, View};
@@ -8,7 +9,8 @@ use rust_decimal::Decimal;
 
 use super::{Call, Ledger};
 use crate::error::Result;
-use crate::json::{Jsonb, JsonbBuf};
+use crate::json::{JsonText, Jsonb, JsonbBuf, Value, canonical};
+use crate::limits;
 use crate::pg::{self, process};
 use crate::store::settings::Settings;
 use crate::store::{entities, sessions};
@@ -27,16 +29,12 @@ pub struct Facts<'a> {
 struct Lazy(OnceCell<Option<JsonbBuf>>);
 
 impl Lazy {
-    fn member(
-        &self,
-        key: &str,
-        load: impl FnOnce() -> Result<Option<JsonbBuf>>,
-    ) -> Option<Jsonb<'_>> {
+    fn get(&self, load: impl FnOnce() -> Result<Option<JsonbBuf>>) -> Option<Jsonb<'_>> {
         // The engine has no way to hear of a failure, and it must not look like absence.
         let attributes = self
             .0
             .get_or_init(|| load().unwrap_or_else(|error| pg::raise(error)));
-        attributes.as_ref()?.root().member(key)
+        attributes.as_ref().map(JsonbBuf::root)
     }
 }
 
@@ -54,12 +52,11 @@ impl<'a> Facts<'a> {
 
     /// A context key: as the call sent it, else from its session, else from the settings.
     pub fn context(&self, key: &str) -> Option<Jsonb<'_>> {
-        let request = &self.call.request;
-        let given = self.call.context.member(key).or_else(|| {
-            let session_id = request.session?;
-            self.session
-                .member(key, || sessions::attributes(session_id, request.principal))
-        });
+        let given = self
+            .call
+            .context
+            .member(key)
+            .or_else(|| self.session()?.member(key));
         match (key, given) {
             ("environment", None | Some(Jsonb::Null)) => {
                 Some(Jsonb::text(&self.settings.environment))
@@ -72,6 +69,36 @@ impl<'a> Facts<'a> {
             })),
             _ => given,
         }
+    }
+
+    /// What an approver is shown and an approval covers: the context with the session's
+    /// attributes filled in, less the trace, which differs on every attempt.
+    pub fn arguments(&self) -> Result<JsonText> {
+        let sent = self.call.context;
+        let filled = self.session().into_iter().flat_map(Jsonb::members);
+        let members: BTreeMap<_, _> = filled
+            .chain(sent.members())
+            .filter(|(key, _)| *key != b"traceparent")
+            .collect();
+        let members = members.into_iter().map(|(key, value)| {
+            (
+                str::from_utf8(key).expect("checked on the way in"),
+                Value::Jsonb(value),
+            )
+        });
+        let arguments = Value::Object(members.collect()).build();
+        canonical::text(
+            "context",
+            arguments.root(),
+            limits::NESTING,
+            2 * limits::INPUT_BYTES,
+        )
+    }
+
+    fn session(&self) -> Option<Jsonb<'_>> {
+        let (principal, session_id) = (self.call.request.principal, self.call.request.session?);
+        self.session
+            .get(|| sessions::attributes(session_id, principal))
     }
 
     pub fn is_read_only(&self) -> bool {
@@ -95,7 +122,9 @@ impl<'a> engine::Facts<'a> for &'a Facts<'_> {
             .iter()
             .position(|known| (known.kind, known.id) == (entity.kind, entity.id))
             .expect("policies name only the request's own entities");
-        self.entities[index].member(key, || entities::attributes(entity))
+        self.entities[index]
+            .get(|| entities::attributes(entity))?
+            .member(key)
     }
 
     fn spent(&self, counter: CounterId, window: Duration) -> Option<Decimal> {

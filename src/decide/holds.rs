@@ -3,9 +3,9 @@
 use engine::Verdict;
 use uuid::Uuid;
 
-use super::{Call, Decision, Ledger};
+use super::{Call, Decision, Facts, Ledger};
 use crate::error::Result;
-use crate::json::json_text;
+use crate::json::{JsonText, json_text};
 use crate::pg::{Timestamp, process};
 use crate::store::requests::{NewRequest, Request, Status};
 use crate::store::settings::Settings;
@@ -13,6 +13,7 @@ use crate::store::settings::Settings;
 /// Opens a hold, or lets the one that is there answer.
 pub fn consult(
     call: &Call<'_>,
+    facts: &Facts<'_>,
     decision: &mut Decision,
     ledger: &Ledger,
     settings: &Settings,
@@ -24,11 +25,12 @@ pub fn consult(
         );
         return Ok(());
     }
-    let call_hash = call.identity();
+    let arguments = facts.arguments()?;
+    let call_hash = call.hash_with(&arguments);
     let request = match ledger.request(&call_hash)? {
         Some(request) => request,
         None if ledger.is_simulation() => return Ok(()),
-        None => ledger.open(new_hold(call, &call_hash, decision, settings)),
+        None => ledger.open(new_hold(call, &arguments, &call_hash, decision, settings)),
     };
     match request.status {
         Status::Pending => {}
@@ -51,6 +53,7 @@ fn refuse(request: &Request, decision: &mut Decision) {
 
 fn new_hold(
     call: &Call<'_>,
+    arguments: &JsonText,
     call_hash: &str,
     decision: &Decision,
     settings: &Settings,
@@ -71,6 +74,6 @@ fn new_hold(
         call_hash: call_hash.into(),
         impact: None,
         row_ceiling: None,
-        input: Some(json_text!({ arguments: call.canonical_context }).0),
+        input: Some(json_text!({ arguments: arguments }).0),
     }
 }

@@ -43,7 +43,13 @@ impl Judge {
         }
         // Last, so that an approval is used only by a call that nothing else stops.
         if decision.verdict == Verdict::RequireApproval && is_enforced {
-            holds::consult(call, &mut decision, &self.ledger, &self.rules.settings)?;
+            holds::consult(
+                call,
+                facts,
+                &mut decision,
+                &self.ledger,
+                &self.rules.settings,
+            )?;
         }
         decision.apply_mode();
         Ok(decision)

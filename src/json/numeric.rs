@@ -65,9 +65,9 @@ pub(super) fn write_integer(number: i64, out: &mut Vec<u8>) {
     let size = number.unsigned_abs();
     let weight = size.checked_ilog(10_000).unwrap_or(0);
     // Trailing zero digits are left out.
-    let powers = (0..=weight).rev().take_while(|&power| {
-        size % 10_000_u64.pow(power) != 0 || size / 10_000_u64.pow(power) % 10_000 != 0
-    });
+    let powers = (0..=weight)
+        .rev()
+        .take_while(|&power| !u128::from(size).is_multiple_of(10_000_u128.pow(power + 1)));
     let digits = powers.map(|power| (size / 10_000_u64.pow(power) % 10_000) as u16);
     let length = 6 + 2 * digits.clone().count() as u32;
     let header = IS_SHORT | if number < 0 { SHORT_NEGATIVE } else { 0 } | weight as u16;

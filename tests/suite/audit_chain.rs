@@ -211,3 +211,15 @@ fn a_purge_does_not_leave_the_log_open_to_delete() {
         SqlState::INSUFFICIENT_PRIVILEGE,
     );
 }
+
+#[test]
+fn a_checkpoint_from_before_a_purge_vouches_for_nothing() {
+    let db = db_with_rows();
+    let checkpoint = db.auditor().json("pg_policy.audit_checkpoint()");
+    add_rows(&db);
+    purge_until_now(&db);
+    let report = verify(&mut db.auditor(), Some(&checkpoint));
+    assert_eq!(report["ok"], false);
+    assert_eq!(report["checkpoint"], "purged");
+    assert_eq!(report["first_bad_seq"], Value::Null);
+}

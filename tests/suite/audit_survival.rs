@@ -78,3 +78,25 @@ fn a_change_in_a_prepared_transaction_is_recorded_once_that_commits() {
     assert_eq!(db.pep().decision(tool("search")), "allow");
     wait_until("the change is recorded", || db.audit_rows("admin") == 1);
 }
+
+#[test]
+fn async_rows_behind_a_lock_and_a_large_message_reach_the_server_log_at_shutdown() {
+    let db = Db::on_own_cluster(&["max_prepared_transactions=1"]);
+    db.admin().set("audit_commit", "async");
+    let mut pep = db.pep();
+    pep.run(EVALUATE);
+    db.superuser()
+        .run("BEGIN; LOCK pg_policy.audit_logs IN SHARE MODE; PREPARE TRANSACTION 'lock'");
+    pep.run(EVALUATE);
+    let request =
+        json!({"principal_type": "a", "principal_id": "b", "action_type": "c", "action_id": "d"});
+    let batch = format!(
+        "SELECT pg_policy.evaluate_batch({})",
+        quote(json!(vec![request; 1000]))
+    );
+    pep.run("SET lock_timeout = '50ms'");
+    pep.fails(&batch, SqlState::LOCK_NOT_AVAILABLE);
+    let last = pep.evaluate(tool("search"));
+    db.cluster.stop(Shutdown::Clean);
+    assert!(db.cluster.log().contains(last["log_id"].as_str().unwrap()));
+}

@@ -99,3 +99,28 @@ fn a_very_deep_condition_is_refused_before_it_overflows_the_stack() {
         );
     }
 }
+
+#[test]
+fn parsing_can_be_cancelled_and_is_limited_in_policies() {
+    let db = Db::new();
+    let mut nobody = db.login("nobody", &[]);
+    nobody.fails(
+        "SELECT pg_policy.parse_apl(repeat('permit ', 250001))",
+        TOO_BIG,
+    );
+    nobody.run("SET statement_timeout = '300ms'");
+    // Were the parser to reach the end, the error would be the missing brace.
+    let endless = "SELECT pg_policy.parse_apl('permit when { 1' || repeat('+1', 8000000))";
+    nobody.fails(endless, SqlState::QUERY_CANCELED);
+}
+
+#[test]
+fn a_kept_number_is_measured_by_its_text() {
+    let db = Db::with_policies(PERMIT_ALL);
+    let result = db
+        .pep()
+        .one(&evaluate_in(r#"'{"rows": 1e2000, "tenant_id": "acme"}'"#));
+    let details = &db.auditor().audit_row(&result)["details"];
+    assert_eq!(details["omitted"], json!(["rows"]));
+    assert_eq!(details["context"]["tenant_id"], "acme");
+}

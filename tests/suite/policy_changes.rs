@@ -146,3 +146,39 @@ fn racing_changes_all_land_under_versions_of_their_own() {
     assert_eq!(db.audit_rows("admin"), 8);
     db.assert_audit_intact();
 }
+
+#[test]
+fn a_policy_and_a_setting_that_change_together_are_never_seen_apart() {
+    let db = Db::new();
+    let (mut admin, mut pep) = (db.admin(), db.pep());
+    let padding: String = (0..200)
+        .map(|n| format!("permit action \"pad{n}\" "))
+        .collect();
+    admin.load(&padding);
+    std::thread::scope(|scope| {
+        let flipping = scope.spawn(|| {
+            for round in 0..100 {
+                let (forbid, default) =
+                    [(r#"forbid action "danger""#, "allow"), ("", "deny")][round % 2];
+                admin.run("BEGIN");
+                admin.load(&format!("{padding} {forbid}"));
+                admin.set("default_decision", default);
+                admin.run("COMMIT");
+            }
+        });
+        while !flipping.is_finished() {
+            assert_eq!(pep.simulate(tool("danger"))["decision"], "deny");
+        }
+    });
+}
+
+#[test]
+fn freezing_does_not_wait_for_somebody_elses_change() {
+    let db = Db::with_policies(PERMIT_ALL);
+    let mut slow = db.admin();
+    slow.run(
+        "BEGIN; SELECT pg_policy.load_pack('devops'), pg_policy.set_setting('environment', 'dev')",
+    );
+    db.admin().set("frozen", "on");
+    assert_eq!(db.pep().decision(tool("search")), "deny");
+}

@@ -49,3 +49,26 @@ fn a_promoted_standby_continues_the_chain() {
     assert_eq!(standby.auditor().audit_row(&result)["decision"], "allow");
     standby.assert_audit_intact();
 }
+
+#[test]
+fn a_standby_that_would_not_log_does_not_decide() {
+    let (_primary, standby) = primary_and_standby();
+    let mut superuser = standby.superuser();
+    superuser.run("SET log_min_messages = fatal");
+    superuser.fails(EVALUATE, SqlState::SYSTEM_ERROR);
+}
+
+#[test]
+fn a_calling_function_does_not_bring_its_text_into_the_server_log() {
+    let (_primary, standby) = primary_and_standby();
+    standby.pep().run(
+        r#"DO $$ BEGIN
+               PERFORM pg_policy.evaluate('agent', 'bot', 'tool', 't', context => '{"q": "s3cret"}');
+           END $$"#,
+    );
+    let log = standby.cluster.log();
+    assert!(
+        log.contains("pg_policy audit: ") && !log.contains("s3cret"),
+        "{log}"
+    );
+}

@@ -116,3 +116,12 @@ fn nonsense_and_ambiguous_dates_are_named() {
         }
     }
 }
+
+#[test]
+fn a_bare_date_with_a_zone_is_still_a_whole_day() {
+    let db = Db::new();
+    let mut call = OneCall::new(&db, "Etc/GMT+1");
+    let day = call.time("0", "YYYY-MM-DD");
+    assert!(call.is_within("to_date", &format!("{day} -01:00")));
+    assert!(call.is_within("to_date", "294276-12-30"));
+}

@@ -110,3 +110,13 @@ fn an_expiry_given_too_early_does_not_bring_our_token_back() {
     });
     token.assert_refused(&mut db.pep());
 }
+
+#[test]
+fn a_whole_token_is_not_taken_for_its_id() {
+    let db = Db::new();
+    let token = Token::new(&db, "ada", "read");
+    for pasted in [token.0.clone(), format!("Bearer {}", token.0)] {
+        let revoke = format!("SELECT pg_policy.revoke_token('{pasted}')");
+        db.admin().fails(&revoke, SqlState::INVALID_PARAMETER_VALUE);
+    }
+}
