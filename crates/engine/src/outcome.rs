@@ -33,16 +33,21 @@ impl<'p> Outcome<'p> {
         self.applied.iter().map(|applied| &*applied.rule.name)
     }
 
+    /// The names of the policies with the deciding effect, in the order of `reasons`.
+    pub fn deciding(&self) -> impl Iterator<Item = &'p str> {
+        self.decisive().map(|applied| &*applied.rule.name)
+    }
+
     /// One for each policy with the deciding effect. None holds a value from the request.
     pub fn reasons(&self) -> Vec<String> {
-        let Some(verdict) = self.verdict() else {
-            return Vec::new();
-        };
-        let deciding = self
-            .applied
+        self.decisive().map(Applied::reason).collect()
+    }
+
+    fn decisive(&self) -> impl Iterator<Item = &Applied<'p>> {
+        let verdict = self.verdict();
+        self.applied
             .iter()
-            .filter(|applied| applied.rule.effect.verdict() == Some(verdict));
-        deciding.map(Applied::reason).collect()
+            .filter(move |applied| verdict.is_some() && applied.rule.effect.verdict() == verdict)
     }
 
     /// Those of every policy that applied, without duplicates or any but the smallest of a cap.

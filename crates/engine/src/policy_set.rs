@@ -1,4 +1,4 @@
-//! A compiled, indexed set of policies, and the three questions that it answers.
+//! A compiled, indexed set of policies, and the questions that it answers.
 
 use std::cmp::Reverse;
 
@@ -8,7 +8,8 @@ use crate::evaluator::Evaluator;
 use crate::index::Index;
 use crate::outcome::Applied;
 use crate::rule::Rule;
-use crate::{Charge, Facts, Outcome, Request, Trace, Unchargeable};
+use crate::unknown::all;
+use crate::{Charge, Facts, Naming, Outcome, Request, Trace, Unchargeable};
 
 #[derive(Debug, Default)]
 pub struct PolicySet {
@@ -68,6 +69,39 @@ impl PolicySet {
                     doubt: holds.err(),
                 })
             });
+        Outcome {
+            applied: applied.collect(),
+        }
+    }
+
+    /// Which policies apply to a resource whose name is not all known. A scope that only some of
+    /// its possible names would match is unknown, and fails closed like any condition.
+    pub fn evaluate_partly_named<'a>(
+        &self,
+        request: &Request<'a>,
+        naming: Naming,
+        facts: &impl Facts<'a>,
+    ) -> Outcome<'_> {
+        if naming == Naming::Whole {
+            return self.evaluate(request, facts);
+        }
+        let evaluator = Evaluator::new(request, facts).with_naming(naming);
+        let applied = self.rules.iter().filter_map(|rule| {
+            facts.checkpoint();
+            if !rule.covers(Role::Principal, request) || !rule.covers(Role::Action, request) {
+                return None;
+            }
+            let scope = rule.scopes[Role::Resource as usize].as_ref();
+            let covers = scope.map_or(Ok(true), |scope| naming.covers(scope, request.resource));
+            if !rule.applies(covers) {
+                return None;
+            }
+            let holds = all([covers, evaluator.holds(rule)]);
+            rule.applies(holds).then_some(Applied {
+                rule,
+                doubt: holds.err(),
+            })
+        });
         Outcome {
             applied: applied.collect(),
         }

@@ -26,9 +26,16 @@ pub(crate) enum Problem {
     OutOfRange,
     Arithmetic,
     Budget,
+    Unqualified,
+    Unnamed,
 }
 
 impl Problem {
+    /// Whether a value may well be there, under a name that is not known.
+    pub fn hides_value(self) -> bool {
+        matches!(self, Self::Unqualified | Self::Unnamed)
+    }
+
     pub fn at(self, path: &Path) -> Unknown<'_> {
         Unknown {
             path: Some(path),
@@ -82,6 +89,13 @@ impl fmt::Display for Unknown<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let complaint = match self.problem {
             Problem::Budget => return f.write_str("the budget cannot be read"),
+            Problem::Unqualified => {
+                return f
+                    .write_str("a table's schema is not known; write its name as schema.table");
+            }
+            Problem::Unnamed => {
+                return f.write_str("the resource is not known; name each one that the call uses");
+            }
             Problem::Missing => "is missing",
             Problem::NotAScalar => "is a list or an object, not a single value",
             Problem::NotABoolean => "is not true or false",

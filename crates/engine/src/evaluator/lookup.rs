@@ -24,13 +24,21 @@ pub(super) enum Found<'a, J> {
 impl<'p, 'a, F: Facts<'a>> Evaluator<'_, 'p, 'a, F> {
     pub(super) fn find(&self, path: &'p Path) -> Known<'p, Found<'a, F::Json>> {
         let start = match &path.field {
-            Field::Id(role) => return Ok(Found::Id(self.request.entity(*role).id)),
+            Field::Id(role) => {
+                self.require_name(*role, path)?;
+                return Ok(Found::Id(self.request.entity(*role).id));
+            }
             Field::Type(role) => return Ok(Found::Kind(self.request.entity(*role).kind)),
             Field::Context(key) => self.facts.context(key),
             // A stored attribute wins whole, even a null one, so a caller cannot fill its gaps.
-            Field::Attribute(role, key) => self
-                .stored(*role, key)
-                .or_else(|| self.facts.context(role.as_str())?.member(key)),
+            Field::Attribute(role, key) => match self.stored(*role, key) {
+                Some(stored) => Some(stored),
+                None => {
+                    self.require_name(*role, path)?;
+                    let sent = self.facts.context(role.as_str());
+                    sent.and_then(|attributes| attributes.member(key))
+                }
+            },
         };
         start
             .and_then(|start| {
@@ -41,6 +49,23 @@ impl<'p, 'a, F: Facts<'a>> Evaluator<'_, 'p, 'a, F> {
             .filter(|json| !matches!(json.view(), View::Null))
             .map(Found::Json)
             .ok_or(Problem::Missing.at(path))
+    }
+
+    pub(super) fn has(&self, path: &'p Path) -> Known<'p, bool> {
+        match self.find(path) {
+            Ok(_) => Ok(true),
+            Err(_) if matches!(path.field, Field::Id(_)) => Ok(true),
+            Err(unknown) if unknown.problem.hides_value() => Err(unknown),
+            Err(_) => Ok(false),
+        }
+    }
+
+    /// Without a resource's whole name, neither its id nor what is stored under it can be read.
+    fn require_name(&self, role: Role, path: &'p Path) -> Known<'p, ()> {
+        match self.naming.problem() {
+            Some(problem) if role == Role::Resource => Err(problem.at(path)),
+            _ => Ok(()),
+        }
     }
 
     pub(super) fn scalar_at(&self, path: &'p Path) -> Item<'p, 'a> {

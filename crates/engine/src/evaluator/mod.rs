@@ -14,13 +14,14 @@ use crate::counter::Meter;
 use crate::equality::{self, Item, Scalar};
 use crate::rule::Rule;
 use crate::unknown::{Known, Problem, all, any, not};
-use crate::{Facts, Json, Request, View};
+use crate::{Facts, Json, Naming, Request, View};
 
 /// Some tens of microseconds of work.
 const STEPS_PER_CHECKPOINT: u32 = 4096;
 
 pub(crate) struct Evaluator<'e, 'p, 'a, F: Facts<'a>> {
     request: &'e Request<'a>,
+    naming: Naming,
     facts: &'e F,
     /// The budgets that may be read. Any other is unknown.
     meters: Cell<&'p [Meter]>,
@@ -32,11 +33,16 @@ impl<'e, 'p, 'a, F: Facts<'a>> Evaluator<'e, 'p, 'a, F> {
     pub fn new(request: &'e Request<'a>, facts: &'e F) -> Self {
         Self {
             request,
+            naming: Naming::Whole,
             facts,
             meters: Cell::new(&[]),
             remembered: RefCell::default(),
             steps: Cell::new(0),
         }
+    }
+
+    pub fn with_naming(self, naming: Naming) -> Self {
+        Self { naming, ..self }
     }
 
     /// Whether all of a rule's clauses hold.
@@ -67,7 +73,7 @@ impl<'e, 'p, 'a, F: Facts<'a>> Evaluator<'e, 'p, 'a, F> {
         self.step();
         match expr {
             Expr::Bool(truth) => Ok(*truth),
-            Expr::Has(path) => Ok(self.find(path).is_ok()),
+            Expr::Has(path) => self.has(path),
             Expr::Not(inner) => not(self.truth(inner)),
             Expr::And(terms) => all(terms.iter().map(|term| self.truth(term))),
             Expr::Or(terms) => any(terms.iter().map(|term| self.truth(term))),

@@ -1,0 +1,91 @@
+//! Matches scopes against a resource whose name is only partly known.
+
+use apl::{Pattern, Scope};
+
+use crate::Entity;
+use crate::unknown::{Known, Problem, Unknown, any};
+
+/// How much of a resource's name is known.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Naming {
+    Whole,
+    /// The id is a bare table name. It may be in any schema, and a schema's name has no dot.
+    WithoutSchema,
+    /// The id means nothing: the resource may be any of its type.
+    Nothing,
+}
+
+impl Naming {
+    /// True if `scope` covers the resource whatever its name turns out to be, false if it cannot.
+    pub(crate) fn covers(self, scope: &Scope, resource: Entity<'_>) -> Known<'static, bool> {
+        let of_another_type = |kind: &str| !kind.eq_ignore_ascii_case(resource.kind);
+        if scope.kind.as_deref().is_some_and(of_another_type) {
+            return Ok(false);
+        }
+        any(scope.ids.iter().map(|id| self.matches(id, resource.id)))
+    }
+
+    /// Why whatever depends on the whole name is unknown; `None` if nothing is.
+    pub(crate) fn problem(self) -> Option<Problem> {
+        match self {
+            Self::Whole => None,
+            Self::WithoutSchema => Some(Problem::Unqualified),
+            Self::Nothing => Some(Problem::Unnamed),
+        }
+    }
+
+    fn matches(self, pattern: &Pattern, id: &str) -> Known<'static, bool> {
+        let open_at_start = matches!(pattern, Pattern::Glob { prefix, .. } if prefix.is_empty());
+        let problem = match self {
+            Self::Whole => return Ok(pattern.matches(id)),
+            Self::WithoutSchema if open_at_start && pattern.matches(&format!(".{id}")) => {
+                return Ok(true);
+            }
+            Self::WithoutSchema if !matches_in_some_schema(pattern, id) => return Ok(false),
+            Self::WithoutSchema => Problem::Unqualified,
+            // Of the globs, only a lone `*` matches the empty text.
+            Self::Nothing if open_at_start && pattern.matches("") => return Ok(true),
+            Self::Nothing => Problem::Unnamed,
+        };
+        Err(Unknown {
+            path: None,
+            problem,
+        })
+    }
+}
+
+/// A schema can be named to fit any text without a dot, so only the rest of the pattern matters.
+/// The dot that ends the schema is the pattern's own first, or lies in the last `*` before that.
+fn matches_in_some_schema(pattern: &Pattern, table: &str) -> bool {
+    let parts: Vec<&str> = match pattern {
+        Pattern::Exact(id) => vec![id],
+        Pattern::Glob {
+            prefix,
+            inner,
+            suffix,
+        } => [prefix]
+            .into_iter()
+            .chain(inner)
+            .chain([suffix])
+            .map(|part| &**part)
+            .collect(),
+    };
+    let dotted = parts.iter().position(|part| part.contains('.'));
+    let at = dotted.unwrap_or(parts.len() - 1);
+    let after_own_dot = parts[at]
+        .split_once('.')
+        .is_some_and(|(_, rest)| joined(rest, &parts[at + 1..]).matches(table));
+    after_own_dot || (at > 0 && joined("", &parts[at..]).matches(table))
+}
+
+/// The pattern with a `*` before each of `rest`.
+fn joined(first: &str, rest: &[&str]) -> Pattern {
+    match rest {
+        [] => Pattern::Exact(first.into()),
+        [inner @ .., suffix] => Pattern::Glob {
+            prefix: first.into(),
+            inner: inner.iter().map(|&part| part.into()).collect(),
+            suffix: (*suffix).into(),
+        },
+    }
+}

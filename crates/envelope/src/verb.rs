@@ -1,0 +1,98 @@
+//! Reduces whatever an adapter calls its action to one of seven verbs.
+
+use crate::words::{is_among, words};
+
+const READS: &str = "read get list fetch query select search find view show describe inspect \
+    lookup retrieve scan count head browse stat peek preview ls cat grep";
+
+/// Words that mean a delete wherever they stand in a name.
+const DELETES: &str = "delete del remove rm rmdir rmtree unlink destroy purge erase wipe truncate \
+    expunge shred obliterate nuke prune";
+
+/// Words that mean a delete as a verb, but are also things to look at: `list-trash`.
+const DELETES_OR_NOUNS: &str = "drop trash clear flush discard evict terminate teardown \
+    deprovision uninstall";
+
+const VERBS: [(&str, &str); 8] = [
+    ("read", READS),
+    ("delete", DELETES),
+    ("delete", DELETES_OR_NOUNS),
+    (
+        "create",
+        "create add insert new make register provision upload import append clone copy mkdir",
+    ),
+    (
+        "update",
+        "update edit modify change set put patch write save alter rename move replace upsert merge \
+         enable disable assign restore undelete",
+    ),
+    (
+        "execute",
+        "execute exec run invoke call trigger start stop restart launch deploy apply eval spawn",
+    ),
+    (
+        "transact",
+        "transact transaction pay payment payout charge refund transfer withdraw deposit purchase \
+         buy sell trade wire",
+    ),
+    (
+        "emit",
+        "emit send publish notify email mail message broadcast sms tweet share dispatch",
+    ),
+];
+
+/// They say how, and leave what to the next word: `BatchDeleteItem`.
+const MANNERS: &str = "batch bulk mass multi force hard soft auto admin";
+
+/// A second verb follows: `findOneAndDelete`.
+const CONJUNCTIONS: &str = "and or then";
+
+/// An unknown verb is never a read.
+pub(crate) fn canonical(verb: &str, ability: Option<&str>, irreversible: bool) -> &'static str {
+    if ability.is_some_and(names_a_delete) || goes_on_to_delete(verb) {
+        return "delete";
+    }
+    // The whole comes first, since odd capitals would split it: `dElEtE`.
+    let first_word = || words(verb).find(|word| !is_among(word, MANNERS));
+    meaning(verb.trim())
+        .or_else(|| meaning(first_word()?))
+        .unwrap_or(if irreversible { "delete" } else { "update" })
+}
+
+fn meaning(word: &str) -> Option<&'static str> {
+    let entry = VERBS.iter().find(|(_, list)| is_among(word, list));
+    entry.map(|(verb, _)| *verb)
+}
+
+fn goes_on_to_delete(verb: &str) -> bool {
+    words(verb)
+        .skip_while(|word| !is_among(word, CONJUNCTIONS))
+        .any(|word| meaning(word) == Some("delete"))
+}
+
+/// Goes by whole words, so `dropdown`, `undelete` and `list-deleted` name none.
+fn names_a_delete(ability: &str) -> bool {
+    let mut plain_words = ability.split(|c: char| !c.is_alphabetic());
+    plain_words.any(|word| is_among(word, DELETES))
+        || words(ability).any(|word| is_among(word, DELETES))
+        || ability.split(['/', ':', '.']).any(uses_noun_as_delete)
+}
+
+fn uses_noun_as_delete(segment: &str) -> bool {
+    let mut words = words(segment).peekable();
+    let mut is_object = false;
+    while let Some(word) = words.next() {
+        if is_among(word, CONJUNCTIONS) {
+            is_object = false;
+        } else if is_among(word, READS) || is_among(word, "restore") {
+            is_object = true;
+        } else if !is_object && is_among(word, DELETES_OR_NOUNS) {
+            let is_menu =
+                is_among(word, "drop") && words.next_if(|next| is_among(next, "down")).is_some();
+            if !is_menu {
+                return true;
+            }
+        }
+    }
+    false
+}
