@@ -33,6 +33,28 @@ fn temporal(condition: &str) -> String {
 }
 
 #[test]
+fn if_needs_two_numbers_and_counts_as_nesting() {
+    refused(
+        &when("(if true then 1) > 0"),
+        ")",
+        "expected `else`, found `)`",
+        "if CONDITION then",
+    );
+    refused(
+        &when("(if true then 1 else [2]) > 0"),
+        "[2]",
+        "expected a number, found a list",
+        "only numbers",
+    );
+    let chain = "if true then 1 else ".repeat(100_000);
+    assert!(
+        parse(&when(&format!("{chain} 1 > 0")))
+            .unwrap_err()
+            .past_limit
+    );
+}
+
+#[test]
 fn a_mistake_is_located_under_every_line_ending() {
     for ending in ["\n", "\r\n", "\r"] {
         let error = parse(&["\u{feff}# é", "forbid", "  reason \"é\" wen { true }"].join(ending))

@@ -113,6 +113,7 @@ impl Encoder {
                 self.sequence(parts, Self::expr)
             }
             Expr::Compare(_, operands) => self.sequence(&**operands, Self::expr),
+            Expr::If(parts) => self.sequence(&**parts, Self::expr),
             Expr::Like(subject, pattern) => {
                 self.expr(subject);
                 self.pattern(pattern);
@@ -178,6 +179,7 @@ fn tag(expr: &Expr) -> &'static str {
         Expr::Like(..) => "glob",
         Expr::Arithmetic(..) => "arithmetic",
         Expr::Abs(_) => "abs",
+        Expr::If(_) => "if",
         Expr::Budget(_) => "budget",
         Expr::Compare(Comparison::Equal, _) => "==",
         Expr::Compare(Comparison::NotEqual, _) => "!=",

@@ -42,7 +42,8 @@ pub(crate) const EXTERNALITY: Axis = Axis {
         ("outbound", "external outgoing egress"),
         ("physical", "real_world"),
     ],
-    worst: "physical",
+    // No rule reads `physical`, so guessing that would let silence evade the outbound budget.
+    worst: "outbound",
 };
 
 pub(crate) const ENVIRONMENT: Axis = Axis {

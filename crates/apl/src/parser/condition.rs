@@ -167,6 +167,7 @@ impl<'s> Parser<'s> {
             _ if self.at("[") => self.list()?,
             _ if self.at("-") => negate(self.nested(Self::primary)?.require(Shape::Number)?),
             _ if self.at("count") || self.at("sum") => self.budget()?,
+            _ if self.at("if") => self.nested(Self::choice)?,
             _ if self.eat("abs") => Expr::Abs(self.parenthesized()?.require(Shape::Number)?.into()),
             _ if self.eat("has") => Expr::Has(self.path("a path")?.into()),
             _ => match self.boolean() {
@@ -175,6 +176,17 @@ impl<'s> Parser<'s> {
             },
         };
         Ok(self.operand(start, expr))
+    }
+
+    /// What follows `if`.
+    fn choice(&mut self) -> Parsed<Expr> {
+        let usage = "write `if CONDITION then NUMBER else NUMBER`";
+        let condition = self.condition()?;
+        self.expect("then", usage)?;
+        let then = self.sum()?.require(Shape::Number)?;
+        self.expect("else", usage)?;
+        let otherwise = self.sum()?.require(Shape::Number)?;
+        Ok(Expr::If([condition, then, otherwise].into()))
     }
 
     fn parenthesized(&mut self) -> Parsed<Operand> {

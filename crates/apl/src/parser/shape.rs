@@ -36,9 +36,11 @@ impl Operand {
             }
             Expr::Text(_) => Shape::Text,
             Expr::List(_) => Shape::List,
-            Expr::Number(_) | Expr::Arithmetic(..) | Expr::Abs(_) | Expr::Budget(_) => {
-                Shape::Number
-            }
+            Expr::Number(_)
+            | Expr::Arithmetic(..)
+            | Expr::Abs(_)
+            | Expr::If(_)
+            | Expr::Budget(_) => Shape::Number,
             Expr::Bool(_)
             | Expr::Has(_)
             | Expr::Not(_)

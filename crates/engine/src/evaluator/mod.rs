@@ -131,6 +131,15 @@ impl<'e, 'p, 'a, F: Facts<'a>> Evaluator<'e, 'p, 'a, F> {
             Expr::List(_) => Err(Problem::NotAScalar.within(expr)),
             Expr::Number(number) => Ok(Scalar::Number(*number)),
             Expr::Abs(inner) => Ok(Scalar::Number(self.number(inner)?.abs())),
+            Expr::If(parts) => {
+                let [condition, then, otherwise] = &**parts;
+                let chosen = if self.truth(condition)? {
+                    then
+                } else {
+                    otherwise
+                };
+                self.number(chosen).map(Scalar::Number)
+            }
             Expr::Budget(position) => match self.meters.get().get(*position) {
                 Some(meter) => self.spent(meter).map(Scalar::Number),
                 None => Err(Problem::Budget.within(expr)),

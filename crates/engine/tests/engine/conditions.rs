@@ -54,6 +54,26 @@ fn logic_has_three_values() {
 }
 
 #[test]
+fn if_works_out_only_the_number_that_it_picks() {
+    assert_all(
+        Held,
+        &[
+            "(if context.yes then context.digits else context.gone) == 42",
+            "(if has context.gone then context.gone else 1) == 1",
+            "(if false then 1 else if context.n > 1 then 2 else 3) == 2",
+            "2 * if false then 0 else 1 + 2 == 6",
+        ],
+    );
+    assert_all(
+        Unknown,
+        &[
+            "(if context.gone then 1 else 1) == 1",
+            "(if true then context.word else 1) == 1",
+        ],
+    );
+}
+
+#[test]
 fn a_string_equals_what_it_spells() {
     assert_all(
         Held,

@@ -35,8 +35,9 @@ fn every_pack_is_described_prefixed_and_passes_its_tests() {
         let document = parse_and_test(&pack, &text);
         assert!(!document.tests.is_empty(), "{pack}");
         for policy in document.policies {
+            // The risk pack's names are the rules that envelope clients already know.
             assert!(
-                policy.name.unwrap().starts_with(&format!("{pack}.")),
+                pack == "risk" || policy.name.unwrap().starts_with(&format!("{pack}.")),
                 "{pack}"
             );
         }

@@ -5,4 +5,5 @@ mod conditions;
 mod decisions;
 mod documents;
 mod fixture;
+mod naming;
 mod properties;

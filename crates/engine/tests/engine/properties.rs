@@ -1,7 +1,7 @@
 //! Seeded random checks: each fast path against a slow twin, and failing closed in general.
 
 use apl::Effect;
-use engine::{Entity, Request, Truth, Verdict};
+use engine::{Entity, Naming, Request, Truth, Verdict};
 use proptest::collection::{btree_map, vec};
 use proptest::option;
 use proptest::prelude::*;
@@ -41,6 +41,16 @@ fn matches(glob: &[u8], id: &[u8]) -> bool {
 
 fn word(letters: &'static [&'static str]) -> impl Strategy<Value = String> {
     vec(select(letters), 1..5).prop_map(|letters| letters.concat())
+}
+
+/// Every text of up to four of these letters.
+fn texts(letters: &[&str]) -> Vec<String> {
+    (0..4).fold(vec![String::new()], |shorter, _| {
+        let longer = shorter
+            .iter()
+            .flat_map(|text| letters.iter().map(move |letter| format!("{text}{letter}")));
+        longer.chain([String::new()]).collect()
+    })
 }
 
 fn scope() -> impl Strategy<Value = Option<Scope>> {
@@ -88,6 +98,7 @@ fn condition() -> impl Strategy<Value = String> {
         "A != 1",
         "A < B",
         "A + 1 >= abs(B) / A",
+        "(if A then 1 else B) > 0",
         "A in B",
         "A not in [1, B]",
         "A contains true",
@@ -150,6 +161,36 @@ proptest! {
             let [principal, action, resource] = entities;
             let outcome = set.evaluate(&Request { principal, action, resource, session: None }, &&world);
             prop_assert_eq!(outcome.matched().collect::<Vec<_>>(), expected);
+        }
+    }
+
+    #[test]
+    fn a_partial_name_is_judged_as_its_strictest_completion(
+        policies in vec((effect(), word(&["a", "é", ".", "*", "*"])), 1..6),
+        table in word(&["a", "a", "é", "."]),
+    ) {
+        let text: String = policies.iter().map(|(effect, glob)| format!("{effect} resource table {glob:?} ")).collect();
+        let (set, world) = (compile(&text), World::default());
+        let call = |id| Request { resource: Entity { kind: "table", id }, ..CALL };
+        // No glob is longer than these, and none has a `z`.
+        let qualified = texts(&["a", "é", "z"]).into_iter().map(|schema| format!("{schema}.{table}")).collect();
+        for (naming, names) in [(Naming::WithoutSchema, &qualified), (Naming::Nothing, &texts(&["a", "é", ".", "z"]))] {
+            let partial = set.evaluate_partly_named(&call(&table), naming, &&world);
+            let scanned = policies.iter().enumerate().filter(|(_, (effect, glob))| {
+                let covers = |name: &String| matches(glob.as_bytes(), name.as_bytes());
+                match *effect {
+                    "forbid" | "require_approval" => names.iter().any(covers),
+                    _ => names.iter().all(covers),
+                }
+            });
+            let expected: Vec<_> = scanned.map(|(position, _)| format!("p{position:04}")).collect();
+            prop_assert_eq!(partial.matched().collect::<Vec<_>>(), expected);
+            for name in names.iter().step_by(5) {
+                let resource = Entity { kind: "table", id: name };
+                let whole = set.evaluate(&Request { resource, ..CALL }, &&world);
+                prop_assert!(whole.verdict().unwrap_or(Verdict::Allow) <= partial.verdict().unwrap_or(Verdict::Allow));
+                prop_assert!(whole.verdict().is_some() || partial.verdict() != Some(Verdict::Allow));
+            }
         }
     }
 
