@@ -10,14 +10,16 @@ DO $$
 DECLARE
     append_only CONSTANT name[] :=
         '{access_requests, audit_logs, audit_purges, policy_history, request_closures}';
-    cached CONSTANT name[] := '{issuers, policies, settings, signing_keys}';
+    cached CONSTANT name[] := '{declared_functions, issuers, policies, settings, signing_keys}';
     t record;
 BEGIN
     FOR t IN
         SELECT oid::regclass AS id, relname FROM pg_class
         WHERE relnamespace = 'pg_policy'::regnamespace AND relkind = 'r'
     LOOP
-        PERFORM pg_extension_config_dump(t.id, '');
+        -- Only a running writer erases expired text, and none may be running.
+        PERFORM pg_extension_config_dump(
+            t.id, CASE t.relname WHEN 'held_texts' THEN 'WHERE expires_at > now()' ELSE '' END);
         EXECUTE format(
             'CREATE TRIGGER guard BEFORE INSERT OR DELETE OR TRUNCATE %3$s ON %1$s
                  FOR EACH STATEMENT EXECUTE FUNCTION pg_policy.guard(%2$s);

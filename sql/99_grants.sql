@@ -20,7 +20,7 @@ BEGIN
 END $$;
 
 GRANT USAGE ON SCHEMA pg_policy TO PUBLIC;
-GRANT EXECUTE ON FUNCTION pg_policy.parse_apl, pg_policy.hash_key TO PUBLIC;
+GRANT EXECUTE ON FUNCTION pg_policy.parse_apl, pg_policy.hash_key, pg_policy.inspect_sql TO PUBLIC;
 
 GRANT EXECUTE ON FUNCTION pg_policy.get_setting, pg_policy.list_packs
 TO policy_admin, policy_pep, policy_approver, policy_auditor;
@@ -33,16 +33,18 @@ GRANT EXECUTE ON FUNCTION
     pg_policy.create_api_key, pg_policy.set_rate_limit, pg_policy.revoke_api_key,
     pg_policy.revoke_token, pg_policy.add_signing_key, pg_policy.retire_signing_key,
     pg_policy.list_signing_keys, pg_policy.add_issuer, pg_policy.drop_issuer,
-    pg_policy.revoke_grant
+    pg_policy.revoke_grant, pg_policy.declare_function
 TO policy_admin;
 GRANT SELECT ON
     pg_policy.policies, pg_policy.policy_history, pg_policy.settings,
-    pg_policy.entities, pg_policy.sessions, pg_policy.api_keys, pg_policy.issuers
+    pg_policy.entities, pg_policy.sessions, pg_policy.api_keys, pg_policy.issuers,
+    pg_policy.access_requests, pg_policy.declared_functions
 TO policy_admin;
 
 GRANT EXECUTE ON FUNCTION
     pg_policy.evaluate, pg_policy.evaluate_batch, pg_policy.simulate, pg_policy.explain,
     pg_policy.open_session, pg_policy.log_outcome,
+    pg_policy.evaluate_sql, pg_policy.evaluate_inspection, pg_policy.settle, pg_policy.decide,
     pg_policy.issue_token, pg_policy.verify_token,
     pg_policy.validate_permissions, pg_policy.log_tool_call,
     pg_policy.request_tool_access, pg_policy.audit_access_history,

@@ -16,8 +16,8 @@ pub const NOTE_BYTES: usize = 8 * 1024;
 /// Somebody who may resolve requests.
 pub struct Approver {
     pub name: String,
-    /// A role that the login has put on with `SET ROLE`.
-    alias: Option<String>,
+    /// The login behind a token, or the role that a login has put on with `SET ROLE`.
+    alias: String,
 }
 
 impl Approver {
@@ -27,7 +27,7 @@ impl Approver {
             let caller = Caller::admit(token, Scope::Approve, "resolve_request")?;
             return Ok(Self {
                 name: caller.user_id,
-                alias: None,
+                alias: role::login(),
             });
         }
         if !role::has_rights_of(c"policy_approver") {
@@ -38,7 +38,7 @@ impl Approver {
         }
         Ok(Self {
             name: role::login(),
-            alias: Some(role::current()),
+            alias: role::current(),
         })
     }
 
@@ -58,7 +58,7 @@ impl Approver {
         }
         let is_requester =
             |name: &String| name.trim().to_lowercase() == request.user_id.trim().to_lowercase();
-        if is_requester(&self.name) || self.alias.as_ref().is_some_and(is_requester) {
+        if is_requester(&self.name) || is_requester(&self.alias) {
             return Err(Error::refused("nobody can resolve their own request")
                 .hint("Ask another approver."));
         }
@@ -74,21 +74,32 @@ impl Approver {
 /// Ends an approval that is still in force; false if it was not.
 pub fn revoke(request_id: Uuid) -> Result<bool> {
     let request = requests::by_id(request_id)?.ok_or_else(|| unknown(request_id))?;
-    // A call that is about to use the approval either finishes first, or waits for this commit.
-    Ledger::take_turn_until_commit(&request.user_id)?;
-    if request.status != Status::Approved || request.is_expired() || request.is_closed()? {
+    let is_in_force = || {
+        Ok::<_, Error>(
+            request.status == Status::Approved && !request.is_expired() && !request.is_closed()?,
+        )
+    };
+    if !is_in_force()? {
         return Ok(false);
     }
-    requests::close(request_id, Closure::Revoked);
-    audit::with_transaction(decide::access_record(
-        &request,
-        "revoked",
-        Some(&role::login()),
-    ))?;
-    Ok(true)
+    // A call that is about to use the approval either finishes first, or waits for this commit.
+    Ledger::take_turn_until_commit(&request.user_id)?;
+    let was_in_force = is_in_force()?;
+    let mut next = was_in_force.then(|| request.clone());
+    // The same thing may have been approved twice, and the other approval would go on serving.
+    while let Some(approval) = next {
+        requests::close(approval.request_id, Closure::Revoked);
+        audit::with_transaction(decide::access_record(
+            &approval,
+            "revoked",
+            Some(&role::login()),
+        ))?;
+        next = requests::approved(&approval.call_hash)?;
+    }
+    Ok(was_in_force)
 }
 
 pub fn unknown(request_id: Uuid) -> Error {
     Error::bad_argument(format!("there is no request {request_id}"))
-        .hint("See pg_policy.pending_requests.")
+        .hint("See pg_policy.access_requests.")
 }

@@ -93,6 +93,20 @@ impl Error {
         self
     }
 
+    pub fn state(&self) -> State {
+        self.0.state
+    }
+
+    /// Whether the server is stopping the statement, which no fallback may override.
+    pub fn is_interruption(&self) -> bool {
+        matches!(
+            self.state(),
+            State::ERRCODE_QUERY_CANCELED
+                | State::ERRCODE_T_R_SERIALIZATION_FAILURE
+                | State::ERRCODE_T_R_DEADLOCK_DETECTED
+        )
+    }
+
     pub fn into_report(self) -> Report {
         *self.0
     }

@@ -6,10 +6,11 @@
 //! - `approvals`: resolving and revoking requests
 //! - `identity`: keys, tokens and rate limits
 //! - `decide`: request + policies + state -> a recorded decision
+//! - `inspect`: SQL text -> facts
 //! - `audit`: the queue, its writer and the hash chain
 //! - `store`: the extension's tables and their caches
 //! - `pg`: all `unsafe` and all version differences, behind safe types
-//! - `json`, `limits`, `error`: vocabulary that needs no server
+//! - `json`, `ring`, `limits`, `error`: vocabulary that needs no server
 
 mod api;
 mod approvals;
@@ -17,8 +18,10 @@ mod audit;
 mod decide;
 mod error;
 mod identity;
+mod inspect;
 mod json;
 mod limits;
 #[allow(unsafe_code)] // the one place that talks to the server's C interface
 mod pg;
+mod ring;
 mod store;

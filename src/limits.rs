@@ -38,6 +38,24 @@ pub fn text<'a>(argument: &str, value: &'a str, limit: usize) -> Result<&'a str>
     Ok(value)
 }
 
+/// Refuses a key or a token in an argument that is stored, as happens when two are swapped.
+pub fn no_secret<'a>(argument: &str, value: &'a str) -> Result<&'a str> {
+    let is_secret = |word: &str| {
+        word.starts_with("eyJ") && word.matches('.').count() >= 2
+            || word.starts_with("pgp_") && word.len() > 40
+    };
+    if value
+        .split(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c))
+        .any(is_secret)
+    {
+        return Err(Error::bad_argument(format!(
+            "{argument} holds what looks like a token or an API key"
+        ))
+        .hint("Check the order of the arguments. To revoke a token, pass its jti claim."));
+    }
+    Ok(value)
+}
+
 pub fn too_large(argument: &str, limit: usize) -> Error {
     let limit = match limit {
         MIB.. => format!("{} MiB", limit / MIB),

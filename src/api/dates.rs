@@ -52,15 +52,13 @@ fn is_ambiguous(text: &str) -> bool {
 }
 
 fn has_time(text: &str) -> bool {
-    // Hours that follow a sign are a zone's offset, as in 2026-03-01 -01:00.
-    let has_clock = text.split_once(':').is_some_and(|(before, _)| {
-        !before
-            .trim_end_matches(|c: char| c.is_ascii_digit())
-            .ends_with(['+', '-'])
-    });
-    let has_iso_time = text
-        .as_bytes()
-        .windows(3)
-        .any(|run| matches!(run, [b'0'..=b'9', b't', b'0'..=b'9']));
-    has_clock || has_iso_time || text == "now"
+    let before_zone = text
+        .split('+')
+        .next()
+        .and_then(|text| text.split(" -").next())
+        .unwrap_or(text);
+    // A date alone has at most eight digits.
+    before_zone.contains(':')
+        || before_zone.bytes().filter(u8::is_ascii_digit).count() > 8
+        || text == "now"
 }

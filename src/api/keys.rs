@@ -112,12 +112,7 @@ fn verify_token(token: Option<&str>) -> Result<JsonText> {
 }
 
 fn revoke_token(jti: &str, expires_at: Option<Timestamp>) -> Result<bool> {
-    // Taken as an id, a whole token would be stored and logged, and nothing revoked.
-    if jti.contains("eyJ") && jti.matches('.').count() >= 2 || jti.contains("pgp_") {
-        return Err(Error::bad_argument("jti is a whole token or key")
-            .hint("Pass the token's jti claim, or call revoke_api_key."));
-    }
-    let jti = limits::id("jti", jti)?;
+    let jti = limits::id("jti", limits::no_secret("jti", jti)?)?;
     let expires_at = identity::expiry_of(jti)?.or(expires_at);
     audit::administration_if(
         api_keys::revoke_token(jti, expires_at),

@@ -21,9 +21,7 @@ fn resolve_request(
     token: Option<&str>,
 ) -> Result<JsonText> {
     let approver = Approver::identify(token)?;
-    let note = note
-        .map(|note| limits::text("note", note, NOTE_BYTES))
-        .transpose()?;
+    let note = note.map(checked_note).transpose()?;
     let request = requests::lock(request_id)?.ok_or_else(|| approvals::unknown(request_id))?;
     let (status, now) = (
         if approve {
@@ -65,13 +63,11 @@ fn resolve_by_update(trigger: Trigger<'_>) -> Result<NewRow> {
     {
         return Err(refused());
     }
-    limits::text(
-        "note",
+    checked_note(
         update
             .new
             .get::<Option<&str>>(column::NOTE)?
             .unwrap_or_default(),
-        NOTE_BYTES,
     )?;
     approver.resolve(&Request::read(update.old)?, status)?;
     Ok(update.with(&[
@@ -87,4 +83,8 @@ fn revoke_grant(request_id: Uuid) -> Result<bool> {
 
 fn held_input(request_id: Uuid) -> Result<Option<JsonText>> {
     held_texts::get(request_id)
+}
+
+fn checked_note(note: &str) -> Result<&str> {
+    limits::no_secret("note", limits::text("note", note, NOTE_BYTES)?)
 }

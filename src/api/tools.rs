@@ -52,14 +52,21 @@ fn validate_permissions(
                 context,
                 None,
             )?)?;
-            let reason = match decision.decision {
-                Verdict::Allow => format!(
-                    "the token has scope {}, and policy allows the tool",
-                    scope.as_str()
+            match decision.decision {
+                // Nothing is written here, so the approval would serve again and again.
+                Verdict::Allow if decision.request.is_some() => (
+                    false,
+                    "the call is approved once, which only evaluate can use".into(),
                 ),
-                _ => decision.shown_reasons().join("; "),
-            };
-            (decision.allowed, reason)
+                Verdict::Allow => (
+                    true,
+                    format!(
+                        "the token has scope {}, and policy allows the tool",
+                        scope.as_str()
+                    ),
+                ),
+                _ => (false, decision.shown_reasons().join("; ")),
+            }
         }
     };
     Ok(
@@ -81,7 +88,9 @@ fn log_tool_call(
         ));
     }
     let record = Record {
-        tool_name: Some(limits::id("tool_name", tool_name)?.to_owned()),
+        tool_name: Some(
+            limits::id("tool_name", limits::no_secret("tool_name", tool_name)?)?.to_owned(),
+        ),
         scope_used: caller.tier().map(str::to_owned),
         user_id: Some(caller.user_id),
         input_hash: Some(input_hash.to_ascii_lowercase()),
@@ -104,9 +113,16 @@ fn request_tool_access(token: Option<&str>, tool_name: &str, reason: &str) -> Re
         return Err(Error::bad_argument("reason is empty")
             .hint("Tell the approver what the tool is needed for."));
     }
-    let reason = limits::text("reason", reason, approvals::NOTE_BYTES)?;
-    let request =
-        decide::request_tool(&caller.user_id, limits::id("tool_name", tool_name)?, reason)?;
+    let reason = limits::text(
+        "reason",
+        limits::no_secret("reason", reason)?,
+        approvals::NOTE_BYTES,
+    )?;
+    let request = decide::request_tool(
+        &caller.user_id,
+        limits::id("tool_name", limits::no_secret("tool_name", tool_name)?)?,
+        reason,
+    )?;
     Ok(
         json_text!({ request_id: request.request_id, status: request.status.as_str(), expires_at: request.expires_at }),
     )

@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
-use super::{LOG, Record, record};
+use super::{LOG, Record};
 use crate::error::Result;
-use crate::json::json_text;
+use crate::json::{canonical, json_text};
 use crate::pg::{process, sql};
 
 /// The end of a chain.
@@ -44,7 +44,7 @@ impl Head {
             created_at: record.created_at,
             db_role: record.db_role,
             decision: record.decision,
-            details: record::canonical_details(&record.details)?,
+            details: canonical::stored(&record.details)?,
             input_hash: record.input_hash,
             kind: record.kind,
             log_id: record.log_id,

@@ -16,6 +16,7 @@ use crate::error::Result;
 use crate::pg::process::Latch;
 use crate::pg::xact::Xid;
 use crate::pg::{ParcelId, Shared, Timestamp};
+use crate::ring::{Ring, Span};
 
 const SLOTS: usize = 4096;
 const RING_BYTES: usize = 1 << 20;
@@ -32,10 +33,8 @@ pub struct Queue {
     tail: Ticket,
     /// The waiters before this one have been woken.
     woken: Ticket,
-    /// Bytes ever put in the ring.
-    ring_head: u64,
     slots: [Slot; SLOTS],
-    ring: [u8; RING_BYTES],
+    ring: Ring<RING_BYTES>,
 }
 
 /// What backends need to know about the writer.
@@ -66,8 +65,7 @@ struct Slot {
     ticket: Ticket,
     state: State,
     waiter: Latch,
-    start: u64,
-    length: usize,
+    span: Span,
     parcel: ParcelId,
 }
 
@@ -111,11 +109,7 @@ impl Queue {
         thread_local! {
             static ATTACHED: Cell<Option<Shared<Queue>>> = const { Cell::new(None) };
         }
-        let queue = ATTACHED
-            .get()
-            .map_or_else(|| Shared::per_database(c"audit queue"), Ok)?;
-        ATTACHED.set(Some(queue));
-        Ok(queue)
+        Shared::per_database(&ATTACHED, c"audit queue")
     }
 
     pub fn is_empty(&self) -> bool {
@@ -128,31 +122,23 @@ impl Queue {
 
     /// Adds a message, unless the queue is full.
     pub fn push(&mut self, bytes: &[u8], parcel: ParcelId, waiter: Latch) -> Option<Ticket> {
-        let (ticket, start) = (self.head, self.ring_head);
-        let oldest = if self.is_empty() {
-            start
-        } else {
-            self.slot(self.tail).start
-        };
-        if (ticket - self.tail) as usize == SLOTS
-            || (start - oldest) as usize + bytes.len() > RING_BYTES
+        let ticket = self.head;
+        let has_room = self.is_empty()
+            || self.ring.room_before(self.slot(self.tail).span) >= Some(bytes.len());
+        if !has_room
+            || (ticket - self.tail) as usize == SLOTS
             || self.slot(ticket).state == State::Rejected
         {
             return None;
         }
-        let [first, second] = ring_ranges(start, bytes.len());
-        let (before_end, wrapped) = bytes.split_at(first.len());
-        self.ring[first].copy_from_slice(before_end);
-        self.ring[second].copy_from_slice(wrapped);
+        let span = self.ring.put(bytes);
         *self.slot_mut(ticket) = Slot {
             ticket,
             state: State::Queued,
             waiter,
-            start,
-            length: bytes.len(),
+            span,
             parcel,
         };
-        self.ring_head += bytes.len() as u64;
         self.head += 1;
         Some(ticket)
     }
@@ -213,9 +199,7 @@ impl Queue {
             .map(|slot| Message {
                 ticket: slot.ticket,
                 is_awaited: slot.waiter != Latch::NOBODY,
-                bytes: ring_ranges(slot.start, slot.length)
-                    .map(|range| &self.ring[range])
-                    .concat(),
+                bytes: self.ring.get(slot.span),
                 parcel: slot.parcel,
             })
             .collect()
@@ -272,11 +256,4 @@ impl Queue {
     fn slot_mut(&mut self, ticket: Ticket) -> &mut Slot {
         &mut self.slots[ticket as usize % SLOTS]
     }
-}
-
-/// Where a run of bytes lies: up to the ring's end, and then from its start.
-fn ring_ranges(start: u64, length: usize) -> [Range<usize>; 2] {
-    let start = start as usize % RING_BYTES;
-    let before_end = length.min(RING_BYTES - start);
-    [start..start + before_end, 0..length - before_end]
 }

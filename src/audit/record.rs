@@ -4,8 +4,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::error::Result;
-use crate::json::{JsonText, JsonbBuf, canonical};
-use crate::limits;
+use crate::json::{JsonText, JsonbBuf};
 use crate::pg::{self, Row, Timestamp, role};
 
 /// The most text that one of a record's lists may hold, so that no record can clog the queue.
@@ -53,7 +52,6 @@ pub struct Record {
     pub matched_policies: Vec<String>,
     pub reasons: Vec<String>,
     pub policy_version: Option<i64>,
-    #[serde(with = "details")]
     pub details: JsonbBuf,
 }
 
@@ -136,38 +134,5 @@ impl Record {
 
     pub(super) fn write_to_server_log(&self) {
         pg::log(&format!("pg_policy audit: {}", JsonText::of(self).0));
-    }
-}
-
-pub(super) fn canonical_details(details: &JsonbBuf) -> Result<JsonText> {
-    // Details wrap values that may themselves be at the limits on input.
-    canonical::text(
-        "details",
-        details.root(),
-        2 * limits::NESTING,
-        limits::ARGUMENT_BYTES,
-    )
-}
-
-/// Details travel through the queue as jsonb, and are JSON everywhere else.
-mod details {
-    use serde::{Deserialize, Deserializer, Serialize, Serializer, ser};
-
-    use crate::json::{JsonText, JsonbBuf};
-
-    pub fn serialize<S: Serializer>(details: &JsonbBuf, out: S) -> Result<S::Ok, S::Error> {
-        if !out.is_human_readable() {
-            return out.serialize_bytes(details.bytes());
-        }
-        super::canonical_details(details)
-            .map_err(ser::Error::custom)?
-            .serialize(out)
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<JsonbBuf, D::Error> {
-        if !input.is_human_readable() {
-            return <&[u8]>::deserialize(input).map(JsonbBuf::new);
-        }
-        JsonText::deserialize(input).map(JsonbBuf::from)
     }
 }

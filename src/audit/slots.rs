@@ -21,11 +21,7 @@ impl Demand {
         thread_local! {
             static ATTACHED: Cell<Option<Shared<Timestamp>>> = const { Cell::new(None) };
         }
-        let since = ATTACHED
-            .get()
-            .map_or_else(|| Shared::per_cluster(c"worker slot demand"), Ok)?;
-        ATTACHED.set(Some(since));
-        Ok(Self(since))
+        Shared::per_cluster(&ATTACHED, c"worker slot demand").map(Self)
     }
 
     pub fn raise(self) {

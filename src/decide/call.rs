@@ -2,6 +2,7 @@
 
 use engine::{Entity, Request};
 
+use super::{Claim, Statement};
 use crate::error::Result;
 use crate::json::{JsonText, Jsonb, canonical, json_text};
 use crate::limits;
@@ -12,6 +13,8 @@ const ANY: &str = "*";
 pub struct Call<'a> {
     pub request: Request<'a>,
     pub context: Jsonb<'a>,
+    pub claim: Claim,
+    pub(super) statement: Option<&'a Statement>,
     canonical_context: JsonText,
 }
 
@@ -46,6 +49,8 @@ impl<'a> Call<'a> {
         Ok(Self {
             request,
             context,
+            claim: Claim::None,
+            statement: None,
             canonical_context: canonical::object("context", context)?,
         })
     }
@@ -58,15 +63,25 @@ impl<'a> Call<'a> {
         self.hash_with(&self.canonical_context)
     }
 
+    /// What makes two calls the same to an approval.
+    pub(super) fn identity(&self, arguments: &JsonText) -> String {
+        match self.statement {
+            Some(statement) => {
+                JsonText::of(&[&self.hash_with(arguments), &statement.relations_hash, "sql"])
+                    .sha256()
+            }
+            None => self.hash_with(arguments),
+        }
+    }
+
     /// SHA-256 of the call's canonical text, whose keys are written here in byte order.
-    pub(super) fn hash_with(&self, context: &JsonText) -> String {
+    fn hash_with(&self, context: &JsonText) -> String {
         let entity = |entity: Entity<'_>| json_text!({ id: entity.id, type: entity.kind });
-        json_text!({
-            action: entity(self.request.action),
-            context: context,
-            principal: entity(self.request.principal),
-            resource: entity(self.request.resource),
-        })
+        let (action, principal) = (entity(self.request.action), entity(self.request.principal));
+        match self.statement {
+            Some(statement) => json_text!({ action: action, context: context, principal: principal, sql: statement.text }),
+            None => json_text!({ action: action, context: context, principal: principal, resource: entity(self.request.resource) }),
+        }
         .sha256()
     }
 }

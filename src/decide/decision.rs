@@ -6,6 +6,7 @@ use engine::{Charge, Obligation, Outcome, Verdict};
 use serde::Serialize;
 use uuid::Uuid;
 
+use super::statement::Approval;
 use crate::error::Error;
 use crate::json::{JsonText, JsonbBuf, Value, json_text};
 use crate::store::requests::{Request, Status};
@@ -18,6 +19,9 @@ pub struct Decision {
     pub obligations: Vec<Obligation>,
     pub reasons: Vec<String>,
     pub matched_policies: Vec<String>,
+    /// Those whose effect is the policies' verdict.
+    pub deciding: Vec<String>,
+    pub is_frozen: bool,
     pub mode: Mode,
     pub log_id: Option<Uuid>,
     pub policy_version: i64,
@@ -44,6 +48,8 @@ impl Decision {
             obligations: outcome.obligations().into_iter().cloned().collect(),
             reasons: outcome.reasons(),
             matched_policies: outcome.matched().map(str::to_owned).collect(),
+            deciding: outcome.deciding().map(str::to_owned).collect(),
+            is_frozen: false,
             mode,
             log_id: None,
             policy_version,
@@ -60,13 +66,16 @@ impl Decision {
     pub(super) fn overrule(&mut self, verdict: Verdict, reason: String) {
         if verdict != self.verdict {
             self.reasons.clear();
+            self.deciding.clear();
         }
         self.verdict = verdict;
+        self.quotation = None;
         self.reasons.insert(0, reason);
     }
 
     /// Denies, whatever the mode.
     pub(super) fn freeze(&mut self) {
+        self.is_frozen = true;
         self.overrule(
             Verdict::Deny,
             "the database is frozen: only read-only calls are allowed".into(),
@@ -98,6 +107,18 @@ impl Decision {
             Verdict::Allow
         };
         self.allowed = self.decision == Verdict::Allow;
+    }
+
+    /// The approval that it has used, if any.
+    pub(super) fn approval(&self) -> Option<Approval> {
+        let hold = self
+            .request
+            .as_ref()
+            .filter(|hold| hold.status == Status::Approved)?;
+        Some(Approval {
+            request_id: hold.request_id,
+            row_ceiling: hold.row_ceiling,
+        })
     }
 
     /// The result of `evaluate`.

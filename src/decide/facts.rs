@@ -2,34 +2,34 @@
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
-use std::time::Duration;
 
-use engine::{CounterId, Entity, Json, View};
-use rust_decimal::Decimal;
+use engine::{Entity, Json, View};
 
 use super::{Call, Ledger};
 use crate::error::Result;
+use crate::inspect::Inspection;
 use crate::json::{JsonText, Jsonb, JsonbBuf, Value, canonical};
 use crate::limits;
-use crate::pg::{self, process};
+use crate::pg;
 use crate::store::settings::Settings;
 use crate::store::{entities, sessions};
 
 pub struct Facts<'a> {
-    call: &'a Call<'a>,
+    pub call: &'a Call<'a>,
+    pub ledger: &'a Ledger,
     settings: &'a Settings,
-    ledger: &'a Ledger,
+    derived: Option<JsonbBuf>,
     statement_type: OnceCell<String>,
     session: Lazy,
-    /// Of the principal, the action and the resource.
-    entities: [Lazy; 3],
+    principal: Lazy,
+    action: Lazy,
 }
 
 #[derive(Default)]
-struct Lazy(OnceCell<Option<JsonbBuf>>);
+pub struct Lazy(OnceCell<Option<JsonbBuf>>);
 
 impl Lazy {
-    fn get(&self, load: impl FnOnce() -> Result<Option<JsonbBuf>>) -> Option<Jsonb<'_>> {
+    pub fn get(&self, load: impl FnOnce() -> Result<Option<JsonbBuf>>) -> Option<Jsonb<'_>> {
         // The engine has no way to hear of a failure, and it must not look like absence.
         let attributes = self
             .0
@@ -46,12 +46,24 @@ impl<'a> Facts<'a> {
             ledger,
             statement_type: OnceCell::new(),
             session: Lazy::default(),
-            entities: Default::default(),
+            principal: Lazy::default(),
+            action: Lazy::default(),
+            derived: call
+                .statement
+                .map(|statement| derive(&statement.inspection)),
         }
     }
 
-    /// A context key: as the call sent it, else from its session, else from the settings.
+    /// A context key: as inspection found it, else as the call sent it, else from its session,
+    /// else from the settings.
     pub fn context(&self, key: &str) -> Option<Jsonb<'_>> {
+        if let Some(derived) = self
+            .derived
+            .as_ref()
+            .and_then(|derived| derived.root().member(key))
+        {
+            return Some(derived);
+        }
         let given = self
             .call
             .context
@@ -69,6 +81,16 @@ impl<'a> Facts<'a> {
             })),
             _ => given,
         }
+    }
+
+    /// A stored attribute of the principal or the action.
+    pub fn stored(&self, entity: Entity<'_>, key: &str) -> Option<Jsonb<'_>> {
+        let attributes = if entity == self.call.request.principal {
+            &self.principal
+        } else {
+            &self.action
+        };
+        attributes.get(|| entities::attributes(entity))?.member(key)
     }
 
     /// What an approver is shown and an approval covers: the context with the session's
@@ -109,31 +131,21 @@ impl<'a> Facts<'a> {
     }
 }
 
-impl<'a> engine::Facts<'a> for &'a Facts<'_> {
-    type Json = Jsonb<'a>;
-
-    fn context(&self, key: &str) -> Option<Jsonb<'a>> {
-        Facts::context(self, key)
-    }
-
-    fn stored(&self, entity: Entity<'_>, key: &str) -> Option<Jsonb<'a>> {
-        let request = &self.call.request;
-        let index = [request.principal, request.action, request.resource]
-            .iter()
-            .position(|known| (known.kind, known.id) == (entity.kind, entity.id))
-            .expect("policies name only the request's own entities");
-        self.entities[index]
-            .get(|| entities::attributes(entity))?
-            .member(key)
-    }
-
-    fn spent(&self, counter: CounterId, window: Duration) -> Option<Decimal> {
-        self.ledger
-            .spent(counter, window)
-            .unwrap_or_else(|error| pg::raise(error))
-    }
-
-    fn checkpoint(&self) {
-        process::check_for_interrupts();
-    }
+/// What inspection found, as context keys. The caller's own keys cannot override these.
+fn derive(inspection: &Inspection) -> JsonbBuf {
+    Value::Object(vec![
+        ("statement_type", (&inspection.statement_type).into()),
+        ("read_only", inspection.read_only.into()),
+        ("verb", inspection.verb.as_str().into()),
+        ("reversibility", inspection.reversibility.as_str().into()),
+        ("blast_radius", inspection.blast_radius.as_str().into()),
+        ("externality", inspection.externality.as_str().into()),
+        ("rows", inspection.rows.map(Value::Integer).into()),
+        ("guessed", false.into()),
+        ("resolved", inspection.resolved.into()),
+        ("statements", Value::Integer(inspection.statements as i64)),
+        ("functions", Value::array(&inspection.functions)),
+        ("fingerprint", inspection.fingerprint.as_ref().into()),
+    ])
+    .build()
 }

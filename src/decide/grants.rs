@@ -58,7 +58,7 @@ pub fn request_tool(user_id: &str, tool_name: &str, reason: &str) -> Result<Requ
         impact: None,
         row_ceiling: None,
         input: None,
-    });
+    })?;
     ledger.commit(Durability::Durable)?;
     Ok(request)
 }

@@ -2,9 +2,11 @@
 
 use std::rc::Rc;
 
-use engine::Verdict;
+use engine::{Charge, Outcome, Verdict};
 
-use super::{Call, Decision, Facts, Ledger, grants, holds};
+use super::question::Question;
+use super::{Call, Decision, Facts, Ledger, grants, holds, record};
+use crate::audit::Record;
 use crate::error::Result;
 use crate::pg::process;
 use crate::store::rules::Rules;
@@ -27,61 +29,111 @@ impl Judge {
         Facts::new(call, &self.rules.settings, &self.ledger)
     }
 
-    pub fn decide(&self, call: &Call<'_>, facts: &Facts<'_>) -> Result<Decision> {
-        let outcome = self.rules.policies.evaluate(&call.request, &facts);
-        let mut decision = Decision::new(&outcome, self.rules.version, self.rules.settings.mode);
-        if outcome.verdict().is_none() {
-            self.apply_default(call, &mut decision)?;
+    pub fn decide_for_record(&self, call: &Call<'_>) -> Result<(Decision, Record)> {
+        let facts = self.facts(call);
+        let decision = self.decide(&facts)?;
+        let record = record::of(&facts, &decision, &self.rules.settings);
+        Ok((decision, record))
+    }
+
+    pub fn decide(&self, facts: &Facts<'_>) -> Result<Decision> {
+        let (settings, questions) = (&self.rules.settings, Question::all(facts));
+        let mut decision = self.consult_policies(&questions)?;
+        if let Some(error) = facts
+            .call
+            .statement
+            .and_then(|statement| statement.inspection.error.as_ref())
+        {
+            decision.overrule(Verdict::Deny, "the statement cannot be read".into());
+            decision.quotation = Some(error.clone());
         }
-        if self.rules.settings.is_frozen && !facts.is_read_only() {
+        if settings.is_frozen && !facts.is_read_only() {
             decision.freeze();
             return Ok(decision);
         }
-        let is_enforced = self.rules.settings.mode == Mode::Enforce;
+        let is_enforced = settings.mode == Mode::Enforce;
         if decision.verdict != Verdict::Deny || !is_enforced {
-            self.price(call, facts, &mut decision);
+            self.price(&questions, &mut decision);
         }
         // Last, so that an approval is used only by a call that nothing else stops.
-        if decision.verdict == Verdict::RequireApproval && is_enforced {
-            holds::consult(
-                call,
-                facts,
-                &mut decision,
-                &self.ledger,
-                &self.rules.settings,
-            )?;
+        if is_enforced {
+            holds::consult(facts, &mut decision, settings)?;
         }
         decision.apply_mode();
         Ok(decision)
     }
 
-    fn apply_default(&self, call: &Call<'_>, decision: &mut Decision) -> Result<()> {
-        if self.rules.settings.allows_by_default {
-            return Ok(());
-        }
-        decision.grant = grants::find(&call.request)?.map(|grant| grant.request_id);
-        if decision.grant.is_none() {
-            let (kind, id) = (call.request.action.kind, call.request.action.id);
-            decision.overrule(
-                Verdict::Deny,
-                format!("no policy permits this call of {kind} {id:?}, and the default is to deny"),
+    /// The strictest answer wins, and every operation needs a permit of its own.
+    fn consult_policies(&self, questions: &[Vec<Question<'_>>]) -> Result<Decision> {
+        let union = |outcomes: &mut dyn Iterator<Item = _>| {
+            let merged = outcomes.reduce(|mut all: Outcome<'_>, one| {
+                all.merge(one);
+                all
+            });
+            merged.unwrap_or_default()
+        };
+        let mut unanswered = None;
+        let outcome = union(&mut questions.iter().map(|names| {
+            let outcome = union(
+                &mut names
+                    .iter()
+                    .map(|question| question.ask(&self.rules.policies)),
             );
+            unanswered = unanswered.or(names.first().filter(|_| outcome.verdict().is_none()));
+            outcome
+        }));
+        let mut decision = Decision::new(&outcome, self.rules.version, self.rules.settings.mode);
+        if let Some(question) = unanswered
+            && !self.rules.settings.allows_by_default
+            && decision.verdict != Verdict::Deny
+        {
+            decision.grant = grants::find(&question.request)?.map(|grant| grant.request_id);
+            if decision.grant.is_none() {
+                decision.overrule(
+                    Verdict::Deny,
+                    format!(
+                        "no policy permits {}, and the default is to deny",
+                        subject(question)
+                    ),
+                );
+            }
         }
-        Ok(())
+        Ok(decision)
     }
 
     /// Works out what the call spends if it is allowed. One that cannot be charged is refused.
-    fn price(&self, call: &Call<'_>, facts: &Facts<'_>, decision: &mut Decision) {
-        match self.rules.policies.charges(&call.request, &facts) {
-            Err(unchargeable) => decision.overrule(Verdict::Deny, unchargeable.reason),
-            Ok(charges) if !charges.is_empty() && process::is_standby() => {
-                decision.overrule(
-                    Verdict::Deny,
-                    "this call counts against a budget, which only the primary server can charge"
-                        .into(),
-                );
+    fn price(&self, questions: &[Vec<Question<'_>>], decision: &mut Decision) {
+        let mut charges: Vec<Charge> = Vec::new();
+        for question in questions.iter().flatten() {
+            match self.rules.policies.charges(&question.request, &question) {
+                Ok(more) => charges.extend(more),
+                Err(unchargeable) => return decision.overrule(Verdict::Deny, unchargeable.reason),
             }
-            Ok(charges) => decision.charges = charges,
         }
+        // However many of a statement's operations meet a budget, it is charged once.
+        charges.sort_by_key(|charge| (charge.counter, std::cmp::Reverse(charge.amount)));
+        charges.dedup_by_key(|charge| charge.counter);
+        if !charges.is_empty() && process::is_standby() {
+            let reason =
+                "this call counts against a budget, which only the primary server can charge";
+            return decision.overrule(Verdict::Deny, reason.into());
+        }
+        decision.charges = charges;
+    }
+}
+
+fn subject(question: &Question<'_>) -> String {
+    let (action, resource) = (question.request.action, question.request.resource);
+    match question.operation {
+        // A name that did not resolve is the caller's own text.
+        Some(operation) if operation.columns.is_none() => format!(
+            "{} on a table whose name did not resolve",
+            operation.statement_type
+        ),
+        Some(operation) => format!(
+            "{} on {} {:?}",
+            operation.statement_type, resource.kind, resource.id
+        ),
+        None => format!("this call of {} {:?}", action.kind, action.id),
     }
 }

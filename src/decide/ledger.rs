@@ -14,12 +14,14 @@ use engine::CounterId;
 use rust_decimal::Decimal;
 use uuid::Uuid;
 
+use super::Decision;
 use crate::audit::{self, Durability, Entry, Kind, Record};
 use crate::error::Result;
 use crate::json::json_text;
+use crate::limits;
 use crate::pg::lock::{self, Held, Subject};
 use crate::pg::process;
-use crate::store::budgets::{self, Charge};
+use crate::store::budgets::{self, Charge, Charged};
 use crate::store::changes::Change;
 use crate::store::requests::{self, NewRequest, Request, Status};
 
@@ -31,6 +33,8 @@ pub struct Ledger {
     lock_numbers: Vec<u32>,
     locks: OnceCell<Vec<Held>>,
     pending: RefCell<Pending>,
+    /// Left out of every sum, because it is about to be replaced.
+    own: Option<Charged>,
 }
 
 /// What is to be committed, and what the rest of a batch must see of it meanwhile.
@@ -40,6 +44,7 @@ struct Pending {
     charged: HashMap<CounterId, Decimal>,
     /// By call hash: a request that was opened, or `None` for an approval that was used.
     requests: HashMap<String, Option<Request>>,
+    held_bytes: usize,
 }
 
 impl Ledger {
@@ -51,11 +56,19 @@ impl Ledger {
             lock_numbers,
             locks: OnceCell::new(),
             pending: RefCell::default(),
+            own: None,
         }
     }
 
     pub fn for_simulation() -> Self {
         Self::for_principals([])
+    }
+
+    pub fn without(self, own: &Charged) -> Self {
+        Self {
+            own: Some(own.clone()),
+            ..self
+        }
     }
 
     pub fn is_simulation(&self) -> bool {
@@ -68,7 +81,7 @@ impl Ledger {
             return Ok(None);
         }
         self.take_turn()?;
-        let stored = budgets::spent(Uuid::from_bytes(counter.0), window)?;
+        let stored = budgets::spent(Uuid::from_bytes(counter.0), window, self.own.as_ref())?;
         let pending = self
             .pending
             .borrow()
@@ -93,6 +106,20 @@ impl Ledger {
         }
     }
 
+    /// Puts `charges` in the place of a call's earlier ones. Mostly they are the same.
+    pub fn replace(&self, earlier: &Charged, charges: &[engine::Charge]) -> Charged {
+        let charged = Charged::new(earlier.log_id, earlier.since, charges);
+        if charged.amounts != earlier.amounts {
+            self.pending
+                .borrow_mut()
+                .entry
+                .changes
+                .push(Change::Refund(earlier.clone()));
+            self.charge(charges, earlier.log_id);
+        }
+        charged
+    }
+
     /// The live request for this call, if there is one.
     pub fn request(&self, call_hash: &str) -> Result<Option<Request>> {
         self.take_turn()?;
@@ -100,10 +127,19 @@ impl Ledger {
         pending.map_or_else(|| requests::latest(call_hash), Ok)
     }
 
-    pub fn open(&self, new: NewRequest) -> Request {
+    pub fn open(&self, new: NewRequest) -> Result<Request> {
         let request = Request::from(&new);
-        self.record(access_record(&request, Status::Pending.as_str(), None));
+        let record = access_record(&request, Status::Pending.as_str(), None);
         let mut pending = self.pending.borrow_mut();
+        // A session's attributes are held with every call, however small the batch itself is.
+        pending.held_bytes += new.input.as_ref().map_or(0, String::len);
+        if pending.held_bytes > limits::ARGUMENT_BYTES {
+            return Err(limits::too_large(
+                "the text of the batch's holds",
+                limits::ARGUMENT_BYTES,
+            ));
+        }
+        pending.entry.records.push(record);
         pending
             .requests
             .insert(new.call_hash.clone(), Some(request.clone()));
@@ -111,7 +147,7 @@ impl Ledger {
             .entry
             .changes
             .push(Change::OpenRequest(Box::new(new)));
-        request
+        Ok(request)
     }
 
     pub fn use_approval(&self, call_hash: &str, request_id: Uuid) {
@@ -120,7 +156,11 @@ impl Ledger {
         pending.entry.changes.push(Change::UseApproval(request_id));
     }
 
-    pub fn record(&self, record: Record) {
+    pub fn record(&self, record: Record, decision: &mut Decision) {
+        decision.log_id = Some(record.log_id);
+        if process::is_standby() {
+            decision.add("audit", &"server_log");
+        }
         self.pending.borrow_mut().entry.records.push(record);
     }
 

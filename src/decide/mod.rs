@@ -7,14 +7,19 @@ mod grants;
 mod holds;
 mod judge;
 mod ledger;
+mod question;
 mod record;
+mod statement;
 
 pub use call::Call;
 pub use decision::Decision;
 use facts::Facts;
 pub use grants::{AGENT, TOOL, request_tool};
+pub use holds::{CLAIM_RULE, Claim};
 use judge::Judge;
 pub use ledger::{Ledger, access_record};
+use question::Question;
+pub use statement::Statement;
 
 use crate::audit::Durability;
 use crate::error::Result;
@@ -29,17 +34,11 @@ pub fn evaluate(calls: &[Call<'_>]) -> Result<Vec<Decision>> {
     let mut decisions = Vec::with_capacity(calls.len());
     for call in calls {
         process::check_for_interrupts();
-        let facts = judge.facts(call);
-        let mut decision = judge.decide(call, &facts)?;
-        let record = record::of(call, &facts, &decision, &judge.rules.settings);
-        decision.log_id = Some(record.log_id);
-        if process::is_standby() {
-            decision.add("audit", &"server_log");
-        }
+        let (mut decision, record) = judge.decide_for_record(call)?;
         if decision.allowed {
             judge.ledger.charge(&decision.charges, record.log_id);
         }
-        judge.ledger.record(record);
+        judge.ledger.record(record, &mut decision);
         decisions.push(decision);
     }
     judge.ledger.commit(durability(&judge.rules.settings))?;
@@ -49,18 +48,20 @@ pub fn evaluate(calls: &[Call<'_>]) -> Result<Vec<Decision>> {
 /// What [`evaluate`] would answer, with nothing recorded or spent.
 pub fn simulate(call: &Call<'_>) -> Result<Decision> {
     let judge = Judge::new(Ledger::for_simulation())?;
-    judge.decide(call, &judge.facts(call))
+    judge.decide(&judge.facts(call))
 }
 
 /// [`simulate`], with how each policy in scope fared.
 pub fn explain(call: &Call<'_>) -> Result<Decision> {
     let judge = Judge::new(Ledger::for_simulation())?;
     let facts = judge.facts(call);
-    let mut decision = judge.decide(call, &facts)?;
-    decision.add(
-        "trace",
-        &judge.rules.policies.explain(&call.request, &&facts),
-    );
+    let mut decision = judge.decide(&facts)?;
+    let questions = Question::all(&facts);
+    let traces = questions
+        .iter()
+        .flatten()
+        .flat_map(|question| judge.rules.policies.explain(&question.request, &question));
+    decision.add("trace", &traces.collect::<Vec<_>>());
     Ok(decision)
 }
 

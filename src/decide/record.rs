@@ -1,8 +1,9 @@
 //! What the log keeps of a decision: never the input, only its hash and the listed context keys.
 
 use super::decision::obligation_json;
-use super::{Call, Decision, Facts};
+use super::{Decision, Facts};
 use crate::audit::{Kind, Record};
+use crate::inspect::Inspection;
 use crate::json::{Jsonb, JsonbBuf, Value, canonical};
 use crate::limits;
 use crate::pg::role;
@@ -10,31 +11,28 @@ use crate::store::settings::Settings;
 
 /// The most obligation text that a record holds.
 const OBLIGATION_BYTES: usize = 32 * 1024;
+/// The most operations that it lists.
+const OPERATIONS: usize = 200;
 
-pub fn of(call: &Call<'_>, facts: &Facts<'_>, decision: &Decision, settings: &Settings) -> Record {
-    let request = &call.request;
+pub fn of(facts: &Facts<'_>, decision: &Decision, settings: &Settings) -> Record {
+    let request = &facts.call.request;
     Record {
         user_id: Some(request.principal.id.to_owned()),
         tool_name: Some(request.action.id.to_owned()),
         session_id: request.session.map(str::to_owned),
-        input_hash: Some(call.input_hash()),
+        input_hash: Some(facts.call.input_hash()),
         decision: Some(decision.decision.as_str().to_owned()),
         verdict: Some(decision.verdict.as_str().to_owned()),
         mode: Some(decision.mode.as_str().to_owned()),
         matched_policies: Record::capped(&decision.matched_policies),
         reasons: Record::capped(&decision.reasons),
         policy_version: Some(decision.policy_version),
-        ..Record::new(Kind::Decision, details(call, facts, decision, settings))
+        ..Record::new(Kind::Decision, details(facts, decision, settings))
     }
 }
 
-fn details(
-    call: &Call<'_>,
-    facts: &Facts<'_>,
-    decision: &Decision,
-    settings: &Settings,
-) -> JsonbBuf {
-    let request = &call.request;
+fn details(facts: &Facts<'_>, decision: &Decision, settings: &Settings) -> JsonbBuf {
+    let request = &facts.call.request;
     let login_role = role::hidden_login();
     let request_id = decision
         .request
@@ -72,6 +70,12 @@ fn details(
     }
     details.extend(login_role.as_ref().map(|role| ("login_role", role.into())));
     details.extend(request_id.as_ref().map(|id| ("request_id", id.into())));
+    details.extend(
+        facts
+            .call
+            .statement
+            .map(|statement| ("operations", operations(&statement.inspection))),
+    );
     Value::Object(details).build()
 }
 
@@ -81,4 +85,24 @@ fn is_short(value: Jsonb<'_>) -> bool {
         Jsonb::Text(text) => text.len() <= limits::ID_BYTES,
         _ => canonical::text("value", value, limits::NESTING, limits::ID_BYTES).is_ok(),
     }
+}
+
+/// Without the names that did not resolve, which are only the caller's text.
+pub(super) fn operations(inspection: &Inspection) -> Value<'_> {
+    Value::array(
+        inspection
+            .operations
+            .iter()
+            .take(OPERATIONS)
+            .map(|operation| {
+                let relation = operation
+                    .relation
+                    .as_ref()
+                    .filter(|_| operation.columns.is_some());
+                Value::Object(vec![
+                    ("statement_type", (&operation.statement_type).into()),
+                    ("relation", relation.into()),
+                ])
+            }),
+    )
 }

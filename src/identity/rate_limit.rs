@@ -41,10 +41,7 @@ pub fn count(subject: Subject, per_minute: u32) -> Result<Result<u64, i64>> {
     thread_local! {
         static ATTACHED: Cell<Option<Shared<[Window; WINDOWS]>>> = const { Cell::new(None) };
     }
-    let table = ATTACHED
-        .get()
-        .map_or_else(|| Shared::per_cluster(c"rate limits"), Ok)?;
-    ATTACHED.set(Some(table));
+    let table = Shared::per_cluster(&ATTACHED, c"rate limits")?;
 
     let mut windows = table.lock();
     let now = Timestamp::now().unix_seconds();

@@ -3,7 +3,7 @@
 
 use engine::Json;
 
-use super::{JsonText, Jsonb};
+use super::{JsonText, Jsonb, JsonbBuf};
 use crate::error::{Error, Result};
 use crate::limits;
 
@@ -16,6 +16,16 @@ pub fn object(argument: &str, value: Jsonb<'_>) -> Result<JsonText> {
         );
     }
     text(argument, value, limits::NESTING, limits::INPUT_BYTES)
+}
+
+/// The canonical text of a value of our own, which may wrap input that is at the limits.
+pub fn stored(value: &JsonbBuf) -> Result<JsonText> {
+    text(
+        "value",
+        value.root(),
+        2 * limits::NESTING,
+        limits::ARGUMENT_BYTES,
+    )
 }
 
 /// The canonical text, if it fits the given depth and size.

@@ -16,9 +16,15 @@ pub struct Amount(pub(super) Vec<u8>);
 type Operation = unsafe fn(pg_sys::Numeric, pg_sys::Numeric, *mut bool) -> pg_sys::Numeric;
 
 impl Amount {
-    /// The exact value, if a `Decimal` can hold it.
+    /// Rounded to the 28 digits of a `Decimal`; `None` if its whole part has more.
     pub fn to_decimal(&self) -> Option<Decimal> {
-        Numeric::from_varlena(&[&[0; pg_sys::VARHDRSZ], self.0.as_slice()].concat()).to_decimal()
+        let datum = [&[0; pg_sys::VARHDRSZ], self.0.as_slice()].concat();
+        let number = Numeric::from_varlena(&datum);
+        number.to_decimal().or_else(|| {
+            let mut text = Vec::new();
+            number.write(&mut text);
+            str::from_utf8(&text).ok()?.parse().ok()
+        })
     }
 
     fn combine(&self, other: &Self, operation: Operation) -> Self {

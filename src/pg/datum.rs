@@ -121,13 +121,6 @@ impl<'a, T: FromDatum<'a>> FromDatum<'a> for Option<T> {
     }
 }
 
-impl From<JsonText> for JsonbBuf {
-    fn from(text: JsonText) -> Self {
-        // SAFETY: the datum was just made as jsonb.
-        Self::new(unsafe { varlena_bytes(parse(pg_sys::JSONBOID, &text.0)) })
-    }
-}
-
 /// One row of a table or a query result.
 #[derive(Clone, Copy)]
 pub struct Row<'a> {
@@ -153,6 +146,16 @@ impl<'a> Row<'a> {
         Self {
             skipped: self.skipped + columns,
             ..self
+        }
+    }
+
+    /// Whether a table's row, as it now stands, was written by this very transaction.
+    pub fn is_uncommitted(self) -> bool {
+        // SAFETY: `new` vouched for the tuple.
+        unsafe {
+            pg_sys::TransactionIdIsCurrentTransactionId(pg_sys::HeapTupleHeaderGetXmin(
+                self.tuple.t_data,
+            ))
         }
     }
 

@@ -42,6 +42,9 @@ struct Segment<T> {
 /// A value that processes share under a lock. It starts zeroed and must hold no pointers.
 pub struct Shared<T>(NonNull<Segment<T>>);
 
+/// Where a process remembers that it is attached.
+type Attachment<T> = std::thread::LocalKey<std::cell::Cell<Option<Shared<T>>>>;
+
 impl<T> Clone for Shared<T> {
     fn clone(&self) -> Self {
         *self
@@ -51,14 +54,22 @@ impl<T> Clone for Shared<T> {
 impl<T> Copy for Shared<T> {}
 
 impl<T: Zeroable> Shared<T> {
-    /// Attaches for the rest of this process's life to this database's value of that name.
-    pub fn per_database(name: &CStr) -> Result<Self> {
-        Self::attach(name, super::process::database())
+    /// Attaches, for the rest of this process's life, to this database's value of that name.
+    pub fn per_database(attached: &'static Attachment<T>, name: &CStr) -> Result<Self> {
+        Self::attach_once(attached, name, super::process::database())
     }
 
     /// Likewise, for a value that all databases share, and that lasts until the server stops.
-    pub fn per_cluster(name: &CStr) -> Result<Self> {
-        Self::attach(name, pg_sys::InvalidOid)
+    pub fn per_cluster(attached: &'static Attachment<T>, name: &CStr) -> Result<Self> {
+        Self::attach_once(attached, name, pg_sys::InvalidOid)
+    }
+
+    fn attach_once(attached: &'static Attachment<T>, name: &CStr, database: Oid) -> Result<Self> {
+        let shared = attached
+            .get()
+            .map_or_else(|| Self::attach(name, database), Ok)?;
+        attached.set(Some(shared));
+        Ok(shared)
     }
 
     fn attach(name: &CStr, database: Oid) -> Result<Self> {

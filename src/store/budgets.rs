@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::error::Result;
-use crate::pg::{Amount, Order, Row, Table, Timestamp};
+use crate::pg::{Amount, Order, Row, Table, Timestamp, sql};
 
 const CHARGES: Table = Table(c"budget_charges");
 const BY_TIME: Table = Table(c"budget_charges_pkey");
@@ -21,6 +21,43 @@ pub struct Charge {
     pub amount: [u8; 16],
     pub keep: Duration,
     pub log_id: Uuid,
+}
+
+/// What one call has been charged, which its second look replaces.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Charged {
+    pub log_id: Uuid,
+    /// None of its charges is older.
+    pub since: Timestamp,
+    pub amounts: Vec<(Uuid, [u8; 16])>,
+}
+
+impl Charged {
+    pub fn new(log_id: Uuid, since: Timestamp, charges: &[engine::Charge]) -> Self {
+        let amount = |charge: &engine::Charge| {
+            (
+                Uuid::from_bytes(charge.counter.0),
+                charge.amount.normalize().serialize(),
+            )
+        };
+        Self {
+            log_id,
+            since,
+            amounts: charges.iter().map(amount).collect(),
+        }
+    }
+
+    /// Its row for this counter, if it is still there.
+    fn find(&self, counter: Uuid) -> Result<Option<Stored>> {
+        if !self.amounts.iter().any(|&(charged, _)| charged == counter) {
+            return Ok(None);
+        }
+        CHARGES.find_map(BY_TIME, &[&counter], Order::FirstFrom(&self.since), |row| {
+            (row.get::<Uuid>(4)? == self.log_id)
+                .then(|| Stored::read(row))
+                .transpose()
+        })
+    }
 }
 
 struct Stored {
@@ -40,18 +77,46 @@ impl Stored {
 }
 
 /// The sum charged within the last `window`; `None` if it is too large to be compared.
-pub fn spent(counter: Uuid, window: Duration) -> Result<Option<Decimal>> {
+pub fn spent(
+    counter: Uuid,
+    window: Duration,
+    without: Option<&Charged>,
+) -> Result<Option<Decimal>> {
     let since = Timestamp::now() - window;
     // The last is read first: should it expire before the second probe, so has every other.
     let Some(last) = latest(counter)?.filter(|last| last.charged_at >= since) else {
         return Ok(Some(Decimal::ZERO));
     };
+    let Some(first) = CHARGES.find(BY_TIME, &[&counter], Order::FirstFrom(&since), Stored::read)?
+    else {
+        return Ok(Some(Decimal::ZERO));
+    };
+    let sum = &(&last.total - &first.total) + &first.amount;
     Ok(
-        match CHARGES.find(BY_TIME, &[&counter], Order::FirstFrom(&since), Stored::read)? {
-            Some(first) => (&(&last.total - &first.total) + &first.amount).to_decimal(),
-            None => Some(Decimal::ZERO),
+        match without
+            .map(|charged| charged.find(counter))
+            .transpose()?
+            .flatten()
+        {
+            Some(own) if own.charged_at >= since => (&sum - &own.amount).to_decimal(),
+            _ => sum.to_decimal(),
         },
     )
+}
+
+/// Takes a call's rows out, and their amounts out of the totals after them. A negative charge in
+/// their place would outstay them in the window, and leave the sum too low.
+pub(super) fn refund(charged: &Charged) -> Result<()> {
+    for &(counter, _) in &charged.amounts {
+        if let Some(own) = charged.find(counter)? {
+            sql::execute(
+                "WITH gone AS (DELETE FROM pg_policy.budget_charges WHERE counter = $1 AND charged_at = $2)
+                 UPDATE pg_policy.budget_charges SET total = total - $3 WHERE counter = $1 AND charged_at > $2",
+                &[&counter, &own.charged_at, &own.amount],
+            );
+        }
+    }
+    Ok(())
 }
 
 /// Only the audit writer calls this, so the totals need no lock.

@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::budgets::{self, Charge};
+use super::budgets::{self, Charge, Charged};
 use super::keys;
 use super::requests::{self, Closure, NewRequest};
 use crate::error::Result;
@@ -12,6 +12,7 @@ use crate::error::Result;
 #[derive(Serialize, Deserialize)]
 pub enum Change {
     Charge(Charge),
+    Refund(Charged),
     OpenRequest(Box<NewRequest>),
     UseApproval(Uuid),
     AddSigningKey { kid: String, secret: String },
@@ -22,6 +23,7 @@ pub fn apply<'a>(changes: impl IntoIterator<Item = &'a Change>) -> Result<()> {
     for change in changes {
         match change {
             Change::Charge(charge) => charges.push(charge),
+            Change::Refund(charged) => budgets::refund(charged)?,
             Change::OpenRequest(request) => requests::open(request),
             Change::UseApproval(request_id) => requests::close(*request_id, Closure::Used),
             Change::AddSigningKey { kid, secret } => keys::add_signing_key(kid, secret),

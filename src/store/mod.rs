@@ -3,6 +3,7 @@
 pub mod api_keys;
 pub mod budgets;
 pub mod changes;
+pub mod declared_functions;
 pub mod entities;
 pub mod expiry;
 pub mod held_texts;
@@ -13,6 +14,7 @@ pub mod requests;
 pub mod rules;
 pub mod sessions;
 pub mod settings;
+pub mod unsettled;
 
 use sha2::{Digest, Sha256};
 use uuid::Uuid;

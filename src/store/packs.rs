@@ -20,6 +20,7 @@ pub const ALL: &[Pack] = packs![
     "fintech",
     "healthcare",
     "multi-agent",
+    "risk",
     "support"
 ];
 

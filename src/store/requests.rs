@@ -75,6 +75,8 @@ pub struct Request {
     pub expires_at: Timestamp,
     pub resolved_by: Option<String>,
     pub note: Option<String>,
+    pub call_hash: String,
+    pub row_ceiling: Option<i64>,
 }
 
 impl Request {
@@ -88,7 +90,24 @@ impl Request {
             expires_at: row.get(7)?,
             resolved_by: row.get(column::RESOLVED_BY)?,
             note: row.get(column::NOTE)?,
+            call_hash: row.get(15)?,
+            row_ceiling: row.get(17)?,
         })
+    }
+
+    /// As decisions see it. Were a transaction to act on its own approval and roll back, the call
+    /// would stand and the approver would be gone from the log.
+    fn read_committed(row: Row<'_>) -> Result<Self> {
+        let request = Self::read(row)?;
+        if row.is_uncommitted() && !REQUESTS.is_uncommitted() {
+            return Ok(Self {
+                status: Status::Pending,
+                resolved_by: None,
+                note: None,
+                ..request
+            });
+        }
+        Ok(request)
     }
 
     pub fn is_expired(&self) -> bool {
@@ -117,6 +136,8 @@ impl From<&NewRequest> for Request {
             expires_at: new.expires_at,
             resolved_by: None,
             note: None,
+            call_hash: new.call_hash.clone(),
+            row_ceiling: new.row_ceiling,
         }
     }
 }
@@ -127,7 +148,7 @@ pub fn by_id(request_id: Uuid) -> Result<Option<Request>> {
 
 /// The newest request for this call, unless it has expired or been closed.
 pub fn latest(call_hash: &str) -> Result<Option<Request>> {
-    match REQUESTS.find(BY_CALL, &[&call_hash], Order::Last, Request::read)? {
+    match REQUESTS.find(BY_CALL, &[&call_hash], Order::Last, Request::read_committed)? {
         Some(request) if request.is_live()? => Ok(Some(request)),
         _ => Ok(None),
     }
@@ -136,7 +157,7 @@ pub fn latest(call_hash: &str) -> Result<Option<Request>> {
 /// Any approval of this call that is still in force, whatever has been asked since.
 pub fn approved(call_hash: &str) -> Result<Option<Request>> {
     REQUESTS.find_map(BY_CALL, &[&call_hash], Order::Last, |row| {
-        let request = Request::read(row)?;
+        let request = Request::read_committed(row)?;
         Ok((request.status == Status::Approved && request.is_live()?).then_some(request))
     })
 }

@@ -89,7 +89,8 @@ fn check_audience(claims: &Claims, issuer: Option<&Issuer>) -> Result<(), Refusa
 fn check_period(claims: &Claims, now: i64) -> Result<(), Refusal> {
     let now = now as f64;
     let expires: f64 = claims.get("exp")?.ok_or(Refusal::MissingClaim("exp"))?;
-    if now >= expires {
+    // The time comes in whole seconds, so a fraction would otherwise be leeway.
+    if now >= expires.floor() {
         return Err(Refusal::Expired);
     }
     match claims.get::<f64>("nbf")? {

@@ -1,0 +1,27 @@
+-- Reading SQL and envelopes, and deciding on them.
+
+CREATE TABLE pg_policy.declared_functions (
+    signature text COLLATE "C" PRIMARY KEY,  -- text, because pg_upgrade refuses regprocedure
+    read_only boolean NOT NULL
+);
+
+CREATE FUNCTION pg_policy.inspect_sql(sql text)
+RETURNS jsonb LANGUAGE c AS 'MODULE_PATHNAME', 'pg_policy_inspect_sql';
+
+CREATE FUNCTION pg_policy.declare_function(function regprocedure, read_only boolean)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'pg_policy_declare_function';
+
+CREATE FUNCTION pg_policy.evaluate_sql(
+    principal_id text, sql text, context jsonb DEFAULT '{}', session_id text DEFAULT NULL)
+RETURNS jsonb LANGUAGE c AS 'MODULE_PATHNAME', 'pg_policy_evaluate_sql';
+
+CREATE FUNCTION pg_policy.evaluate_inspection(
+    principal_id text, sql text, inspection jsonb,
+    context jsonb DEFAULT '{}', session_id text DEFAULT NULL)
+RETURNS jsonb LANGUAGE c AS 'MODULE_PATHNAME', 'pg_policy_evaluate_inspection';
+
+CREATE FUNCTION pg_policy.settle(log_id uuid, rows_by_table jsonb)
+RETURNS jsonb LANGUAGE c AS 'MODULE_PATHNAME', 'pg_policy_settle';
+
+CREATE FUNCTION pg_policy.decide(envelope jsonb)
+RETURNS jsonb LANGUAGE c AS 'MODULE_PATHNAME', 'pg_policy_decide';

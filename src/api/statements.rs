@@ -1,0 +1,156 @@
+//! Inspecting SQL, and deciding on what it would do.
+
+use std::collections::BTreeMap;
+
+use uuid::Uuid;
+
+use crate::decide::Statement;
+use crate::error::{Error, Result};
+use crate::inspect::{self, Counts, Inspection};
+use crate::json::{JsonText, Jsonb, JsonbBuf, canonical, json_text};
+use crate::pg::call::export;
+use crate::pg::catalog::Function;
+use crate::store::declared_functions;
+use crate::{audit, limits};
+
+export!(
+    inspect_sql,
+    evaluate_sql,
+    evaluate_inspection,
+    settle,
+    declare_function
+);
+
+fn inspect_sql(sql: &str) -> Result<JsonText> {
+    Ok(JsonText::of(&inspect::inspect(sql)?))
+}
+
+fn evaluate_sql(
+    principal_id: &str,
+    sql: &str,
+    context: Option<Jsonb<'_>>,
+    session_id: Option<&str>,
+) -> Result<JsonbBuf> {
+    evaluate(
+        principal_id,
+        sql,
+        inspect::inspect(sql)?,
+        context,
+        session_id,
+    )
+}
+
+/// For a PEP that has inspected the text on the agent's own connection.
+fn evaluate_inspection(
+    principal_id: &str,
+    sql: &str,
+    inspection: Jsonb<'_>,
+    context: Option<Jsonb<'_>>,
+    session_id: Option<&str>,
+) -> Result<JsonbBuf> {
+    let text = canonical::text(
+        "inspection",
+        inspection,
+        limits::NESTING,
+        4 * limits::INPUT_BYTES,
+    )?;
+    let inspection = serde_json::from_str(&text.0)
+        .ok()
+        .filter(Inspection::is_plausible)
+        .ok_or_else(|| {
+            Error::bad_argument("inspection is not a result of inspect_sql")
+                .hint("Pass that result as it is.")
+        })?;
+    evaluate(
+        principal_id,
+        limits::text("sql", sql, limits::INPUT_BYTES)?,
+        inspection,
+        context,
+        session_id,
+    )
+}
+
+fn evaluate(
+    principal_id: &str,
+    sql: &str,
+    inspection: Inspection,
+    context: Option<Jsonb<'_>>,
+    session_id: Option<&str>,
+) -> Result<JsonbBuf> {
+    let context = match context {
+        None | Some(Jsonb::Null) => JsonbBuf::empty_object(),
+        Some(context) => canonical::object("context", context)?.into(),
+    };
+    let mut statement = Statement::new(principal_id, session_id, context, sql, inspection);
+    let mut decision = statement.evaluate()?;
+    statement.set_aside()?;
+    decision.add("inspection", &statement.inspection);
+    Ok(decision.to_jsonb())
+}
+
+fn settle(log_id: Uuid, rows_by_table: Jsonb<'_>) -> Result<JsonbBuf> {
+    #[derive(serde::Deserialize)]
+    #[serde(untagged)]
+    enum Rows {
+        Total(u64),
+        ByType(BTreeMap<String, u64>),
+    }
+    let malformed = || {
+        Error::bad_argument("rows_by_table is not an object of row counts")
+            .hint(r#"Pass '{"public.orders": 12}', or '{"public.orders": {"DELETE": 12}}'."#)
+    };
+    let given: BTreeMap<String, Rows> =
+        serde_json::from_str(&canonical::object("rows_by_table", rows_by_table)?.0)
+            .map_err(|_| malformed())?;
+    for (relation, rows) in &given {
+        limits::id("a table's name", relation)?;
+        let is_write = |kind: &String| {
+            ["INSERT", "UPDATE", "DELETE", "MERGE", "TRUNCATE"]
+                .contains(&&*kind.to_ascii_uppercase())
+        };
+        if matches!(rows, Rows::ByType(by_type) if !by_type.keys().all(is_write)) {
+            return Err(malformed());
+        }
+    }
+    if given.len() > limits::BATCH_REQUESTS {
+        return Err(Error::past_limit(format!(
+            "rows_by_table has more than {} tables",
+            limits::BATCH_REQUESTS
+        ))
+        .hint("Count partitions under their parent."));
+    }
+
+    // Taken up only now, so that a mistake in the counts does not use up the one chance.
+    let mut statement = Statement::take_up(log_id)?;
+    let mut counts = Counts::new();
+    for (relation, rows) in given {
+        let by_type = match rows {
+            Rows::Total(rows) => BTreeMap::from([(
+                statement.inspection.write_type_of(&relation).to_owned(),
+                rows,
+            )]),
+            Rows::ByType(by_type) => by_type,
+        };
+        let totals = counts.entry(relation).or_default();
+        for (kind, rows) in by_type {
+            let total = totals.entry(kind.to_ascii_uppercase()).or_default();
+            *total = total.saturating_add_unsigned(rows);
+        }
+    }
+    let mut decision = statement.settle(counts)?;
+    decision.add("rows", &statement.inspection.rows);
+    Ok(decision.to_jsonb())
+}
+
+fn declare_function(function: Function, read_only: Option<bool>) -> Result<()> {
+    if !function.exists() {
+        return Err(Error::bad_argument("there is no such function")
+            .hint("Name it with its argument types, as in 'f(bigint)'."));
+    }
+    let signature = function.signature();
+    declared_functions::set(&signature, read_only);
+    audit::administration(
+        "declare_function",
+        json_text!({ function: signature, read_only: read_only }),
+    )
+}

@@ -1,0 +1,123 @@
+//! A call as the engine is asked about it. Most calls are one question; a SQL statement is one
+//! for each of its operations.
+
+use std::time::Duration;
+
+use engine::{CounterId, Entity, Json, Naming, Outcome, PolicySet, Request};
+use rust_decimal::Decimal;
+
+use super::facts::{Facts, Lazy};
+use crate::inspect::{Operation, Unknown};
+use crate::json::{Jsonb, JsonbBuf, Value};
+use crate::pg::{self, process};
+use crate::store::entities;
+
+pub struct Question<'a> {
+    pub request: Request<'a>,
+    pub operation: Option<&'a Operation>,
+    facts: &'a Facts<'a>,
+    columns: std::cell::OnceCell<Option<JsonbBuf>>,
+    resource: Lazy,
+}
+
+impl<'a> Question<'a> {
+    /// Each group is one operation, under its relation's own name and then its parents'.
+    pub fn all(facts: &'a Facts<'a>) -> Vec<Vec<Self>> {
+        let call = facts.call;
+        let question = |resource, operation| Self {
+            request: Request {
+                resource,
+                ..call.request
+            },
+            operation,
+            facts,
+            columns: Default::default(),
+            resource: Lazy::default(),
+        };
+        let Some(statement) = call.statement else {
+            return vec![vec![question(call.request.resource, None)]];
+        };
+        let groups =
+            statement
+                .inspection
+                .operations
+                .iter()
+                .map(|operation| match &operation.relation {
+                    None => vec![question(
+                        Entity {
+                            kind: "database",
+                            id: &statement.inspection.database,
+                        },
+                        Some(operation),
+                    )],
+                    Some(relation) => {
+                        let names = std::iter::once(relation).chain(&operation.parents);
+                        names
+                            .map(|id| question(Entity { kind: "table", id }, Some(operation)))
+                            .collect()
+                    }
+                });
+        groups.collect()
+    }
+
+    pub fn ask<'p>(&self, policies: &'p PolicySet) -> Outcome<'p> {
+        policies.evaluate_partly_named(&self.request, self.naming(), &self)
+    }
+
+    fn naming(&self) -> Naming {
+        match self.operation.and_then(|operation| operation.unknown) {
+            None => Naming::Whole,
+            Some(Unknown::Schema) => Naming::WithoutSchema,
+            Some(Unknown::Relation) => Naming::Nothing,
+        }
+    }
+
+    /// Null when they are not known, which no attribute in the context can then stand in for.
+    fn columns(&self, operation: &Operation) -> Jsonb<'_> {
+        let list = self.columns.get_or_init(|| {
+            operation
+                .columns
+                .as_ref()
+                .map(|columns| Value::array(columns).build())
+        });
+        list.as_ref().map_or(Jsonb::Null, JsonbBuf::root)
+    }
+}
+
+impl<'a> engine::Facts<'a> for &'a Question<'_> {
+    type Json = Jsonb<'a>;
+
+    fn context(&self, key: &str) -> Option<Jsonb<'a>> {
+        match self.operation {
+            Some(operation) if key == "statement_type" => {
+                Some(Jsonb::text(&operation.statement_type))
+            }
+            _ => self.facts.context(key),
+        }
+    }
+
+    fn stored(&self, entity: Entity<'_>, key: &str) -> Option<Jsonb<'a>> {
+        if entity != self.request.resource {
+            return self.facts.stored(entity, key);
+        }
+        match self.operation {
+            Some(operation) if key == "columns" => Some(self.columns(operation)),
+            Some(operation) if operation.unknown.is_some() => Some(Jsonb::Null),
+            _ => self
+                .resource
+                .get(|| entities::attributes(entity))?
+                .member(key),
+        }
+    }
+
+    fn spent(&self, counter: CounterId, window: Duration) -> Option<Decimal> {
+        self.facts
+            .ledger
+            .spent(counter, window)
+            .unwrap_or_else(|error| pg::raise(error))
+    }
+
+    fn checkpoint(&self) {
+        process::check_for_interrupts();
+    }
+}

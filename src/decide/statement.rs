@@ -1,0 +1,217 @@
+//! A SQL statement's two decisions: on its estimate, and again on the rows that it really changed.
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::{AGENT, Call, Decision, Judge, Ledger, TOOL, durability};
+use crate::audit::{Kind, Record};
+use crate::error::{Error, Result};
+use crate::inspect::{Counts, Inspection};
+use crate::json::{JsonText, JsonbBuf, json_text};
+use crate::pg::Timestamp;
+use crate::store::budgets::Charged;
+use crate::store::unsettled;
+
+const ACTION: &str = "execute_sql";
+
+#[derive(Serialize, Deserialize)]
+pub struct Statement {
+    pub principal_id: String,
+    pub session_id: Option<String>,
+    pub context: JsonbBuf,
+    pub text: String,
+    pub inspection: Inspection,
+    /// Set by the second look.
+    pub counts: Option<Counts>,
+    /// What its names resolved to at first. Under another search path it is another statement,
+    /// but what it turns out to touch later does not make it one.
+    pub(super) relations_hash: String,
+    pub(super) standing: Option<Standing>,
+}
+
+/// What an allowed statement holds.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Standing {
+    pub log_id: Uuid,
+    input_hash: Option<String>,
+    pub charged: Charged,
+    pub approval: Option<Approval>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct Approval {
+    pub request_id: Uuid,
+    pub row_ceiling: Option<i64>,
+}
+
+impl Statement {
+    pub fn new(
+        principal_id: &str,
+        session_id: Option<&str>,
+        context: JsonbBuf,
+        text: &str,
+        inspection: Inspection,
+    ) -> Self {
+        let operations = inspection
+            .operations
+            .iter()
+            .map(|operation| (&operation.statement_type, &operation.relation));
+        Self {
+            principal_id: principal_id.to_owned(),
+            session_id: session_id.map(str::to_owned),
+            context,
+            text: text.to_owned(),
+            relations_hash: JsonText::of(&operations.collect::<Vec<_>>()).sha256(),
+            inspection,
+            counts: None,
+            standing: None,
+        }
+    }
+
+    /// The first look.
+    pub fn evaluate(&mut self) -> Result<Decision> {
+        let judge = Judge::new(Ledger::for_principals([&*self.principal_id]))?;
+        let decided_at = Timestamp::now();
+        let (mut decision, record) = judge.decide_for_record(&self.call()?)?;
+        if decision.allowed {
+            judge.ledger.charge(&decision.charges, record.log_id);
+            self.standing = Some(Standing {
+                log_id: record.log_id,
+                input_hash: record.input_hash.clone(),
+                charged: Charged::new(record.log_id, decided_at, &decision.charges),
+                approval: decision.approval(),
+            });
+        }
+        judge.ledger.record(record, &mut decision);
+        judge.ledger.commit(durability(&judge.rules.settings))?;
+        Ok(decision)
+    }
+
+    /// The second look, at a statement that the first allowed. What it is charged now replaces
+    /// what it was charged before.
+    pub fn settle(&mut self, counts: Counts) -> Result<Decision> {
+        self.inspection.measure(&counts);
+        self.counts = Some(counts);
+        let earlier = self.standing.as_ref().expect("the statement was allowed");
+        let judge =
+            Judge::new(Ledger::for_principals([&*self.principal_id]).without(&earlier.charged))?;
+        let (mut decision, record) = judge.decide_for_record(&self.call()?)?;
+        if !decision.allowed {
+            decision.charges.clear();
+        }
+        let charged = judge.ledger.replace(&earlier.charged, &decision.charges);
+        let details = json_text!({
+            decision_id: earlier.log_id,
+            rows: self.inspection.rows,
+            rows_by_table: self.rows_by_table(),
+            request_id: decision.request.as_ref().map(|hold| hold.request_id).or(earlier.approval.map(|used| used.request_id)),
+        });
+        let outcome = Record {
+            kind: Kind::Outcome.as_str().into(),
+            status: Some(
+                if decision.allowed {
+                    "settled"
+                } else {
+                    "refused"
+                }
+                .into(),
+            ),
+            input_hash: earlier.input_hash.clone(),
+            details: details.into(),
+            ..record
+        };
+        judge.ledger.record(outcome, &mut decision);
+        judge.ledger.commit(durability(&judge.rules.settings))?;
+        if let Some(standing) = &mut self.standing {
+            standing.charged = charged;
+            standing.approval = decision.approval().or(standing.approval);
+        }
+        Ok(decision)
+    }
+
+    /// Keeps an allowed write where any connection's `settle` can find it.
+    pub fn set_aside(&self) -> Result<()> {
+        match &self.standing {
+            Some(standing) if !self.inspection.read_only => {
+                unsettled::put(standing.log_id, JsonText::of(self).0.as_bytes())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn take_up(log_id: Uuid) -> Result<Self> {
+        let bytes = unsettled::take(log_id)?.ok_or_else(|| {
+            Error::bad_argument(format!("decision {log_id} is not a write that awaits settling"))
+                .hint("Only a recent write that evaluate_sql allowed can be settled, and only once. Roll the write back.")
+        })?;
+        serde_json::from_slice(&bytes)
+            .map_err(|_| Error::corrupt("an unsettled write cannot be read"))
+    }
+
+    /// The most rows that an approval of it would cover.
+    pub(super) fn row_ceiling(&self) -> Option<i64> {
+        let rows = self
+            .inspection
+            .rows
+            .filter(|_| !self.inspection.read_only)?;
+        Some(rows.saturating_add(if self.counts.is_some() {
+            rows / 10
+        } else {
+            rows
+        }))
+    }
+
+    pub(super) fn is_within(&self, row_ceiling: Option<i64>) -> bool {
+        self.inspection
+            .rows
+            .zip(row_ceiling)
+            .is_none_or(|(rows, ceiling)| rows <= ceiling)
+    }
+
+    /// For an approver. It holds no text, so it may stay in `access_requests`.
+    pub(super) fn impact(&self) -> JsonText {
+        json_text!({
+            rows: self.inspection.rows,
+            measured: self.counts.is_some(),
+            rows_by_table: self.rows_by_table(),
+            statement_type: self.inspection.statement_type,
+            operations: super::record::operations(&self.inspection).build(),
+        })
+    }
+
+    fn rows_by_table(&self) -> Option<std::collections::BTreeMap<&str, i64>> {
+        let total = |by_type: &std::collections::BTreeMap<_, i64>| {
+            by_type.values().copied().fold(0, i64::saturating_add)
+        };
+        Some(
+            self.counts
+                .as_ref()?
+                .iter()
+                .map(|(relation, by_type)| (relation.as_str(), total(by_type)))
+                .collect(),
+        )
+    }
+
+    fn call(&self) -> Result<Call<'_>> {
+        // The audit row names one resource: that of the most dangerous operation.
+        let first = self
+            .inspection
+            .operations
+            .iter()
+            .next()
+            .filter(|operation| operation.columns.is_some());
+        let resource = match first.and_then(|operation| operation.relation.as_deref()) {
+            Some(relation) => (Some("table"), Some(relation)),
+            None => (Some("database"), Some(&*self.inspection.database)),
+        };
+        let mut call = Call::new(
+            (AGENT, &self.principal_id),
+            (TOOL, ACTION),
+            resource,
+            Some(self.context.root()),
+            self.session_id.as_deref(),
+        )?;
+        call.statement = Some(self);
+        Ok(call)
+    }
+}

@@ -1,0 +1,132 @@
+//! Reading a query by its syntax, where its names do not resolve. Every doubt counts against it.
+
+use super::statement::Inspector;
+use super::{Inspection, Operation, Unknown};
+use crate::error::Result;
+use crate::pg::catalog::{Function, Relation};
+use crate::pg::sandbox::Failure;
+use crate::pg::tree::{Access, Action, Columns, Mentions, Name, Script, Statement};
+
+impl Inspection {
+    /// A relation of which only its name is known.
+    pub(super) fn add_name(&mut self, statement_type: &str, name: &Name) {
+        self.resolved = false;
+        self.operations.add(match &name.schema {
+            Some(schema) => Operation::unresolved(
+                statement_type,
+                Some(format!("{schema}.{}", name.name)),
+                None,
+            ),
+            None => Operation::unresolved(
+                statement_type,
+                Some(name.name.clone()),
+                Some(Unknown::Schema),
+            ),
+        });
+    }
+}
+
+impl Inspector<'_> {
+    pub(super) fn by_syntax(&self, statement: Statement<'_>) -> Result<Inspection> {
+        let mentions = statement.mentions();
+        let mut found = Inspection {
+            resolved: false,
+            ..Inspection::default()
+        };
+        found.add_actions(&mentions.actions);
+        for (action, name) in &mentions.relations {
+            found.add_write(action.as_str());
+            found.add_name(action.as_str(), name);
+            match self.sandboxed(|| self.behind(*action, name))? {
+                Ok(behind) => _ = found.absorb(behind),
+                Err(failure) => {
+                    found.add_unknown_relation(action.as_str());
+                    if failure == Failure::Effect {
+                        found.add_call();
+                    }
+                }
+            }
+        }
+        self.add_mentioned_functions(&mut found, &mentions)?;
+        if !found.read_only {
+            found.add_rows(None);
+        }
+        Ok(found)
+    }
+
+    /// What a name leads to, if it means anything here: its children, its cascades, or whatever
+    /// its view reads.
+    fn behind(&self, action: Action, name: &Name) -> Result<Inspection> {
+        let mut found = Inspection::default();
+        let Some(relation) = Relation::named(name) else {
+            return Ok(found);
+        };
+        let mut relations = vec![relation];
+        if let Some((schema, view)) = relation.name().filter(|_| relation.is_view()) {
+            let quote = |identifier: &str| format!("\"{}\"", identifier.replace('"', "\"\""));
+            let script = Script::parse(&format!("TABLE {}.{}", quote(&schema), quote(&view)))?;
+            let usage = script
+                .statements()
+                .next()
+                .expect("one statement")
+                .analyze(&script)
+                .usage;
+            found.add_usage(&usage, &self.effects);
+            relations.extend(usage.accesses.iter().map(|access| access.relation));
+        }
+        for relation in relations {
+            found.add_access(&Access {
+                with_children: name.with_children,
+                ..Access::new(action, relation, Columns::All)
+            });
+        }
+        Ok(found)
+    }
+
+    /// A name is harmless only if it means something here, and all that it may mean is harmless.
+    pub(super) fn add_mentioned_functions(
+        &self,
+        found: &mut Inspection,
+        mentions: &Mentions,
+    ) -> Result<()> {
+        let look_up = || {
+            let mut has_unknown = false;
+            let mut called = Vec::new();
+            for name in &mentions.functions {
+                let candidates = Function::named(name);
+                if candidates.is_empty() {
+                    has_unknown = true;
+                    found.functions.insert(name.join("."));
+                }
+                called.extend(candidates);
+            }
+            let mut perhaps_called = Vec::new();
+            for name in &mentions.operators {
+                let candidates = Function::behind_operator(name);
+                has_unknown |= candidates.is_empty();
+                perhaps_called.extend(candidates);
+            }
+            perhaps_called.extend(
+                mentions
+                    .fields
+                    .iter()
+                    .flat_map(|field| Function::named(std::slice::from_ref(field))),
+            );
+            // Every built-in that takes a row or stands behind an operator is harmless.
+            called.extend(
+                perhaps_called
+                    .into_iter()
+                    .filter(|&function| !function.is_built_in() && self.effects.of(function)),
+            );
+            called
+                .into_iter()
+                .for_each(|function| found.add_function(function, &self.effects));
+            Ok(has_unknown)
+        };
+        // These look-ups wait for no table, so they are made even after a lock has stopped us.
+        if self.sandboxed_without_locks(look_up)?.unwrap_or(true) {
+            found.add_call();
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,218 @@
+//! The facts about a text, gathered one effect at a time. Each can only make them worse.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::axes::{BlastRadius, Externality, Reversibility, Verb, danger};
+use super::operations::{Operation, Operations};
+use crate::limits;
+
+/// Serialises as the result of `inspect_sql`. By default it describes nothing at all.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Inspection {
+    pub statement_type: String,
+    pub read_only: bool,
+    pub operations: Operations,
+    pub functions: BTreeSet<String>,
+    pub statements: usize,
+    // Named so that a missing key is an error, and not taken for null.
+    #[serde(deserialize_with = "Option::deserialize")]
+    pub rows: Option<i64>,
+    pub verb: Verb,
+    pub reversibility: Reversibility,
+    pub blast_radius: BlastRadius,
+    /// What the blast radius is however few rows change.
+    #[serde(default)]
+    pub least_blast_radius: BlastRadius,
+    pub externality: Externality,
+    pub fingerprint: Option<String>,
+    pub resolved: bool,
+    #[serde(default)]
+    pub database: String,
+    /// May quote the text, so it is returned but never logged.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+}
+
+/// Rows that were really written: by relation, and then by statement type.
+pub type Counts = BTreeMap<String, BTreeMap<String, i64>>;
+
+impl Default for Inspection {
+    fn default() -> Self {
+        Self {
+            statement_type: String::new(),
+            read_only: true,
+            operations: Operations::default(),
+            functions: BTreeSet::new(),
+            statements: 0,
+            rows: Some(0),
+            verb: Verb::default(),
+            reversibility: Reversibility::default(),
+            blast_radius: BlastRadius::default(),
+            least_blast_radius: BlastRadius::default(),
+            externality: Externality::default(),
+            fingerprint: None,
+            resolved: true,
+            database: String::new(),
+            error: None,
+        }
+    }
+}
+
+impl Inspection {
+    pub fn unreadable(error: String) -> Self {
+        let mut inspection = Self {
+            resolved: false,
+            error: Some(error),
+            ..Self::default()
+        };
+        inspection.add_opaque("UNKNOWN");
+        inspection.complete();
+        inspection
+    }
+
+    /// Whether one that comes from outside could be a result of ours.
+    pub fn is_plausible(&self) -> bool {
+        let is_type = |word: &str| {
+            (1..=32).contains(&word.len()) && word.bytes().all(|byte| byte.is_ascii_uppercase())
+        };
+        let is_name = |name: &String| !name.trim().is_empty() && name.len() <= limits::ID_BYTES;
+        let is_sound = |operation: &Operation| {
+            is_type(&operation.statement_type)
+                && operation
+                    .relation
+                    .iter()
+                    .chain(&operation.parents)
+                    .all(is_name)
+        };
+        is_type(&self.statement_type)
+            && self.rows.is_none_or(|rows| rows >= 0)
+            && self
+                .operations
+                .iter()
+                .any(|operation| operation.statement_type == self.statement_type)
+            && self.operations.iter().all(is_sound)
+    }
+
+    /// Makes this the statement's type, unless it already has a more dangerous one.
+    pub(super) fn add_type(&mut self, statement_type: &str) {
+        if self.statement_type.is_empty()
+            || danger(statement_type, self.read_only) > danger(&self.statement_type, self.read_only)
+        {
+            self.statement_type = statement_type.to_owned();
+        }
+    }
+
+    /// Notes what a write of this type means, if it is one whose rows can be counted.
+    pub(super) fn add_write(&mut self, statement_type: &str) {
+        let (verb, reversibility) = match statement_type {
+            "INSERT" => (Verb::Create, Reversibility::Recoverable),
+            "UPDATE" => (Verb::Update, Reversibility::Irreversible),
+            "DELETE" => (Verb::Delete, Reversibility::Irreversible),
+            // What it may do comes as operations of their own.
+            "MERGE" => (Verb::Create, Reversibility::Recoverable),
+            _ => return,
+        };
+        self.read_only = false;
+        self.verb = self.verb.max(verb);
+        self.reversibility = self.reversibility.max(reversibility);
+    }
+
+    /// Notes an effect whose extent cannot be told in rows.
+    pub(super) fn add_effect(&mut self, verb: Verb, blast_radius: BlastRadius) {
+        self.read_only = false;
+        self.verb = self.verb.max(verb);
+        self.reversibility = Reversibility::Irreversible;
+        self.least_blast_radius = self.least_blast_radius.max(blast_radius);
+        self.add_rows(Some(0));
+    }
+
+    /// Notes a command that may do anything.
+    pub(super) fn add_opaque(&mut self, statement_type: &str) {
+        self.add_effect(Verb::Execute, BlastRadius::Broad);
+        self.add_rows(None);
+        self.add_type(statement_type);
+    }
+
+    pub(super) fn add_call(&mut self) {
+        self.add_opaque("CALL");
+        self.operations.add(Operation::on_database("CALL"));
+    }
+
+    pub(super) fn add_rows(&mut self, rows: Option<i64>) {
+        self.rows = self
+            .rows
+            .zip(rows)
+            .map(|(so_far, more)| so_far.saturating_add(more));
+        self.blast_radius = BlastRadius::of_rows(self.rows).max(self.least_blast_radius);
+    }
+
+    /// Gives one statement an operation of its own type, if no relation has.
+    pub(super) fn complete(&mut self) {
+        if !self
+            .operations
+            .iter()
+            .any(|operation| operation.statement_type == self.statement_type)
+        {
+            self.operations
+                .add(Operation::on_database(&self.statement_type));
+        }
+    }
+
+    /// Adds all that `other` does; false if no operation was new.
+    pub fn absorb(&mut self, mut other: Self) -> bool {
+        let is_worse = danger(&other.statement_type, other.read_only)
+            > danger(&self.statement_type, self.read_only);
+        if self.statement_type.is_empty() || is_worse && !other.statement_type.is_empty() {
+            self.statement_type = other.statement_type;
+        }
+        self.read_only &= other.read_only;
+        self.resolved &= other.resolved;
+        self.functions.extend(std::mem::take(&mut other.functions));
+        self.verb = self.verb.max(other.verb);
+        self.reversibility = self.reversibility.max(other.reversibility);
+        self.least_blast_radius = self.least_blast_radius.max(other.least_blast_radius);
+        self.externality = self.externality.max(other.externality);
+        self.add_rows(other.rows);
+        other.operations.into_iter().fold(false, |grew, operation| {
+            self.operations.add(operation) | grew
+        })
+    }
+
+    /// Replaces the estimate with what was counted, and adds any write that was not foreseen.
+    pub fn measure(&mut self, counts: &Counts) {
+        self.rows = Some(0);
+        self.add_rows(Some(0));
+        for (relation, by_type) in counts {
+            for (statement_type, &rows) in by_type.iter().filter(|(_, rows)| **rows > 0) {
+                let is_same = |known: &Operation| {
+                    known.statement_type == *statement_type
+                        && known.relation.as_ref() == Some(relation)
+                };
+                if !self.operations.iter().any(is_same) {
+                    let unknown = (!relation.contains('.')).then_some(super::Unknown::Schema);
+                    self.operations.add(Operation::unresolved(
+                        statement_type,
+                        Some(relation.clone()),
+                        unknown,
+                    ));
+                }
+                self.add_write(statement_type);
+                self.add_rows(Some(rows));
+            }
+        }
+    }
+
+    /// The type to put a relation's rows down to, when whoever counted them did not say.
+    pub fn write_type_of(&self, relation: &str) -> &str {
+        let is_write = |operation: &&Operation| {
+            operation.statement_type != "SELECT" && operation.relation.as_deref() == Some(relation)
+        };
+        &self
+            .operations
+            .iter()
+            .find(is_write)
+            .map_or(&self.statement_type, |operation| &operation.statement_type)
+    }
+}

@@ -1,0 +1,242 @@
+//! From what a resolved query uses to its operations and its rows.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::effects::Effects;
+use super::{Inspection, Operation};
+use crate::pg::catalog::{Function, Relation};
+use crate::pg::process;
+use crate::pg::tree::{Access, Action, Columns, Usage, Write};
+
+impl Inspection {
+    /// All but the rows.
+    pub(super) fn add_usage(&mut self, usage: &Usage, effects: &Effects) {
+        self.add_actions(&usage.actions);
+        for access in &usage.accesses {
+            self.add_access(access);
+        }
+        for &function in &usage.functions {
+            self.add_function(function, effects);
+        }
+        if usage.notifies {
+            self.add_opaque("NOTIFY");
+            self.operations.add(Operation::on_database("NOTIFY"));
+        }
+    }
+
+    pub(super) fn add_actions(&mut self, actions: &BTreeSet<Action>) {
+        self.add_type("SELECT");
+        for action in actions.iter().filter(|action| action.is_write()) {
+            self.add_write(action.as_str());
+            self.add_type(action.as_str());
+        }
+        // A write locks rows in any case.
+        if self.read_only && actions.contains(&Action::Lock) {
+            self.add_opaque("LOCK");
+        }
+    }
+
+    /// With whatever follows from it by foreign keys.
+    pub(super) fn add_access(&mut self, access: &Access) {
+        let followers = Followers::of(access);
+        for access in
+            std::iter::once(access).chain(followers.accesses.iter().map(|(access, _)| access))
+        {
+            self.add_write(access.action.as_str());
+            self.add_relation(
+                access.action.as_str(),
+                access.relation,
+                &access.columns,
+                access.with_children,
+            );
+        }
+        if !followers.is_complete {
+            self.add_unknown_relation(access.action.as_str());
+        }
+    }
+
+    pub(super) fn add_relation(
+        &mut self,
+        statement_type: &str,
+        relation: Relation,
+        columns: &Columns,
+        with_children: bool,
+    ) {
+        // A child has its parent's columns by name, though not by number.
+        let columns: BTreeSet<_> = relation.column_names(columns).into_iter().collect();
+        let children = if with_children {
+            relation.descendants()
+        } else {
+            Vec::new()
+        };
+        for member in std::iter::once(relation).chain(children) {
+            process::check_for_interrupts();
+            let Some(name) = qualified_name(member) else {
+                continue;
+            };
+            self.operations.add(Operation {
+                statement_type: statement_type.to_owned(),
+                relation: Some(name),
+                columns: Some(columns.clone()),
+                parents: member
+                    .ancestors()
+                    .into_iter()
+                    .filter_map(qualified_name)
+                    .collect(),
+                unknown: None,
+            });
+        }
+    }
+
+    /// For what lies behind a relation that could not be opened.
+    pub(super) fn add_unknown_relation(&mut self, statement_type: &str) {
+        self.resolved = false;
+        self.operations.add(Operation::unresolved(
+            statement_type,
+            Some("*".into()),
+            Some(super::Unknown::Relation),
+        ));
+    }
+
+    pub(super) fn add_function(&mut self, function: Function, effects: &Effects) {
+        let name = function.qualified_name();
+        let is_part_of_a_write = name == "pg_catalog.nextval"
+            && matches!(
+                &*self.statement_type,
+                "INSERT" | "UPDATE" | "MERGE" | "DELETE"
+            );
+        if !is_part_of_a_write && effects.of(function) {
+            self.add_call();
+        }
+        if matches!(
+            &*name,
+            "pg_catalog.pg_stat_get_activity" | "pg_catalog.pg_stat_get_backend_activity"
+        ) {
+            // The view is no more than a call of the function.
+            let view =
+                Operation::unresolved("SELECT", Some("pg_catalog.pg_stat_activity".into()), None);
+            if !self
+                .operations
+                .iter()
+                .any(|known| known.relation == view.relation)
+            {
+                self.operations.add(view);
+            }
+        }
+        self.functions.insert(name);
+    }
+}
+
+pub(super) fn qualified_name(relation: Relation) -> Option<String> {
+    relation
+        .name()
+        .map(|(schema, name)| format!("{schema}.{name}"))
+}
+
+/// Whether the caller may read every table whose contents an estimate would hint at.
+pub(super) fn may_estimate(usage: &Usage) -> bool {
+    let telling = usage
+        .accesses
+        .iter()
+        .filter(|access| !matches!(access.action, Action::Insert | Action::Merge));
+    telling.into_iter().all(|access| {
+        access.is_readable()
+            && Followers::of(access)
+                .accesses
+                .iter()
+                .all(|(follower, _)| follower.is_readable())
+    })
+}
+
+/// The planner's rows, and for each a table's fair share of those that reference it.
+pub(super) fn estimate(usage: &Usage, writes: &[Write]) -> Option<i64> {
+    let mut rows = 0.0;
+    for write in writes {
+        let mut share = 1.0;
+        // The same table may be reached both through a view and directly.
+        let mut counted = BTreeSet::new();
+        let is_cause = |access: &&Access| {
+            access.relation == write.relation
+                && (write.action == access.action
+                    || matches!(write.action, Action::Merge | Action::Insert))
+        };
+        for access in usage.accesses.iter().filter(is_cause) {
+            let followers = Followers::of(access);
+            followers.is_complete.then_some(())?;
+            for (follower, per_row) in followers.accesses {
+                share += if counted.insert(follower) {
+                    per_row
+                } else {
+                    0.0
+                };
+            }
+        }
+        rows += write.rows * share;
+    }
+    Some(rows.round() as i64)
+}
+
+/// A table's rows with its children's; `None` if one of them is locked.
+pub(super) fn family_rows(relation: Relation, with_children: bool) -> Option<f64> {
+    let children = if with_children {
+        relation.descendants()
+    } else {
+        Vec::new()
+    };
+    std::iter::once(relation)
+        .chain(children)
+        .map(Relation::estimated_rows)
+        .sum()
+}
+
+/// The writes that foreign keys add to one.
+struct Followers {
+    /// Each with its rows for one row of the first write.
+    accesses: Vec<(Access, f64)>,
+    /// False if a table on the way was locked.
+    is_complete: bool,
+}
+
+impl Followers {
+    fn of(first: &Access) -> Self {
+        let mut found = Self {
+            accesses: Vec::new(),
+            is_complete: true,
+        };
+        if matches!(first.action, Action::Update | Action::Delete) {
+            found.is_complete = found.follow(first).is_some();
+        }
+        found
+    }
+
+    /// Each write is followed once, so a cycle of keys ends.
+    fn follow(&mut self, first: &Access) -> Option<()> {
+        let mut seen = BTreeSet::new();
+        let mut sizes = HashMap::new();
+        let mut size = |access: &Access| {
+            *sizes
+                .entry(access.relation)
+                .or_insert_with(|| family_rows(access.relation, access.with_children))
+        };
+        let mut left = vec![(first.clone(), 1.0)];
+        while let Some((parent, parent_share)) = left.pop() {
+            process::check_for_interrupts();
+            for cascade in parent.relation.cascades()? {
+                let changes_key = match &parent.columns {
+                    Columns::Numbered(changed) => {
+                        cascade.keys.iter().any(|key| changed.contains(key))
+                    }
+                    Columns::All => true,
+                };
+                let is_set_off = cascade.cause == parent.action
+                    && (parent.action == Action::Delete || changes_key);
+                if is_set_off && seen.insert(cascade.effect.clone()) {
+                    let share = parent_share * size(&cascade.effect)? / size(&parent)?.max(1.0);
+                    self.accesses.push((cascade.effect.clone(), share));
+                    left.push((cascade.effect, share));
+                }
+            }
+        }
+        Some(())
+    }
+}

@@ -1,0 +1,157 @@
+//! Functions, and those that operators and aggregates stand for.
+
+use std::ptr::null_mut;
+
+use pgrx::pg_sys::{self, Oid, SysCacheIdentifier as Cache};
+
+use super::{Entry, is_built_in, schema_name};
+use crate::pg::datum::{FromDatum, SqlType};
+use crate::pg::{c_string, owned};
+
+/// A `regprocedure`.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Function(u32);
+
+/// The columns of `pg_aggregate` from `aggtransfn` to `aggmfinalfn`.
+const AGGREGATE_PARTS: std::ops::RangeInclusive<i16> = 4..=11;
+
+impl Function {
+    pub(in crate::pg) fn new(oid: Oid) -> Self {
+        Self(oid.into())
+    }
+
+    /// Every function of this name that the search path shows.
+    pub fn named(parts: &[String]) -> Vec<Self> {
+        // SAFETY: a list of at most two strings; -1 asks for any number of arguments.
+        name_list(parts).map_or_else(Vec::new, |name| unsafe {
+            candidates(pg_sys::FuncnameGetCandidates(
+                name,
+                -1,
+                null_mut(),
+                false,
+                false,
+                false,
+                true,
+            ))
+            .map(Self::new)
+            .collect()
+        })
+    }
+
+    /// The function of every operator of this name that the search path shows.
+    pub fn behind_operator(parts: &[String]) -> Vec<Self> {
+        // SAFETY: likewise; a zero asks for operators of any kind.
+        name_list(parts).map_or_else(Vec::new, |name| unsafe {
+            candidates(pg_sys::OpernameGetCandidates(name, 0, true))
+                .map(|operator| Self::new(pg_sys::get_opcode(operator)))
+                .collect()
+        })
+    }
+
+    pub fn is_built_in(self) -> bool {
+        is_built_in(self.0)
+    }
+
+    /// True also of one that has been dropped.
+    pub fn is_volatile(self) -> bool {
+        self.read(|row| row.provolatile as u8 == pg_sys::PROVOLATILE_VOLATILE)
+            .unwrap_or(true)
+    }
+
+    pub fn name(self) -> String {
+        // SAFETY: a name ends with a NUL.
+        self.read(|row| unsafe { owned(row.proname.data.as_ptr()) })
+            .unwrap_or_default()
+    }
+
+    pub fn qualified_name(self) -> String {
+        format!(
+            "{}.{}",
+            self.read(|row| row.pronamespace)
+                .map(schema_name)
+                .unwrap_or_default(),
+            self.name()
+        )
+    }
+
+    /// Qualified, with its argument types: the same before and after a dump.
+    pub fn signature(self) -> String {
+        // SAFETY: returns a string for any OID.
+        unsafe { owned(pg_sys::format_procedure_qualified(self.0.into())) }
+    }
+
+    pub fn exists(self) -> bool {
+        self.read(|_| ()).is_some()
+    }
+
+    pub(in crate::pg) fn aggregate_parts(self) -> Vec<Self> {
+        let aggregate = (!self.is_built_in())
+            .then(|| Entry::find(Cache::AGGFNOID, self.0))
+            .flatten();
+        let parts = aggregate
+            .iter()
+            .flat_map(|row| AGGREGATE_PARTS.filter_map(|number| row.column(number)));
+        parts
+            .map(|oid| Self(oid.value() as u32))
+            .filter(|part| part.0 != 0)
+            .collect()
+    }
+
+    /// The list of its default expressions, if a call with so many arguments uses any; else null.
+    pub(in crate::pg) fn argument_defaults(self, given: usize) -> *mut pg_sys::List {
+        if self.is_built_in()
+            || self
+                .read(|row| row.pronargs as usize <= given)
+                .unwrap_or(true)
+        {
+            return null_mut();
+        }
+        let row = Entry::find(Cache::PROCOID, self.0);
+        let defaults = row
+            .as_ref()
+            .and_then(|row| row.column(pg_sys::Anum_pg_proc_proargdefaults as i16));
+        // SAFETY: the column is a node tree as text.
+        defaults.map_or(null_mut(), |text| unsafe {
+            pg_sys::stringToNode(pg_sys::text_to_cstring(text.cast_mut_ptr())).cast()
+        })
+    }
+
+    fn read<T>(self, read: impl FnOnce(&pg_sys::FormData_pg_proc) -> T) -> Option<T> {
+        // SAFETY: this is the struct of that cache's catalog.
+        Entry::find(Cache::PROCOID, self.0).map(|row| read(unsafe { row.fixed() }))
+    }
+}
+
+impl SqlType for Function {
+    const OID: Oid = pg_sys::REGPROCEDUREOID;
+}
+
+impl FromDatum<'_> for Function {
+    unsafe fn from_datum(datum: pg_sys::Datum) -> crate::error::Result<Self> {
+        Ok(Self(datum.value() as u32))
+    }
+}
+
+/// `None` for a name with a database in it, which the server might refuse.
+fn name_list(parts: &[String]) -> Option<*mut pg_sys::List> {
+    // SAFETY: each string is copied into the current memory context, as the list is.
+    let append = |list, part: &String| unsafe {
+        pg_sys::lappend(
+            list,
+            pg_sys::makeString(pg_sys::pstrdup(c_string(part).as_ptr())).cast(),
+        )
+    };
+    (1..=2)
+        .contains(&parts.len())
+        .then(|| parts.iter().fold(null_mut(), append))
+}
+
+/// # Safety
+/// `list` is null or a list of candidates.
+unsafe fn candidates(list: pg_sys::FuncCandidateList) -> impl Iterator<Item = Oid> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        std::iter::successors(list.as_ref(), |candidate| candidate.next.as_ref())
+            .map(|candidate| candidate.oid)
+    }
+}

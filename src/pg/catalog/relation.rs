@@ -1,0 +1,369 @@
+//! Relations: their names, columns, kin, foreign keys and size.
+
+use std::ptr::null_mut;
+
+use pgrx::pg_sys::ffi::pg_guard_ffi_boundary;
+use pgrx::pg_sys::{self, AclResult::ACLCHECK_OK, Oid, SysCacheIdentifier as Cache};
+
+use super::{Entry, is_built_in, schema_name};
+use crate::pg::tree::{Access, Action, Columns, Name, cells};
+use crate::pg::{c_string, owned};
+
+const ACCESS_SHARE: i32 = pg_sys::AccessShareLock as i32;
+// Fixed OIDs of catalogs whose headers pgrx leaves out.
+const PG_CONSTRAINT: u32 = 2606;
+const PG_INHERITS: u32 = 2611;
+const PG_INHERITS_BY_CHILD: u32 = 2680;
+
+unsafe extern "C-unwind" {
+    fn find_all_inheritors(
+        parent: Oid,
+        lock: i32,
+        parent_counts: *mut *mut pg_sys::List,
+    ) -> *mut pg_sys::List;
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Relation(u32);
+
+/// What a foreign key does to the table that has it, when the referenced rows change.
+pub struct Cascade {
+    /// Deleting, or updating one of `keys`.
+    pub cause: Action,
+    pub keys: Vec<i16>,
+    pub effect: Access,
+}
+
+impl Relation {
+    pub(in crate::pg) fn new(oid: Oid) -> Self {
+        Self(oid.into())
+    }
+
+    /// Under the caller's search path. Raises for a schema that the caller may not use.
+    pub fn named(name: &Name) -> Option<Self> {
+        let (schema, name) = (name.schema.as_deref().map(c_string), c_string(&name.name));
+        // SAFETY: the strings outlive the look-up, which only reads them.
+        let oid = unsafe {
+            let range = pg_sys::makeRangeVar(
+                schema
+                    .as_ref()
+                    .map_or(null_mut(), |schema| schema.as_ptr().cast_mut()),
+                name.as_ptr().cast_mut(),
+                -1,
+            );
+            pg_sys::RangeVarGetRelidExtended(
+                range,
+                pg_sys::NoLock as i32,
+                pg_sys::RVROption::RVR_MISSING_OK,
+                None,
+                null_mut(),
+            )
+        };
+        (oid != pg_sys::InvalidOid).then(|| Self::new(oid))
+    }
+
+    /// The schema that a new relation of this name would go into.
+    pub fn schema_for(name: &Name) -> Option<String> {
+        if name.is_temporary {
+            return Some("pg_temp".into());
+        }
+        // SAFETY: returns a list of OIDs.
+        name.schema.clone().or_else(|| unsafe {
+            cells(pg_sys::fetch_search_path(false))
+                .first()
+                .map(|first| schema_name(first.oid_value))
+        })
+    }
+
+    /// Its schema and its name, unless it has been dropped.
+    pub fn name(self) -> Option<(String, String)> {
+        // SAFETY: a name ends with a NUL.
+        self.read(|row| {
+            (schema_name(row.relnamespace), unsafe {
+                owned(row.relname.data.as_ptr())
+            })
+        })
+    }
+
+    pub fn is_built_in(self) -> bool {
+        is_built_in(self.0)
+    }
+
+    pub fn is_view(self) -> bool {
+        self.kind() == pg_sys::RELKIND_VIEW
+    }
+
+    pub fn is_partitioned(self) -> bool {
+        self.kind() == pg_sys::RELKIND_PARTITIONED_TABLE
+    }
+
+    /// The table, if this is an index on one.
+    pub fn indexed_table(self) -> Option<Self> {
+        // SAFETY: a look-up that is allowed to fail.
+        Some(Self::new(unsafe {
+            pg_sys::IndexGetRelation(self.0.into(), true)
+        }))
+        .filter(|table| table.0 != 0)
+    }
+
+    pub fn column_names(self, columns: &Columns) -> Vec<String> {
+        // SAFETY: the cache returns null for a column that is missing or dropped.
+        let name = |number| unsafe {
+            let row = pg_sys::SearchSysCacheAttNum(self.0.into(), number);
+            let row = (!row.is_null()).then(|| Entry {
+                cache: Cache::ATTNUM as i32,
+                tuple: row,
+            })?;
+            Some(owned(
+                row.fixed::<pg_sys::FormData_pg_attribute>()
+                    .attname
+                    .data
+                    .as_ptr(),
+            ))
+        };
+        match columns {
+            Columns::All => (1..=self.read(|row| row.relnatts).unwrap_or(0))
+                .filter_map(name)
+                .collect(),
+            Columns::Numbered(numbers) => numbers.iter().copied().filter_map(name).collect(),
+        }
+    }
+
+    /// Its partitions and the tables that inherit from it, at any depth.
+    pub fn descendants(self) -> Vec<Self> {
+        if self.read(|row| row.relhassubclass) != Some(true) {
+            return Vec::new();
+        }
+        // SAFETY: returns a list of OIDs that starts with the parent.
+        unsafe {
+            let all = pg_guard_ffi_boundary(|| {
+                find_all_inheritors(self.0.into(), pg_sys::NoLock as i32, null_mut())
+            });
+            cells(all)
+                .iter()
+                .skip(1)
+                .map(|cell| Self::new(cell.oid_value))
+                .collect()
+        }
+    }
+
+    pub fn ancestors(self) -> Vec<Self> {
+        let mut ancestors = if self.is_built_in() {
+            Vec::new()
+        } else {
+            self.parents()
+        };
+        for next in 0.. {
+            let Some(ancestor) = ancestors.get(next) else {
+                break;
+            };
+            let mut parents = ancestor.parents();
+            parents.retain(|parent| !ancestors.contains(parent));
+            ancestors.append(&mut parents);
+        }
+        ancestors
+    }
+
+    fn parents(self) -> Vec<Self> {
+        let mut key = pg_sys::ScanKeyData::default();
+        // SAFETY: a row of pg_inherits starts with the child's OID and then the parent's.
+        unsafe {
+            let catalog = pg_sys::table_open(PG_INHERITS.into(), ACCESS_SHARE);
+            pg_sys::ScanKeyInit(
+                &mut key,
+                1,
+                pg_sys::BTEqualStrategyNumber as u16,
+                pg_sys::F_OIDEQ.into(),
+                Oid::from(self.0).into(),
+            );
+            let scan = pg_sys::systable_beginscan(
+                catalog,
+                PG_INHERITS_BY_CHILD.into(),
+                true,
+                null_mut(),
+                1,
+                &mut key,
+            );
+            let rows = std::iter::repeat_with(|| pg_sys::systable_getnext(scan))
+                .take_while(|row| !row.is_null());
+            let parents = rows
+                .map(|row| Self((*pg_sys::heap_tuple_get_struct::<[u32; 2]>(row))[1]))
+                .collect();
+            pg_sys::systable_endscan(scan);
+            pg_sys::table_close(catalog, ACCESS_SHARE);
+            parents
+        }
+    }
+
+    /// The tables that `TRUNCATE ... CASCADE` of these would also empty.
+    pub fn referencing(tables: &[Self]) -> Vec<Self> {
+        // SAFETY: takes and returns lists of OIDs.
+        unsafe {
+            let list = tables.iter().fold(null_mut(), |list, table| {
+                pg_sys::lappend_oid(list, table.0.into())
+            });
+            cells(pg_sys::heap_truncate_find_FKs(list))
+                .iter()
+                .map(|cell| Self::new(cell.oid_value))
+                .collect()
+        }
+    }
+
+    /// `None` if it is locked.
+    pub fn cascades(self) -> Option<Vec<Cascade>> {
+        // SAFETY: the descriptor has `numtriggers` triggers. They are copied before any other
+        // look-up, which could rebuild it.
+        let triggers = self.open(|relation| unsafe {
+            let Some(all) = (*relation).trigdesc.as_ref() else {
+                return Vec::new();
+            };
+            let triggers = std::slice::from_raw_parts(all.triggers, all.numtriggers as usize);
+            triggers
+                .iter()
+                .map(|trigger| (trigger.tgfoid, trigger.tgconstraint, trigger.tgconstrrelid))
+                .collect()
+        })?;
+        let cascades = triggers
+            .into_iter()
+            .filter_map(|(function, constraint, child)| {
+                let (cause, action) = match function.into() {
+                    pg_sys::F_RI_FKEY_CASCADE_DEL => (Action::Delete, Action::Delete),
+                    pg_sys::F_RI_FKEY_SETNULL_DEL | pg_sys::F_RI_FKEY_SETDEFAULT_DEL => {
+                        (Action::Delete, Action::Update)
+                    }
+                    pg_sys::F_RI_FKEY_CASCADE_UPD
+                    | pg_sys::F_RI_FKEY_SETNULL_UPD
+                    | pg_sys::F_RI_FKEY_SETDEFAULT_UPD => (Action::Update, Action::Update),
+                    _ => return None,
+                };
+                let child = Self::new(child);
+                let columns = if action == Action::Delete {
+                    Columns::NONE
+                } else {
+                    Columns::Numbered(key_columns(constraint, c"conkey"))
+                };
+                let effect = Access {
+                    with_children: child.is_partitioned(),
+                    ..Access::new(action, child, columns)
+                };
+                Some(Cascade {
+                    cause,
+                    keys: key_columns(constraint, c"confkey"),
+                    effect,
+                })
+            });
+        Some(cascades.collect())
+    }
+
+    /// The planner's idea of its own rows, without its children's; `None` if it is locked.
+    pub fn estimated_rows(self) -> Option<f64> {
+        if !matches!(
+            self.kind(),
+            pg_sys::RELKIND_RELATION | pg_sys::RELKIND_MATVIEW
+        ) {
+            return Some(0.0);
+        }
+        let (mut pages, mut rows, mut visible) = (0, 0.0, 0.0);
+        // SAFETY: the relation is open, and is of a kind that has storage.
+        self.open(|relation| unsafe {
+            pg_sys::estimate_rel_size(relation, null_mut(), &mut pages, &mut rows, &mut visible)
+        })?;
+        Some(rows)
+    }
+
+    /// A list of the default expressions of its columns. The caller has it locked.
+    pub(in crate::pg) fn column_defaults(self) -> *mut pg_sys::List {
+        // SAFETY: column numbers run to `natts`, and each expression is a copy.
+        let defaults = self.open(|relation| unsafe {
+            let numbers = (1..=(*(*relation).rd_att).natts).filter(|&number| {
+                pg_sys::SPI_gettypeid((*relation).rd_att, number) != pg_sys::InvalidOid
+            });
+            numbers.fold(null_mut(), |list, number| {
+                pg_sys::lappend(list, pg_sys::build_column_default(relation, number).cast())
+            })
+        });
+        defaults.unwrap_or(null_mut())
+    }
+
+    fn kind(self) -> u8 {
+        self.read(|row| row.relkind as u8).unwrap_or_default()
+    }
+
+    fn read<T>(self, read: impl FnOnce(&pg_sys::FormData_pg_class) -> T) -> Option<T> {
+        // SAFETY: this is the struct of that cache's catalog.
+        Entry::find(Cache::RELOID, self.0).map(|row| read(unsafe { row.fixed() }))
+    }
+
+    /// `None` if it is gone, or locked against reading.
+    fn open<T>(self, read: impl FnOnce(pg_sys::Relation) -> T) -> Option<T> {
+        // SAFETY: it is opened only under the lock, and both are let go, or else by the abort.
+        unsafe {
+            if !pg_sys::ConditionalLockRelationOid(self.0.into(), ACCESS_SHARE) {
+                return None;
+            }
+            let relation = pg_sys::try_relation_open(self.0.into(), pg_sys::NoLock as i32);
+            let value = (!relation.is_null()).then(|| {
+                let value = read(relation);
+                pg_sys::relation_close(relation, pg_sys::NoLock as i32);
+                value
+            });
+            pg_sys::UnlockRelationOid(self.0.into(), ACCESS_SHARE);
+            value
+        }
+    }
+}
+
+impl Access {
+    /// Whether the caller could count the rows in question with a SELECT of its own.
+    pub fn is_readable(&self) -> bool {
+        let (table, select) = (self.relation.0.into(), pg_sys::ACL_SELECT.into());
+        // SAFETY: catalog look-ups, which raise if the relation is gone.
+        unsafe {
+            let role = self
+                .on_behalf_of
+                .map_or_else(|| pg_sys::GetUserId(), Oid::from);
+            let for_columns =
+                |how| pg_sys::pg_attribute_aclcheck_all(table, role, select, how) == ACLCHECK_OK;
+            pg_sys::pg_class_aclcheck(table, role, select) == ACLCHECK_OK
+                || match (self.action, &self.columns) {
+                    (Action::Select, Columns::All) => for_columns(pg_sys::AclMaskHow::ACLMASK_ALL),
+                    (Action::Select, Columns::Numbered(numbers)) if !numbers.is_empty() => {
+                        numbers.iter().all(|&number| {
+                            pg_sys::pg_attribute_aclcheck(table, number, role, select)
+                                == ACLCHECK_OK
+                        })
+                    }
+                    _ => for_columns(pg_sys::AclMaskHow::ACLMASK_ANY),
+                }
+        }
+    }
+}
+
+/// One of a foreign key's lists of column numbers.
+fn key_columns(constraint: Oid, list: &std::ffi::CStr) -> Vec<i16> {
+    let Some(row) = Entry::find(Cache::CONSTROID, constraint.into()) else {
+        return Vec::new();
+    };
+    let (mut values, mut count) = (null_mut(), 0);
+    // SAFETY: both lists are `int2[]` without nulls.
+    unsafe {
+        let Some(array) = row.column(pg_sys::get_attnum(PG_CONSTRAINT.into(), list.as_ptr()))
+        else {
+            return Vec::new();
+        };
+        let array = pg_sys::pg_detoast_datum(array.cast_mut_ptr()).cast();
+        pg_sys::deconstruct_array(
+            array,
+            pg_sys::INT2OID,
+            2,
+            true,
+            pg_sys::TYPALIGN_SHORT as _,
+            &mut values,
+            null_mut(),
+            &mut count,
+        );
+        (0..count as usize)
+            .map(|index| (*values.add(index)).value() as i16)
+            .collect()
+    }
+}

@@ -1,0 +1,84 @@
+//! A place to analyse and plan SQL that nobody has vouched for.
+//!
+//! Analysis takes locks and runs domain checks; planning runs functions that only claim to be
+//! immutable. So both happen in a read-only subtransaction that is always rolled back. That does
+//! not undo a session lock or a signal, so a function with effects is not even allowed to start.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use pgrx::PgSqlErrorCode as State;
+use pgrx::pg_sys;
+
+use super::catalog::Function;
+use super::{function_hook, report, sql, with_scratch_memory};
+use crate::error::{Error, Result};
+
+/// Long enough for a passing lock, such as that of a quick ALTER TABLE.
+const LOCK_TIMEOUT: &std::ffi::CStr = c"200ms";
+
+pub type Barred = Rc<dyn Fn(Function) -> bool>;
+
+thread_local! {
+    static BARRED: RefCell<Option<Barred>> = const { RefCell::new(None) };
+}
+
+/// Why the work stopped.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Failure {
+    /// It tried to change something.
+    Effect,
+    Locked,
+    Other,
+}
+
+/// The outer error is one that must not be swallowed, such as a cancellation.
+pub fn sandbox<T>(barred: &Barred, work: impl FnOnce() -> Result<T>) -> Result<Result<T, Failure>> {
+    function_hook::install();
+    // SAFETY: the sequence of a PL/pgSQL exception block, which always rolls back. That restores
+    // the read-only flag and the setting; the rest is restored here.
+    let outcome = with_scratch_memory(|| unsafe {
+        let (context, owner) = (pg_sys::CurrentMemoryContext, pg_sys::CurrentResourceOwner);
+        pg_sys::BeginInternalSubTransaction(std::ptr::null());
+        pg_sys::CurrentMemoryContext = context;
+        let outer = BARRED.replace(Some(Rc::clone(barred)));
+        pg_sys::XactReadOnly = true;
+
+        let outcome = report::catch(|| {
+            sql::set(
+                c"lock_timeout",
+                LOCK_TIMEOUT,
+                pg_sys::GucAction::GUC_ACTION_LOCAL,
+            );
+            work()
+        });
+
+        BARRED.set(outer);
+        pg_sys::RollbackAndReleaseCurrentSubTransaction();
+        (pg_sys::CurrentMemoryContext, pg_sys::CurrentResourceOwner) = (context, owner);
+        outcome
+    });
+    match outcome {
+        Ok(value) => Ok(Ok(value)),
+        Err(error) if error.is_interruption() => Err(error),
+        Err(error) => Ok(Err(match error.state() {
+            State::ERRCODE_READ_ONLY_SQL_TRANSACTION => Failure::Effect,
+            State::ERRCODE_LOCK_NOT_AVAILABLE => Failure::Locked,
+            _ => Failure::Other,
+        })),
+    }
+}
+
+/// Refuses a function that is about to run, if it is barred where we are.
+pub(super) fn admit(function: Function) -> Result<()> {
+    if BARRED
+        .with_borrow(Clone::clone)
+        .is_some_and(|barred| barred(function))
+    {
+        return Err(Error::new(
+            State::ERRCODE_READ_ONLY_SQL_TRANSACTION,
+            "a function with effects cannot run during inspection",
+        ));
+    }
+    Ok(())
+}

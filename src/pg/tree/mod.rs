@@ -1,0 +1,120 @@
+//! The server's parse, query and plan trees, boiled down to owned facts.
+//!
+//! The server's walkers recurse through a callback. Here the callback only lists a node's
+//! children and the walk keeps its own list of what is left, so no tree is too deep for it.
+
+mod plan;
+mod query;
+mod statement;
+mod syntax;
+mod tokens;
+
+use std::ffi::{c_char, c_void};
+use std::marker::PhantomData;
+use std::ptr::NonNull;
+
+use pgrx::pg_sys::{self, NodeTag};
+pub use plan::Write;
+pub use query::{Access, Action, Analyzed, Columns, Usage};
+pub use statement::{Endpoint, Name, Script, Shape, Statement};
+pub use syntax::Mentions;
+
+use super::owned;
+
+/// A node of a tree that lasts for `'a`.
+#[derive(Clone, Copy)]
+struct Node<'a>(NonNull<pg_sys::Node>, PhantomData<&'a ()>);
+
+/// Borrows a node as the struct that its tag names, if it has that tag.
+macro_rules! cast {
+    ($node:expr, $type:ident, $tag:ident) => {
+        $node.cast::<pg_sys::$type>(NodeTag::$tag)
+    };
+}
+use cast;
+
+impl<'a> Node<'a> {
+    /// # Safety
+    /// `node` is null, or a node that lasts for `'a`.
+    unsafe fn new<T>(node: *mut T) -> Option<Self> {
+        NonNull::new(node.cast()).map(|node| Self(node, PhantomData))
+    }
+
+    fn pointer<T>(self) -> *mut T {
+        self.0.as_ptr().cast()
+    }
+
+    fn tag(self) -> NodeTag {
+        // SAFETY: every node starts with its tag.
+        unsafe { self.0.as_ref().type_ }
+    }
+
+    /// # Safety
+    /// `T` is the struct of nodes with that tag.
+    unsafe fn cast<T>(self, tag: NodeTag) -> Option<&'a T> {
+        // SAFETY: the caller's promise.
+        (self.tag() == tag).then(|| unsafe { &*self.pointer() })
+    }
+
+    /// The text of a `String` node.
+    fn text(self) -> Option<String> {
+        // SAFETY: the tag is checked, and such a node holds a string.
+        unsafe {
+            #[cfg(feature = "pg14")]
+            let text = cast!(self, Value, T_String)?.val.str_;
+            #[cfg(not(feature = "pg14"))]
+            let text = cast!(self, String, T_String)?.sval;
+            Some(owned(text))
+        }
+    }
+}
+
+/// The nodes of a list.
+///
+/// # Safety
+/// `list` is null, or a list of nodes that lasts for `'a`.
+unsafe fn nodes<'a>(
+    list: *const pg_sys::List,
+) -> impl DoubleEndedIterator<Item = Node<'a>> + Clone {
+    // SAFETY: the caller's promise.
+    unsafe {
+        cells(list)
+            .iter()
+            .filter_map(|cell| Node::new(cell.ptr_value))
+    }
+}
+
+/// # Safety
+/// `list` is null, or a list that lasts for `'a`.
+pub(super) unsafe fn cells<'a>(list: *const pg_sys::List) -> &'a [pg_sys::ListCell] {
+    // SAFETY: a list has `length` cells.
+    unsafe {
+        list.as_ref().map_or(&[], |list| {
+            std::slice::from_raw_parts(list.elements, list.length as usize)
+        })
+    }
+}
+
+/// # Safety
+/// `text` is null or a string.
+unsafe fn optional(text: *const c_char) -> Option<String> {
+    // SAFETY: the caller's promise.
+    (!text.is_null()).then(|| unsafe { owned(text) })
+}
+
+type Visitor = unsafe extern "C-unwind" fn(*mut pg_sys::Node, *mut c_void) -> bool;
+
+/// Appends to `found` each child that `walk` shows its visitor.
+fn children<'a>(
+    found: &mut Vec<Node<'a>>,
+    walk: impl FnOnce(Option<Visitor>, *mut c_void) -> bool,
+) {
+    unsafe extern "C-unwind" fn collect(node: *mut pg_sys::Node, found: *mut c_void) -> bool {
+        // SAFETY: the context is the `Vec` passed below, and a child lasts as long as its tree.
+        unsafe { (*found.cast::<Vec<Node<'_>>>()).extend(Node::new(node)) };
+        false
+    }
+    let context = std::ptr::from_mut(found).cast();
+    // SAFETY: a walker raises on a node that it does not know, and owns nothing by then.
+    unsafe { pg_sys::ffi::pg_guard_ffi_boundary(|| walk(Some(collect), context)) };
+}

@@ -1,0 +1,75 @@
+//! The planner's estimate of the rows that a statement writes.
+
+use std::ptr::{null, null_mut};
+
+use pgrx::pg_sys::{self, CmdType, NodeTag};
+
+use super::{Action, Analyzed, Node, cast, cells, nodes};
+use crate::pg::catalog::Relation;
+
+pub struct Write {
+    pub action: Action,
+    pub relation: Relation,
+    pub rows: f64,
+}
+
+impl Analyzed {
+    /// Planning runs immutable and stable functions, so it belongs in a
+    /// [`sandbox`](crate::pg::sandbox). It also spends the queries.
+    pub fn plan_writes(&self) -> Vec<Write> {
+        // SAFETY: the list holds rewritten queries, which is what the planner takes.
+        unsafe {
+            let queries = nodes(self.queries).filter(|node| {
+                cast!(node, Query, T_Query).is_some_and(|query| {
+                    query.hasModifyingCTE
+                        || !matches!(
+                            query.commandType,
+                            CmdType::CMD_SELECT | CmdType::CMD_UTILITY
+                        )
+                })
+            });
+            queries
+                .flat_map(|query| {
+                    writes(&*pg_sys::pg_plan_query(
+                        query.pointer(),
+                        null(),
+                        0,
+                        null_mut(),
+                    ))
+                })
+                .collect()
+        }
+    }
+}
+
+/// # Safety
+/// `plan` is from the planner.
+pub(super) unsafe fn writes(plan: &pg_sys::PlannedStmt) -> Vec<Write> {
+    // SAFETY: a write is the top of the plan or, in a WITH clause, of a subplan. The estimate is
+    // on the child that feeds it.
+    unsafe {
+        let tops = Node::new(plan.planTree)
+            .into_iter()
+            .chain(nodes(plan.subplans));
+        let writes = tops
+            .filter_map(|top| cast!(top, ModifyTable, T_ModifyTable))
+            .map(|write| Write {
+                action: Action::of_write(write.operation).expect("a write"),
+                relation: relation_at(plan.rtable, write.nominalRelation),
+                rows: (*write.plan.lefttree).plan_rows,
+            });
+        writes.collect()
+    }
+}
+
+/// # Safety
+/// `range_table` is one.
+pub(super) unsafe fn relation_at(range_table: *mut pg_sys::List, index: u32) -> Relation {
+    // SAFETY: the caller's promise; the index counts from one.
+    Relation::new(unsafe {
+        (*cells(range_table)[index as usize - 1]
+            .ptr_value
+            .cast::<pg_sys::RangeTblEntry>())
+        .relid
+    })
+}

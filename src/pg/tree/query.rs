@@ -1,0 +1,329 @@
+//! What a query touches once its names are resolved and its views and rules are applied.
+
+use std::collections::BTreeSet;
+use std::ffi::c_void;
+use std::ptr::null_mut;
+
+use pgrx::pg_sys::{self, CmdType, NodeTag, Oid};
+
+use super::{Node, Script, Statement, cast, children, nodes};
+use crate::pg::catalog::{Function, Relation};
+use crate::pg::process;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Action {
+    Select,
+    /// FOR UPDATE and its kin.
+    Lock,
+    Insert,
+    Update,
+    Merge,
+    Delete,
+}
+
+impl Action {
+    pub(in crate::pg) fn of_write(command: CmdType::Type) -> Option<Self> {
+        match command {
+            CmdType::CMD_INSERT => Some(Self::Insert),
+            CmdType::CMD_UPDATE => Some(Self::Update),
+            CmdType::CMD_DELETE => Some(Self::Delete),
+            #[cfg(not(feature = "pg14"))]
+            CmdType::CMD_MERGE => Some(Self::Merge),
+            _ => None,
+        }
+    }
+
+    pub fn is_write(self) -> bool {
+        self >= Self::Insert
+    }
+
+    pub fn as_str(self) -> &'static str {
+        ["SELECT", "LOCK", "INSERT", "UPDATE", "MERGE", "DELETE"][self as usize]
+    }
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Columns {
+    All,
+    Numbered(Vec<i16>),
+}
+
+impl Columns {
+    pub const NONE: Self = Self::Numbered(Vec::new());
+}
+
+/// One use of a relation, as the server's own privilege checks see it.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Access {
+    pub action: Action,
+    pub relation: Relation,
+    pub columns: Columns,
+    pub with_children: bool,
+    /// The owner of the view through which it is reached.
+    pub on_behalf_of: Option<u32>,
+}
+
+impl Access {
+    pub fn new(action: Action, relation: Relation, columns: Columns) -> Self {
+        Self {
+            action,
+            relation,
+            columns,
+            with_children: true,
+            on_behalf_of: None,
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Usage {
+    /// Of the query and those within it, besides reading.
+    pub actions: BTreeSet<Action>,
+    pub accesses: BTreeSet<Access>,
+    pub functions: BTreeSet<Function>,
+    /// A rule has added a NOTIFY.
+    pub notifies: bool,
+}
+
+/// A query after analysis and rewriting. It lies in the memory context in which it was made.
+pub struct Analyzed {
+    pub usage: Usage,
+    pub(super) queries: *mut pg_sys::List,
+}
+
+impl Statement<'_> {
+    /// Takes locks and may run domain checks, so it belongs in a [`sandbox`](crate::pg::sandbox).
+    pub fn analyze(self, script: &Script) -> Analyzed {
+        let (mut types, mut count) = (null_mut(), 0);
+        // SAFETY: analysis and rewriting both scribble on their input, so the statement is copied,
+        // and the query is read before it is rewritten.
+        unsafe {
+            let mut raw = pg_sys::RawStmt {
+                type_: NodeTag::T_RawStmt,
+                stmt: pg_sys::copyObjectImpl(self.0.pointer()).cast(),
+                stmt_location: 0,
+                stmt_len: 0,
+            };
+            #[cfg(feature = "pg14")]
+            let mut query = pg_sys::parse_analyze_varparams(
+                &mut raw,
+                script.text.as_ptr(),
+                &mut types,
+                &mut count,
+            );
+            #[cfg(not(feature = "pg14"))]
+            let mut query = pg_sys::parse_analyze_varparams(
+                &mut raw,
+                script.text.as_ptr(),
+                &mut types,
+                &mut count,
+                null_mut(),
+            );
+            if let Some(select_into) = Node::new((*query).utilityStmt) {
+                let create = cast!(select_into, CreateTableAsStmt, T_CreateTableAsStmt);
+                query = create.expect("a query analyses to a query").query.cast();
+            }
+            let is_write = (*query).commandType != CmdType::CMD_SELECT || (*query).hasModifyingCTE;
+            let as_written = is_write.then(|| Usage::of(query));
+            let queries = pg_sys::QueryRewrite(query);
+            let mut usage = Usage::of(queries);
+            if let Some(mut as_written) = as_written {
+                usage.forget_column_defaults();
+                usage.functions.append(&mut as_written.functions);
+                // A rule may have replaced the write, which a policy on its target still covers.
+                usage.actions.append(&mut as_written.actions);
+                usage.accesses.extend(
+                    as_written
+                        .accesses
+                        .into_iter()
+                        .filter(|access| access.action.is_write()),
+                );
+            }
+            Analyzed { usage, queries }
+        }
+    }
+}
+
+impl Usage {
+    /// # Safety
+    /// `root` is null, or an analysed query or expression, or a list of them.
+    unsafe fn of<T>(root: *mut T) -> Self {
+        let mut usage = Self::default();
+        let mut opened = BTreeSet::new();
+        // SAFETY: each cast is to the struct of its tag, and each walker gets the kind of node
+        // that it takes.
+        unsafe {
+            let mut left = Vec::from_iter(Node::new(root));
+            while let Some(node) = left.pop() {
+                if matches!(
+                    node.tag(),
+                    NodeTag::T_Var | NodeTag::T_Const | NodeTag::T_RangeTblRef
+                ) {
+                    continue;
+                }
+                process::check_for_interrupts();
+                if let Some(query) = cast!(node, Query, T_Query) {
+                    usage.add_query(query);
+                    children(&mut left, |visit, context| {
+                        pg_sys::query_tree_walker(node.pointer(), visit, context, 0)
+                    });
+                    continue;
+                }
+                usage.add_functions(node);
+                // Code that the node runs, but that is not in the tree.
+                if let Some(call) = cast!(node, FuncExpr, T_FuncExpr)
+                    && let given = nodes(call.args).count()
+                    && opened.insert((u32::from(call.funcid), given))
+                {
+                    left.extend(Node::new(
+                        Function::new(call.funcid).argument_defaults(given),
+                    ));
+                }
+                if let Some(coercion) = cast!(node, CoerceToDomain, T_CoerceToDomain)
+                    && opened.insert((coercion.resulttype.into(), usize::MAX))
+                {
+                    left.extend(domain_checks(coercion.resulttype));
+                }
+                children(&mut left, |visit, context| {
+                    pg_sys::expression_tree_walker(node.pointer(), visit, context)
+                });
+            }
+        }
+        usage
+    }
+
+    /// # Safety
+    /// `node` is an analysed expression.
+    unsafe fn add_functions(&mut self, node: Node<'_>) {
+        unsafe extern "C-unwind" fn add(function: Oid, functions: *mut c_void) -> bool {
+            // SAFETY: the context is the set passed below.
+            unsafe { (*functions.cast::<BTreeSet<Function>>()).insert(Function::new(function)) };
+            false
+        }
+        // SAFETY: the caller's promise; the casts are to the structs of their tags.
+        unsafe {
+            pg_sys::check_functions_in_node(
+                node.pointer(),
+                Some(add),
+                (&raw mut self.functions).cast(),
+            );
+            let aggregate = cast!(node, Aggref, T_Aggref).map(|call| call.aggfnoid);
+            let aggregate = aggregate
+                .or_else(|| cast!(node, WindowFunc, T_WindowFunc).map(|call| call.winfnoid));
+            // An aggregate is always labelled immutable, whatever it is made of.
+            self.functions.extend(
+                aggregate
+                    .into_iter()
+                    .flat_map(|oid| Function::new(oid).aggregate_parts()),
+            );
+        }
+    }
+
+    /// # Safety
+    /// `query` is analysed.
+    unsafe fn add_query(&mut self, query: &pg_sys::Query) {
+        self.notifies |= query.commandType == CmdType::CMD_UTILITY;
+        self.actions.extend(Action::of_write(query.commandType));
+        self.actions
+            .extend((!query.rowMarks.is_null()).then_some(Action::Lock));
+        // SAFETY: the caller's promise.
+        unsafe {
+            #[cfg(any(feature = "pg14", feature = "pg15"))]
+            self.add_privileges(query.rtable);
+            #[cfg(not(any(feature = "pg14", feature = "pg15")))]
+            self.add_privileges(query.rteperminfos);
+            if Action::of_write(query.commandType) == Some(Action::Merge) {
+                let target = super::plan::relation_at(query.rtable, query.resultRelation as u32);
+                self.accesses
+                    .insert(Access::new(Action::Merge, target, Columns::NONE));
+            }
+        }
+    }
+
+    /// # Safety
+    /// `list` is a range table up to PostgreSQL 15, and a list of `RTEPermissionInfo` after.
+    pub(super) unsafe fn add_privileges(&mut self, list: *mut pg_sys::List) {
+        #[cfg(any(feature = "pg14", feature = "pg15"))]
+        type Needs = pg_sys::RangeTblEntry;
+        #[cfg(not(any(feature = "pg14", feature = "pg15")))]
+        type Needs = pg_sys::RTEPermissionInfo;
+        // SAFETY: the caller's promise.
+        for needs in unsafe { nodes(list).map(|node| &*node.pointer::<Needs>()) } {
+            let update = if needs.updatedCols.is_null() {
+                Action::Lock
+            } else {
+                Action::Update
+            };
+            for (privilege, action, columns) in [
+                (pg_sys::ACL_SELECT, Action::Select, needs.selectedCols),
+                (pg_sys::ACL_INSERT, Action::Insert, needs.insertedCols),
+                (pg_sys::ACL_UPDATE, update, needs.updatedCols),
+                (pg_sys::ACL_DELETE, Action::Delete, null_mut()),
+            ] {
+                if needs.requiredPerms & pg_sys::AclMode::from(privilege) != 0 {
+                    let relation = Relation::new(needs.relid);
+                    self.accesses.insert(Access {
+                        action,
+                        relation,
+                        // SAFETY: null, or a set of the same tree.
+                        columns: unsafe { Columns::of(columns) },
+                        with_children: needs.inh
+                            || action == Action::Insert && relation.is_partitioned(),
+                        on_behalf_of: (needs.checkAsUser != pg_sys::InvalidOid)
+                            .then(|| needs.checkAsUser.into()),
+                    });
+                }
+            }
+        }
+    }
+
+    /// The table's owner chose these, so they are part of any write to it.
+    pub(super) fn forget_column_defaults(&mut self) {
+        if self.functions.is_empty() {
+            return;
+        }
+        let written = self
+            .accesses
+            .iter()
+            .filter(|access| matches!(access.action, Action::Insert | Action::Update));
+        for relation in written.map(|access| access.relation) {
+            // SAFETY: a list of analysed expressions.
+            let defaults = unsafe { Self::of(relation.column_defaults()) };
+            self.functions
+                .retain(|function| !defaults.functions.contains(function));
+        }
+    }
+}
+
+impl Columns {
+    /// # Safety
+    /// `set` is null, or a set of column numbers offset as privileges have them.
+    unsafe fn of(set: *mut pg_sys::Bitmapset) -> Self {
+        // SAFETY: the caller's promise.
+        let next = |&member: &i32| {
+            Some(unsafe { pg_sys::bms_next_member(set, member) }).filter(|&next| next >= 0)
+        };
+        let members = std::iter::successors(next(&-1), next);
+        let numbers: Vec<_> = members
+            .map(|member| (member + pg_sys::FirstLowInvalidHeapAttributeNumber) as i16)
+            .collect();
+        // Number 0 is a reference to the whole row.
+        if numbers.contains(&0) {
+            Self::All
+        } else {
+            Self::Numbered(numbers)
+        }
+    }
+}
+
+fn domain_checks<'a>(domain: Oid) -> impl Iterator<Item = Node<'a>> {
+    // SAFETY: the reference registers a callback in its memory context, so it is allocated there.
+    // It keeps the expressions alive for as long as that context, which holds the tree too.
+    unsafe {
+        let reference = pg_sys::palloc0(size_of::<pg_sys::DomainConstraintRef>()).cast();
+        pg_sys::InitDomainConstraintRef(domain, reference, pg_sys::CurrentMemoryContext, false);
+        nodes((*reference).constraints).filter_map(|check| {
+            Node::new((*check.pointer::<pg_sys::DomainConstraintState>()).check_expr)
+        })
+    }
+}

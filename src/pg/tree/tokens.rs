@@ -1,0 +1,88 @@
+//! A text's fingerprint, from the server's own scanner.
+
+use std::ffi::{CStr, c_int};
+
+use pgrx::pg_sys;
+use sha2::{Digest, Sha256};
+
+use super::Script;
+use crate::pg::{process, with_scratch_memory};
+
+// The scanner's first tokens have numbers that `parser/scanner.h` promises to keep.
+const IDENTIFIERS: std::ops::RangeInclusive<c_int> = 258..=259;
+const STRING_CONSTANTS: std::ops::RangeInclusive<c_int> = 260..=264;
+const OPERATOR: c_int = 265;
+const INTEGER: c_int = 266;
+const PARAMETER: c_int = 267;
+const FIRST_KEYWORD: c_int = 275;
+
+unsafe extern "C" {
+    static ScanKeywords: pg_sys::ScanKeywordList;
+    static ScanKeywordTokens: [u16; 0];
+}
+
+impl Script {
+    /// A hash of the tokens, with every constant alike, and so without layout or comments.
+    pub fn fingerprint(&self) -> String {
+        let mut hash = Sha256::new();
+        let mut add = |bytes: &[u8]| {
+            hash.update(bytes);
+            hash.update([0]);
+        };
+        // A sign or a semicolon is held back until the next token shows whether it counts.
+        let (mut held, mut after_operand) = (None, false);
+        self.scan(|token, text| {
+            let is_constant = STRING_CONSTANTS.contains(&token)
+                || matches!(token, INTEGER | PARAMETER)
+                || token >= FIRST_KEYWORD && matches!(text, b"true" | b"false");
+            let symbol = u8::try_from(token).ok();
+            match held.take() {
+                Some(b'-') if is_constant => {}
+                Some(b';') if symbol == Some(b';') => {}
+                earlier => earlier.into_iter().for_each(|symbol| add(&[symbol])),
+            }
+            match symbol {
+                Some(b';') => held = symbol,
+                Some(b'-') if !after_operand => held = symbol,
+                Some(symbol) => add(&[symbol]),
+                None if is_constant => add(b"?"),
+                None if text.is_empty() => add(&token.to_be_bytes()),
+                None => add(text),
+            }
+            after_operand =
+                is_constant || IDENTIFIERS.contains(&token) || matches!(symbol, Some(b')' | b']'));
+        });
+        hex::encode(&hash.finalize()[..8])
+    }
+
+    /// Gives each token's number, and the text of a word or an operator.
+    fn scan(&self, mut visit: impl FnMut(c_int, &[u8])) {
+        let (mut state, mut value, mut location) = (Default::default(), Default::default(), 0);
+        // SAFETY: the text has been parsed, so it scans. The token's number tells which member
+        // of its value is set.
+        with_scratch_memory(|| unsafe {
+            let scanner = pg_sys::scanner_init(
+                self.text.as_ptr(),
+                &raw mut state,
+                &raw const ScanKeywords,
+                ScanKeywordTokens.as_ptr(),
+            );
+            let state: &mut pg_sys::core_yy_extra_type = &mut state;
+            state.escape_string_warning = false;
+            loop {
+                process::check_for_interrupts();
+                match pg_sys::core_yylex(&mut value, &mut location, scanner) {
+                    0 => break,
+                    token
+                        if IDENTIFIERS.contains(&token)
+                            || token == OPERATOR
+                            || token >= FIRST_KEYWORD =>
+                    {
+                        visit(token, CStr::from_ptr(value.str_).to_bytes());
+                    }
+                    token => visit(token, &[]),
+                }
+            }
+        });
+    }
+}
