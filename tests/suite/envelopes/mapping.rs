@@ -63,13 +63,19 @@ fn without_the_pack_nothing_is_permitted() {
 }
 
 #[test]
-fn a_freeze_lets_only_reads_through() {
+fn a_freeze_lets_only_reversible_reads_through() {
     let db = with_risk();
     db.admin().set("frozen", "on");
     let mut pep = db.pep();
-    assert_eq!(action("read").ruling(&mut pep), READ_ALLOWED);
-    let disguised = action("read").with("action.ability", "shop/delete-order");
-    for envelope in [action("create"), irreversible("broad"), disguised] {
+    let read = action("read").with("axes.reversibility", "reversible");
+    assert_eq!(read.ruling(&mut pep), READ_ALLOWED);
+    let disguised = read.with("action.ability", "shop/delete-order");
+    for envelope in [
+        action("create"),
+        action("read"),
+        irreversible("broad"),
+        disguised,
+    ] {
         assert_eq!(envelope.ruling(&mut pep), "deny reeflex.core/frozen");
     }
 }
