@@ -76,7 +76,7 @@ SELECT !! 1
 SELECT 1 OPERATOR(public.+!) 2
 SELECT 1 =! ANY (ARRAY[1, 2])
 SELECT 1 =! ALL (SELECT 1)
-SELECT 1 FROM grades WHERE (mark, 1) IN (SELECT mark, 1 FROM grades)
+SELECT 1 FROM grades WHERE mark IN (SELECT mark FROM grades)
 SELECT nullif(mark, mark) FROM grades
 SELECT mark IS DISTINCT FROM mark FROM grades
 SELECT CASE mark WHEN mark THEN 1 END FROM grades

@@ -28,6 +28,9 @@ fn assert_keeps_what_was_in_force(copy: &Db, before: &Populated) {
         SqlState::INVALID_AUTHORIZATION_SPECIFICATION,
     );
 
+    let declared = pep.json("pg_policy.inspect_sql('SELECT pg_sleep(1)')");
+    assert_eq!(declared["statement_type"], "CALL");
+
     assert_eq!(pep.allowed_of(3, tool("export")), 1);
     assert_eq!(pep.allowed_of(1, tool("refund_used")), 0);
     let shown = approver.json(&format!(

@@ -14,6 +14,11 @@ const ROLES: [&str; 4] = [ADMIN, PEP, APPROVER, AUDITOR];
 const CALLS: &[(&str, &[&str])] = &[
     ("evaluate('agent', 'bot', 'tool', 't')", &[PEP]),
     ("evaluate_batch('[]')", &[PEP]),
+    ("evaluate_sql('bot', 'SELECT 1')", &[PEP]),
+    (
+        "evaluate_inspection('bot', 'SELECT 1', pg_policy.inspect_sql('SELECT 1'))",
+        &[PEP],
+    ),
     ("open_session('s', 'agent', 'bot')", &[PEP]),
     ("simulate('agent', 'bot', 'tool', 't')", &[PEP, ADMIN]),
     ("explain('agent', 'bot', 'tool', 't')", &[PEP, ADMIN]),
@@ -26,6 +31,7 @@ const CALLS: &[(&str, &[&str])] = &[
     ("set_setting('environment', 'dev')", &[ADMIN]),
     ("upsert_entity('agent', 'bot', '{}')", &[ADMIN]),
     ("drop_entity('agent', 'bot')", &[ADMIN]),
+    ("declare_function('now()', true)", &[ADMIN]),
     ("purge_audit('2000-01-01')", &[ADMIN]),
     ("create_api_key('bot', '{read}')", &[ADMIN]),
     ("revoke_token('some id')", &[ADMIN]),
@@ -37,7 +43,7 @@ const CALLS: &[(&str, &[&str])] = &[
     ("list_packs()", &ROLES),
 ];
 
-/// The functions whose valid calls need a key, a token or a request, and their roles.
+/// The functions whose valid calls need a key, a token, a request or an envelope, and their roles.
 const OTHER_FUNCTIONS: &[(&str, &[&str])] = &[
     ("set_rate_limit", &[ADMIN]),
     ("revoke_api_key", &[ADMIN]),
@@ -45,6 +51,8 @@ const OTHER_FUNCTIONS: &[(&str, &[&str])] = &[
     ("add_issuer", &[ADMIN]),
     ("drop_issuer", &[ADMIN]),
     ("log_outcome", &[PEP]),
+    ("decide", &[PEP]),
+    ("settle", &[PEP]),
     ("issue_token", &[PEP]),
     ("verify_token", &[PEP]),
     ("validate_permissions", &[PEP]),
@@ -55,6 +63,7 @@ const OTHER_FUNCTIONS: &[(&str, &[&str])] = &[
     ("revoke_grant", &[ADMIN, APPROVER]),
     ("held_input", &[APPROVER]),
     ("hash_key", &ROLES),
+    ("inspect_sql", &ROLES),
     ("parse_apl", &ROLES),
 ];
 

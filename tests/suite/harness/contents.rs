@@ -16,6 +16,7 @@ const TWO_EXPORTS: &str = r#"
 
 /// What `Db::populate` leaves in force for agent "bot", who has also used one of two `export`
 /// calls, used an approval for `refund_used`, and holds an unused one for `refund_approved`.
+/// `pg_sleep` is declared to have effects.
 pub struct Populated {
     pub api_key: String,
     pub token: String,
@@ -58,6 +59,7 @@ impl Db {
         admin.set("environment", "staging");
         admin.run(
             r#"SELECT pg_policy.upsert_policy('no_mail', 'forbid action tool "mail"', 'Zoë''s rule');
+               SELECT pg_policy.declare_function('pg_sleep(float8)', false);
                SELECT pg_policy.upsert_entity('agent', 'bot', '{"team": "data"}')"#,
         );
         pep.run(r#"SELECT pg_policy.open_session('s1', 'agent', 'bot', '{"tenant_id": "acme"}')"#);
