@@ -11,6 +11,7 @@
 \ir demo/decisions.sql
 \ir demo/identity.sql
 \ir demo/approvals.sql
+\ir demo/inspection.sql
 -- Last, because the log does not verify afterwards.
 \ir demo/tampering.sql
 

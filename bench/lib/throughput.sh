@@ -6,6 +6,7 @@
 readonly clients=8 rounds=${BENCH_ROUNDS:-5} seconds=${BENCH_SECONDS:-4}
 ((rounds >= 1 && seconds >= 3)) || die "BENCH_ROUNDS must be at least 1, and BENCH_SECONDS 3"
 
+protocol=prepared
 workloads=()
 declare -A database_of script_of rates_of
 
@@ -19,7 +20,7 @@ workload() {
 # Calls a second, leaving out the first second, in which connections compile their policies.
 rate() {
     local output
-    output=$(pgbench --no-vacuum --protocol prepared --client "$clients" --jobs 2 --progress 1 \
+    output=$(pgbench --no-vacuum --protocol "$protocol" --client "$clients" --jobs 2 --progress 1 \
         --time "$seconds" --username "$bench_role" --file - "${database_of[$1]}" \
         <<<"${script_of[$1]}" 2>&1) || die "pgbench failed on $1:"$'\n'"$output"
     awk '/^progress:/ && seen++ { sum += $4 } END { printf "%.0f\n", sum / (seen - 1) }' <<<"$output"

@@ -44,6 +44,17 @@ fn the_demo_tells_its_story() {
         "amount 80 | allow",
         "amount 80, again | require_approval",
     ];
+    let inspection = [
+        "SELECT count(*) FROM orders | allow | 0",
+        "DELETE FROM orders WHERE id = 1 | allow | 1",
+        "'2024-06-01' | require_approval | 36",
+        "TRUNCATE orders | require_approval | 10000",
+        "DROP SCHEMA public CASCADE | deny",
+        r#"SELEC 1 | deny | | syntax error at or near "SELEC""#,
+        "TRUNCATE orders | 10000 | 20000",
+        "2 to 20 | allow",
+        "21 to 21 | require_approval",
+    ];
     let tampering = [
         "Refused (42501)",
         "Refused (42501)",
@@ -51,7 +62,14 @@ fn the_demo_tells_its_story() {
         "ok | false",
         "first_bad_seq | 3",
     ];
-    let story = [&decisions[..], &identity, &approvals, &tampering].concat();
+    let story = [
+        &decisions[..],
+        &identity,
+        &approvals,
+        &inspection,
+        &tampering,
+    ]
+    .concat();
     assert_prints(db.program("psql").arg("--file"), "demo.sql", &story);
 }
 
