@@ -24,6 +24,7 @@ psql:
 	@scripts/with-server psql
 
 test:
+	@scripts/install-packages build server pgaudit
 	@scripts/with-server cargo test --workspace --exclude pg_policy --no-fail-fast -- $(T)
 
 bench:
