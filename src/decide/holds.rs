@@ -106,7 +106,12 @@ fn claim_fault(
     facts: &Facts<'_>,
     call_hash: &str,
 ) -> Result<Option<&'static str>> {
-    let Some(hold) = claimed.map(requests::by_id).transpose()?.flatten() else {
+    let Some(hold) = claimed
+        .map(requests::by_id)
+        .transpose()?
+        .flatten()
+        .filter(|request| request.is_hold)
+    else {
         return Ok(Some("not_found"));
     };
     Ok(Some(match hold.status {

@@ -5,7 +5,7 @@ use super::{Inspection, Operation, Unknown};
 use crate::error::Result;
 use crate::pg::catalog::{Function, Relation};
 use crate::pg::sandbox::Failure;
-use crate::pg::tree::{Access, Action, Columns, Mentions, Name, Script, Statement};
+use crate::pg::tree::{Access, Action, Columns, Mentions, Name, Script, Statement, Usage};
 
 impl Inspection {
     /// A relation of which only its name is known.
@@ -62,15 +62,8 @@ impl Inspector<'_> {
             return Ok(found);
         };
         let mut relations = vec![relation];
-        if let Some((schema, view)) = relation.name().filter(|_| relation.is_view()) {
-            let quote = |identifier: &str| format!("\"{}\"", identifier.replace('"', "\"\""));
-            let script = Script::parse(&format!("TABLE {}.{}", quote(&schema), quote(&view)))?;
-            let usage = script
-                .statements()
-                .next()
-                .expect("one statement")
-                .analyze(&script)
-                .usage;
+        if relation.is_view() {
+            let usage = reading_of(relation)?;
             found.add_usage(&usage, &self.effects);
             relations.extend(usage.accesses.iter().map(|access| access.relation));
         }
@@ -129,4 +122,13 @@ impl Inspector<'_> {
         }
         Ok(())
     }
+}
+
+/// What reading all of a relation uses. It belongs in a sandbox.
+pub(super) fn reading_of(relation: Relation) -> Result<Usage> {
+    let quote = |identifier: &str| format!("\"{}\"", identifier.replace('"', "\"\""));
+    let (schema, name) = relation.name().unwrap_or_default();
+    let script = Script::parse(&format!("TABLE ONLY {}.{}", quote(&schema), quote(&name)))?;
+    let statement = script.statements().next().expect("one statement");
+    Ok(statement.analyze(&script).usage)
 }

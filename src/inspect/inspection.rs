@@ -148,8 +148,29 @@ impl Inspection {
         self.blast_radius = BlastRadius::of_rows(self.rows).max(self.least_blast_radius);
     }
 
+    /// What EXPLAIN of it does: a plan runs nothing, but shows the statistics of every table in it.
+    pub fn explained(self) -> Self {
+        let mut found = Self {
+            functions: self.functions,
+            resolved: self.resolved,
+            ..Self::default()
+        };
+        found.add_type("EXPLAIN");
+        for operation in self
+            .operations
+            .into_iter()
+            .filter(|operation| operation.relation.is_some())
+        {
+            found.operations.add(Operation {
+                statement_type: "EXPLAIN".into(),
+                ..operation
+            });
+        }
+        found
+    }
+
     /// Gives one statement an operation of its own type, if no relation has.
-    pub(super) fn complete(&mut self) {
+    pub fn complete(&mut self) {
         if !self
             .operations
             .iter()

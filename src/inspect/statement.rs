@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use super::axes::{BlastRadius, Externality, Verb};
 use super::effects::Effects;
-use super::{Inspection, Operation, usage};
+use super::{Inspection, Operation, fallback, usage};
 use crate::error::Result;
 use crate::pg::catalog::Relation;
 use crate::pg::sandbox::{Barred, Failure, sandbox};
@@ -238,25 +238,8 @@ impl<'a> Inspector<'a> {
         Ok(found)
     }
 
-    /// A plan runs nothing, but it shows the statistics of every table in it.
     fn explain(&self, inner: Statement<'a>) -> Result<Inspection> {
-        let planned = self.describe(inner)?;
-        let mut found = Inspection {
-            functions: planned.functions,
-            resolved: planned.resolved,
-            ..Inspection::default()
-        };
-        found.add_type("EXPLAIN");
-        for operation in planned
-            .operations
-            .into_iter()
-            .filter(|operation| operation.relation.is_some())
-        {
-            found.operations.add(Operation {
-                statement_type: "EXPLAIN".into(),
-                ..operation
-            });
-        }
+        let mut found = self.describe(inner)?.explained();
         // The arguments of EXECUTE are worked out even for a plan.
         let execute = match inner.shape() {
             Shape::Utility {
@@ -301,6 +284,23 @@ impl<'a> Inspector<'a> {
                 found.operations.add(operation);
             }
             found.resolved &= part.resolved;
+        }
+        // Row security makes a query of it.
+        let guarded = || {
+            Relation::named(table)
+                .filter(|table| table.has_row_security())
+                .map(fallback::reading_of)
+                .transpose()
+        };
+        match self.sandboxed(guarded)? {
+            Ok(None) => {}
+            Ok(Some(mut usage)) => {
+                usage
+                    .accesses
+                    .retain(|access| Some(access.relation) != Relation::named(table));
+                found.add_usage(&usage, &self.effects);
+            }
+            Err(_) => found.add_unknown_relation("COPY"),
         }
         Ok(())
     }

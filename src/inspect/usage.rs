@@ -71,7 +71,7 @@ impl Inspection {
         };
         for member in std::iter::once(relation).chain(children) {
             process::check_for_interrupts();
-            let Some(name) = qualified_name(member) else {
+            let Some(name) = member.qualified_name() else {
                 continue;
             };
             self.operations.add(Operation {
@@ -81,7 +81,7 @@ impl Inspection {
                 parents: member
                     .ancestors()
                     .into_iter()
-                    .filter_map(qualified_name)
+                    .filter_map(Relation::qualified_name)
                     .collect(),
                 unknown: None,
             });
@@ -125,12 +125,6 @@ impl Inspection {
         }
         self.functions.insert(name);
     }
-}
-
-pub(super) fn qualified_name(relation: Relation) -> Option<String> {
-    relation
-        .name()
-        .map(|(schema, name)| format!("{schema}.{name}"))
 }
 
 /// Whether the caller may read every table whose contents an estimate would hint at.

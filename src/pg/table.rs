@@ -108,7 +108,9 @@ impl Table {
                     start,
                 ));
             }
-            let snapshot = pg_sys::RegisterSnapshot(pg_sys::GetLatestSnapshot());
+            // For a table that is no catalog this is always new, and it never counts as the
+            // transaction's first.
+            let snapshot = pg_sys::RegisterSnapshot(pg_sys::GetCatalogSnapshot((*table).rd_id));
             let scan = pg_sys::systable_beginscan_ordered(
                 table,
                 index,

@@ -4,23 +4,30 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use crate::error::Result;
-use crate::pg::{Cached, Table, sql};
+use crate::pg::{Cached, Order, Table, sql};
+
+const DECLARED: Table = Table(c"declared_functions");
 
 /// Whether each signature is read-only.
 pub fn current() -> Result<Rc<HashMap<String, bool>>> {
     thread_local! {
-        static CACHE: Cached<HashMap<String, bool>> = Cached::new(&[Table(c"declared_functions")]);
+        static CACHE: Cached<HashMap<String, bool>> = Cached::new(&[DECLARED]);
     }
-    let query = "SELECT signature, read_only FROM pg_policy.declared_functions";
-    CACHE.with(|cache| {
-        cache.get(|| {
-            Ok(
-                sql::query(query, &[], |row| Ok((row.get(0)?, row.get(1)?)))?
-                    .into_iter()
-                    .collect(),
-            )
-        })
-    })
+    // Read directly, which unlike a query keeps no lock afterwards.
+    let load = || {
+        let mut all = HashMap::new();
+        DECLARED.find_map(
+            Table(c"declared_functions_pkey"),
+            &[],
+            Order::First,
+            |row| {
+                all.insert(row.get(0)?, row.get(1)?);
+                Ok(None::<()>)
+            },
+        )?;
+        Ok(all)
+    };
+    CACHE.with(|cache| cache.get(load))
 }
 
 /// `None` forgets the declaration.

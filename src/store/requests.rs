@@ -69,6 +69,7 @@ impl Status {
 #[derive(Clone)]
 pub struct Request {
     pub request_id: Uuid,
+    pub is_hold: bool,
     pub user_id: String,
     pub tool_name: String,
     pub status: Status,
@@ -84,6 +85,7 @@ impl Request {
     pub fn read(row: Row<'_>) -> Result<Self> {
         Ok(Self {
             request_id: row.get(0)?,
+            is_hold: row.get::<&str>(1)? == "hold",
             user_id: row.get(2)?,
             tool_name: row.get(3)?,
             status: Status::read(row.get(column::STATUS)?),
@@ -130,6 +132,7 @@ impl From<&NewRequest> for Request {
     fn from(new: &NewRequest) -> Self {
         Self {
             request_id: new.request_id,
+            is_hold: new.kind == "hold",
             user_id: new.user_id.clone(),
             tool_name: new.tool_name.clone(),
             status: Status::Pending,

@@ -91,7 +91,7 @@ fn requests_are_read_by_approvers_and_auditors_and_their_text_by_approvers_alone
     let db = Db::new();
     db.populate();
     for (relation, readers) in [
-        ("access_requests", &[APPROVER, AUDITOR][..]),
+        ("access_requests", &[ADMIN, APPROVER, AUDITOR][..]),
         ("pending_requests", &[APPROVER]),
         ("held_texts", &[]),
         ("signing_keys", &[]),

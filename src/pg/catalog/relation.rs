@@ -85,6 +85,11 @@ impl Relation {
         })
     }
 
+    /// As policies name it.
+    pub fn qualified_name(self) -> Option<String> {
+        self.name().map(|(schema, name)| format!("{schema}.{name}"))
+    }
+
     pub fn is_built_in(self) -> bool {
         is_built_in(self.0)
     }
@@ -95,6 +100,10 @@ impl Relation {
 
     pub fn is_partitioned(self) -> bool {
         self.kind() == pg_sys::RELKIND_PARTITIONED_TABLE
+    }
+
+    pub fn has_row_security(self) -> bool {
+        self.read(|row| row.relrowsecurity) == Some(true)
     }
 
     /// The table, if this is an index on one.

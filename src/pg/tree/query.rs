@@ -6,6 +6,7 @@ use std::ptr::null_mut;
 
 use pgrx::pg_sys::{self, CmdType, NodeTag, Oid};
 
+use super::domains::{domain_checks, types_made, types_within};
 use super::{Node, Script, Statement, cast, children, nodes};
 use crate::pg::catalog::{Function, Relation};
 use crate::pg::process;
@@ -179,10 +180,14 @@ impl Usage {
                         Function::new(call.funcid).argument_defaults(given),
                     ));
                 }
-                if let Some(coercion) = cast!(node, CoerceToDomain, T_CoerceToDomain)
-                    && opened.insert((coercion.resulttype.into(), usize::MAX))
-                {
-                    left.extend(domain_checks(coercion.resulttype));
+                let mut types = types_made(node);
+                while let Some(made) = types.pop() {
+                    if u32::from(made) >= pg_sys::FirstNormalObjectId
+                        && opened.insert((made.into(), usize::MAX))
+                    {
+                        left.extend(domain_checks(made));
+                        types.extend(types_within(made));
+                    }
                 }
                 children(&mut left, |visit, context| {
                     pg_sys::expression_tree_walker(node.pointer(), visit, context)
@@ -313,17 +318,5 @@ impl Columns {
         } else {
             Self::Numbered(numbers)
         }
-    }
-}
-
-fn domain_checks<'a>(domain: Oid) -> impl Iterator<Item = Node<'a>> {
-    // SAFETY: the reference registers a callback in its memory context, so it is allocated there.
-    // It keeps the expressions alive for as long as that context, which holds the tree too.
-    unsafe {
-        let reference = pg_sys::palloc0(size_of::<pg_sys::DomainConstraintRef>()).cast();
-        pg_sys::InitDomainConstraintRef(domain, reference, pg_sys::CurrentMemoryContext, false);
-        nodes((*reference).constraints).filter_map(|check| {
-            Node::new((*check.pointer::<pg_sys::DomainConstraintState>()).check_expr)
-        })
     }
 }
