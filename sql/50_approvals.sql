@@ -63,7 +63,8 @@ RETURNS jsonb LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'pg_policy_held_input';
 CREATE VIEW pg_policy.pending_requests AS
 SELECT request_id, kind, user_id, tool_name, reason, status, created_at, expires_at,
        principal_type, action_type, resource_type, resource_id,
-       held ->> 'statement' AS statement, held -> 'arguments' AS arguments, impact, row_ceiling
+       held ->> 'statement' AS statement, nullif(held -> 'parameters', 'null') AS parameters,
+       held -> 'arguments' AS arguments, impact, row_ceiling
 FROM pg_policy.access_requests, pg_policy.held_input(request_id) AS held
 WHERE status = 'pending' AND expires_at > clock_timestamp();
 

@@ -33,12 +33,12 @@ GRANT EXECUTE ON FUNCTION
     pg_policy.create_api_key, pg_policy.set_rate_limit, pg_policy.revoke_api_key,
     pg_policy.revoke_token, pg_policy.add_signing_key, pg_policy.retire_signing_key,
     pg_policy.list_signing_keys, pg_policy.add_issuer, pg_policy.drop_issuer,
-    pg_policy.revoke_grant, pg_policy.declare_function
+    pg_policy.revoke_grant, pg_policy.declare_function, pg_policy.bind_role, pg_policy.unbind_role
 TO policy_admin;
 GRANT SELECT ON
     pg_policy.policies, pg_policy.policy_history, pg_policy.settings,
     pg_policy.entities, pg_policy.sessions, pg_policy.api_keys, pg_policy.issuers,
-    pg_policy.access_requests, pg_policy.declared_functions
+    pg_policy.access_requests, pg_policy.declared_functions, pg_policy.bindings
 TO policy_admin;
 
 GRANT EXECUTE ON FUNCTION

@@ -6,10 +6,10 @@ use pgrx::PgSqlErrorCode as State;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Error(Box<Report>);
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Report {
     pub state: State,
     pub message: String,

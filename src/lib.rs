@@ -3,6 +3,7 @@
 //! Imports run downward in this list:
 //!
 //! - `api`: the SQL-callable functions
+//! - `enforce`: bound roles
 //! - `approvals`: resolving and revoking requests
 //! - `identity`: keys, tokens and rate limits
 //! - `decide`: request + policies + state -> a recorded decision
@@ -16,6 +17,7 @@ mod api;
 mod approvals;
 mod audit;
 mod decide;
+mod enforce;
 mod error;
 mod identity;
 mod inspect;

@@ -4,6 +4,7 @@
 
 mod attributes;
 mod audit_log;
+mod bindings;
 mod dates;
 mod decisions;
 mod envelopes;

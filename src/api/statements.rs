@@ -81,7 +81,13 @@ fn evaluate(
         None | Some(Jsonb::Null) => JsonbBuf::empty_object(),
         Some(context) => canonical::object("context", context)?.into(),
     };
-    let mut statement = Statement::new(principal_id, session_id, context, sql, inspection);
+    let mut statement = Statement::new(
+        principal_id,
+        session_id,
+        context,
+        sql.to_owned(),
+        inspection,
+    );
     let mut decision = statement.evaluate()?;
     statement.set_aside()?;
     decision.add("inspection", &statement.inspection);

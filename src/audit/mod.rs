@@ -92,6 +92,13 @@ pub fn commit(entry: Entry, durability: Durability) -> Result<()> {
     )
 }
 
+/// Queues `entry` when no error can be raised any more, and so on a best effort.
+pub fn after_abort(entry: &Entry) {
+    if !process::is_standby() {
+        submit::outside_transaction(&submit::encode(entry), Durability::Async);
+    }
+}
+
 /// Waits for any entry that is being committed though its caller has given up. Such a caller
 /// has let go of its locks, so the next to take them would not otherwise see what it spent.
 pub fn await_abandoned() -> Result<()> {

@@ -63,6 +63,11 @@ impl Record {
     pub const COLUMN_COUNT: usize = 17;
 
     pub fn new(kind: Kind, details: impl Into<JsonbBuf>) -> Self {
+        Self::of_role(kind, role::current(), details.into())
+    }
+
+    /// Needs no catalog.
+    pub fn of_role(kind: Kind, db_role: String, details: JsonbBuf) -> Self {
         Self {
             log_id: Uuid::now_v7(),
             created_at: Timestamp::now(),
@@ -70,7 +75,7 @@ impl Record {
             user_id: None,
             tool_name: None,
             session_id: None,
-            db_role: role::current(),
+            db_role,
             scope_used: None,
             input_hash: None,
             decision: None,
@@ -80,7 +85,7 @@ impl Record {
             matched_policies: Vec::new(),
             reasons: Vec::new(),
             policy_version: None,
-            details: details.into(),
+            details,
         }
     }
 

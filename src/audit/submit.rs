@@ -27,7 +27,7 @@ thread_local! {
 }
 
 pub fn entry(entry: &Entry, durability: Durability) -> Result<()> {
-    let bytes = postcard::to_stdvec(entry).expect("an entry has only sized parts");
+    let bytes = encode(entry);
     if bytes.len() <= INLINE_BYTES {
         return Caller::new()?.send(&bytes, ParcelId::default(), durability);
     }
@@ -48,14 +48,23 @@ pub fn await_abandoned() -> Result<()> {
 pub fn flush_after_commit() -> Result<()> {
     // Attaches now, while an error can still be raised.
     Caller::new()?;
-    xact::after_commit(|| {
-        if let Ok(mut caller) = Caller::new() {
-            caller.deadline = Some(Instant::now() + COMMIT_DEADLINE);
-            // If this fails, the writer finds the records by itself when it next runs.
-            let _ = caller.send(&[], ParcelId::default(), Durability::Durable);
-        }
-    });
+    // If this fails, the writer finds the records by itself when it next runs.
+    xact::after_commit(|| outside_transaction(&[], Durability::Durable));
     Ok(())
+}
+
+pub fn encode(entry: &Entry) -> Vec<u8> {
+    postcard::to_stdvec(entry).expect("an entry has only sized parts")
+}
+
+/// Gives up after a short while, and without a word.
+pub fn outside_transaction(bytes: &[u8], durability: Durability) {
+    if let Ok(mut caller) = Caller::new()
+        && bytes.len() <= INLINE_BYTES
+    {
+        caller.deadline = Some(Instant::now() + COMMIT_DEADLINE);
+        let _ = caller.send(bytes, ParcelId::default(), durability);
+    }
 }
 
 struct Caller {

@@ -79,7 +79,10 @@ impl<'a> Call<'a> {
         let entity = |entity: Entity<'_>| json_text!({ id: entity.id, type: entity.kind });
         let (action, principal) = (entity(self.request.action), entity(self.request.principal));
         match self.statement {
-            Some(statement) => json_text!({ action: action, context: context, principal: principal, sql: statement.text }),
+            Some(statement) if !statement.parameters.is_empty() => {
+json_text!({ action: action, context: context, parameters: statement.parameters, principal: principal, sql: statement.text })
+}
+Some(statement) => json_text!({ action: action, context: context, principal: principal, sql: statement.text }),
             None => json_text!({ action: action, context: context, principal: principal, resource: entity(self.request.resource) }),
         }
         .sha256()

@@ -109,6 +109,14 @@ impl Decision {
         self.allowed = self.decision == Verdict::Allow;
     }
 
+    /// The value of `max_rows` or `timeout_ms`.
+    pub fn cap(&self, kind: &str) -> Option<u64> {
+        self.obligations
+            .iter()
+            .find(|obligation| obligation.kind == kind)?
+            .cap()
+    }
+
     /// The approval that it has used, if any.
     pub(super) fn approval(&self) -> Option<Approval> {
         let hold = self

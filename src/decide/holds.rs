@@ -139,6 +139,11 @@ fn new_hold(
     settings: &Settings,
 ) -> NewRequest {
     let (request, statement, now) = (&facts.call.request, facts.call.statement, Timestamp::now());
+    let input = json_text!({
+        arguments: arguments,
+        statement: statement.map(|statement| &statement.text),
+        parameters: statement.map(|statement| &statement.parameters).filter(|all| !all.is_empty()),
+    });
     NewRequest {
         request_id: Uuid::now_v7(),
         kind: "hold".into(),
@@ -154,6 +159,6 @@ fn new_hold(
         call_hash,
         impact: statement.map(|statement| statement.impact().0),
         row_ceiling: statement.and_then(Statement::row_ceiling),
-        input: Some(json_text!({ arguments: arguments, statement: statement.map(|statement| &statement.text) }).0),
+        input: Some(input.0),
     }
 }

@@ -12,6 +12,9 @@ use crate::pg::process;
 use crate::store::rules::Rules;
 use crate::store::settings::Mode;
 
+/// The obligations that a bound role's connection enforces, or may pass over.
+const MET_BY_SERVER: [&str; 4] = ["max_rows", "timeout_ms", "advice", "prefer_tool"];
+
 pub struct Judge {
     pub rules: Rc<Rules>,
     pub ledger: Ledger,
@@ -37,13 +40,27 @@ impl Judge {
     }
 
     pub fn decide(&self, facts: &Facts<'_>) -> Result<Decision> {
-        let (settings, questions) = (&self.rules.settings, Question::all(facts));
+        let (settings, statement) = (&self.rules.settings, facts.call.statement);
+        let needs_no_policy = statement.is_some_and(|statement| statement.needs_no_policy);
+        let questions = if needs_no_policy {
+            Vec::new()
+        } else {
+            Question::all(facts)
+        };
         let mut decision = self.consult_policies(&questions)?;
-        if let Some(error) = facts
-            .call
-            .statement
-            .and_then(|statement| statement.inspection.error.as_ref())
+        if statement.is_some_and(|statement| statement.is_bound)
+            && let Some(unmet) = decision
+                .obligations
+                .iter()
+                .find(|obligation| !MET_BY_SERVER.contains(&&*obligation.kind))
         {
+            let reason = format!(
+                "obligation {:?} cannot be met on a bound connection",
+                unmet.kind
+            );
+            decision.overrule(Verdict::Deny, reason);
+        }
+        if let Some(error) = statement.and_then(|statement| statement.inspection.error.as_ref()) {
             decision.overrule(Verdict::Deny, "the statement cannot be read".into());
             decision.quotation = Some(error.clone());
         }

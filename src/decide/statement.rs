@@ -4,12 +4,13 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::{AGENT, Call, Decision, Judge, Ledger, TOOL, durability};
-use crate::audit::{Kind, Record};
+use crate::audit::{self, Entry, Kind, Record};
 use crate::error::{Error, Result};
 use crate::inspect::{Counts, Inspection};
-use crate::json::{JsonText, JsonbBuf, json_text};
+use crate::json::{JsonText, JsonbBuf, Value, json_text};
 use crate::pg::Timestamp;
 use crate::store::budgets::Charged;
+use crate::store::changes::Change;
 use crate::store::unsettled;
 
 const ACTION: &str = "execute_sql";
@@ -20,7 +21,12 @@ pub struct Statement {
     pub session_id: Option<String>,
     pub context: JsonbBuf,
     pub text: String,
+    pub parameters: Vec<Option<String>>,
     pub inspection: Inspection,
+    /// It is the server itself that must meet the obligations.
+    pub is_bound: bool,
+    /// A bound role's look at the catalog.
+    pub needs_no_policy: bool,
     /// Set by the second look.
     pub counts: Option<Counts>,
     /// What its names resolved to at first. Under another search path it is another statement,
@@ -34,6 +40,7 @@ pub struct Statement {
 pub(super) struct Standing {
     pub log_id: Uuid,
     input_hash: Option<String>,
+    db_role: String,
     pub charged: Charged,
     pub approval: Option<Approval>,
 }
@@ -49,7 +56,7 @@ impl Statement {
         principal_id: &str,
         session_id: Option<&str>,
         context: JsonbBuf,
-        text: &str,
+        text: String,
         inspection: Inspection,
     ) -> Self {
         let operations = inspection
@@ -60,7 +67,10 @@ impl Statement {
             principal_id: principal_id.to_owned(),
             session_id: session_id.map(str::to_owned),
             context,
-            text: text.to_owned(),
+            text,
+            parameters: Vec::new(),
+            is_bound: false,
+            needs_no_policy: false,
             relations_hash: JsonText::of(&operations.collect::<Vec<_>>()).sha256(),
             inspection,
             counts: None,
@@ -78,6 +88,7 @@ impl Statement {
             self.standing = Some(Standing {
                 log_id: record.log_id,
                 input_hash: record.input_hash.clone(),
+                db_role: record.db_role.clone(),
                 charged: Charged::new(record.log_id, decided_at, &decision.charges),
                 approval: decision.approval(),
             });
@@ -91,15 +102,58 @@ impl Statement {
     /// what it was charged before.
     pub fn settle(&mut self, counts: Counts) -> Result<Decision> {
         self.inspection.measure(&counts);
-        self.counts = Some(counts);
-        let earlier = self.standing.as_ref().expect("the statement was allowed");
+        let was_settled = self.counts.replace(counts).is_some();
+        self.look_again(was_settled)
+    }
+
+    /// Decides it again because it is about to do more than was foreseen. That is recorded only if
+    /// it changes the answer.
+    pub fn reconsider(&mut self) -> Result<Decision> {
+        let judge = Judge::new(Ledger::for_simulation().without(&self.standing().charged))?;
+        let decision = judge.decide(&judge.facts(&self.call()?))?;
+        if decision.allowed && decision.approval().is_none() {
+            return Ok(decision);
+        }
+        self.look_again(self.counts.is_some())
+    }
+
+    /// For a write that has failed with an error of its own, and whose transaction has aborted.
+    pub fn record_failure(&self) {
+        if self.inspection.read_only {
+            return;
+        }
+        let standing = self.standing();
+        let decision_id = standing.log_id.to_string();
+        let details = Value::Object(vec![("decision_id", (&decision_id).into())]).build();
+        let mut entry = Entry::from(Record {
+            user_id: Some(self.principal_id.clone()),
+            tool_name: Some(ACTION.into()),
+            input_hash: standing.input_hash.clone(),
+            status: Some("error".into()),
+            ..Record::of_role(Kind::Outcome, standing.db_role.clone(), details)
+        });
+        if self.counts.is_none() && !standing.charged.amounts.is_empty() {
+            entry.changes.push(Change::Refund(standing.charged.clone()));
+        }
+        audit::after_abort(&entry);
+    }
+
+    fn standing(&self) -> &Standing {
+        self.standing.as_ref().expect("the statement was allowed")
+    }
+
+    /// Rows that were settled earlier may outlive a refusal, as a procedure's or a cursor's do,
+    /// so their charge stays.
+    fn look_again(&mut self, was_settled: bool) -> Result<Decision> {
+        let earlier = self.standing();
         let judge =
             Judge::new(Ledger::for_principals([&*self.principal_id]).without(&earlier.charged))?;
         let (mut decision, record) = judge.decide_for_record(&self.call()?)?;
-        if !decision.allowed {
-            decision.charges.clear();
-        }
-        let charged = judge.ledger.replace(&earlier.charged, &decision.charges);
+        let charged = match decision.allowed {
+            true => judge.ledger.replace(&earlier.charged, &decision.charges),
+            false if was_settled => earlier.charged.clone(),
+            false => judge.ledger.replace(&earlier.charged, &[]),
+        };
         let details = json_text!({
             decision_id: earlier.log_id,
             rows: self.inspection.rows,

@@ -5,16 +5,18 @@ mod effects;
 mod fallback;
 mod inspection;
 mod operations;
+mod planned;
 mod statement;
 mod usage;
 
+pub use effects::Effects;
 pub use inspection::{Counts, Inspection};
 pub use operations::{Operation, Unknown};
 use statement::Inspector;
 
 use crate::error::Result;
 use crate::limits;
-use crate::pg::tree::Script;
+use crate::pg::tree::{self, Script};
 use crate::pg::{catalog, process};
 
 /// Changes nothing, and keeps no lock.
@@ -41,6 +43,6 @@ fn read(sql: &str) -> Result<Inspection> {
         whole.absorb(inspector.next(statement)?);
         whole.statements += 1;
     }
-    whole.fingerprint = Some(script.fingerprint());
+    whole.fingerprint = tree::fingerprint(sql)?;
     Ok(whole)
 }

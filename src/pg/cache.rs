@@ -16,7 +16,8 @@ thread_local! {
 
 #[derive(Default)]
 struct Watch {
-    tables: RefCell<Vec<Oid>>,
+    /// `None` for one that does not exist, whose creation could be behind any invalidation.
+    tables: RefCell<Vec<Option<Oid>>>,
     is_current: Cell<bool>,
 }
 
@@ -42,19 +43,25 @@ impl<T> Cached<T> {
         }
     }
 
+    /// The value, if no word of a change has come. It does not ask for any, nor use the catalog.
+    pub fn peek(&self) -> Option<Rc<T>> {
+        self.value
+            .borrow()
+            .clone()
+            .filter(|_| self.watch.is_current.get())
+    }
+
     pub fn get(&self, load: impl FnOnce() -> Result<T>) -> Result<Rc<T>> {
         // SAFETY: an open transaction hears of others' commits only when it asks.
         unsafe { pg_sys::AcceptInvalidationMessages() };
-        if self.watch.is_current.get()
-            && let Some(value) = self.value.borrow().clone()
-        {
+        if let Some(value) = self.peek() {
             return Ok(value);
         }
         // Marked current before the read, so that a change during it is not missed.
         self.value.take();
         self.watch
             .tables
-            .replace(self.tables.iter().map(|table| table.oid()).collect());
+            .replace(self.tables.iter().map(|table| table.try_oid()).collect());
         self.watch.is_current.set(true);
         let value = Rc::new(load()?);
         self.value.replace(Some(Rc::clone(&value)));
@@ -66,7 +73,13 @@ unsafe extern "C-unwind" fn on_invalidation(_: Datum, table: Oid) {
     // `exit` destroys thread-locals, and nothing is cached after that.
     let _ = WATCHED.try_with(|watched| {
         for watch in watched.borrow().iter() {
-            if table == pg_sys::InvalidOid || watch.tables.borrow().contains(&table) {
+            if table == pg_sys::InvalidOid
+                || watch
+                    .tables
+                    .borrow()
+                    .iter()
+                    .any(|watched| watched.is_none_or(|watched| watched == table))
+            {
                 watch.is_current.set(false);
             }
         }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use pgrx::pg_sys::{self, Datum, Oid};
 use uuid::Uuid;
 
+use super::role::Role;
 use super::{Amount, Interval, Timestamp, c_string};
 use crate::error::{Error, Result};
 use crate::json::{JsonText, Jsonb, JsonbBuf};
@@ -63,6 +64,8 @@ to_datum!(JsonText, JSONBOID, |value| parse(
 ));
 to_datum!(JsonbBuf, JSONBOID, |value| varlena(value.bytes()));
 to_datum!(Amount, NUMERICOID, |value| varlena(&value.0));
+to_datum!(Oid, OIDOID, |value| Datum::from(*value));
+to_datum!(Role, REGROLEOID, |value| Datum::from(value.oid()));
 to_datum!((), VOIDOID, |_value| Datum::from(0));
 
 impl SqlType for Jsonb<'_> {
@@ -102,13 +105,26 @@ macro_rules! from_datum {
 from_datum!(bool, |datum| datum.value() as u8 != 0);
 from_datum!(i32, |datum| datum.value() as i32);
 from_datum!(i64, |datum| datum.value() as i64);
+from_datum!(Role, |datum| Role::new((datum.value() as u32).into()));
 from_datum!(Timestamp, |datum| Timestamp(datum.value() as i64));
 from_datum!(Uuid, |datum| Uuid::from_bytes(*datum.cast_mut_ptr()));
 from_datum!(Interval, |datum| interval(*datum.cast_mut_ptr())?);
 from_datum!(&'a str, |datum| utf8(varlena_bytes(datum))?);
 from_datum!(Amount, |datum| Amount(varlena_bytes(datum).to_vec()));
 from_datum!(String, |datum| utf8(varlena_bytes(datum))?.to_owned());
-from_datum!(Vec<String>, |datum| strings(datum)?);
+from_datum!(Vec<String>, |datum| strings(datum, |bytes| utf8(bytes)
+    .map(str::to_owned))?);
+from_datum!(LossyStrings, |datum| LossyStrings(strings(
+    datum,
+    |bytes| Ok(String::from_utf8_lossy(bytes).into_owned())
+)?));
+
+struct LossyStrings(Vec<String>);
+
+impl SqlType for LossyStrings {
+    const OID: Oid = pg_sys::TEXTARRAYOID;
+}
+
 from_datum!(Jsonb<'a>, |datum| Jsonb::parse(varlena_bytes(datum)));
 from_datum!(JsonbBuf, |datum| JsonbBuf::new(varlena_bytes(datum)));
 
@@ -157,6 +173,12 @@ impl<'a> Row<'a> {
                 self.tuple.t_data,
             ))
         }
+    }
+
+    /// A catalog's `text[]`, which a role can have filled with text in any encoding.
+    pub(super) fn lossy_strings(self, column: usize) -> Vec<String> {
+        self.get::<LossyStrings>(column)
+            .map_or_else(|_| Vec::new(), |strings| strings.0)
     }
 
     /// The value in a column, counted from zero.
@@ -209,7 +231,7 @@ pub(super) unsafe fn varlena_bytes<'a>(datum: Datum) -> &'a [u8] {
 
 /// # Safety
 /// `datum` is a `text[]`.
-unsafe fn strings(datum: Datum) -> Result<Vec<String>> {
+unsafe fn strings(datum: Datum, decode: fn(&[u8]) -> Result<String>) -> Result<Vec<String>> {
     let (mut values, mut nulls, mut count) = (std::ptr::null_mut(), std::ptr::null_mut(), 0);
     // SAFETY: the length, by-value flag and alignment are those of `text`, and the server
     // fills `count` items of both arrays.
@@ -232,7 +254,7 @@ unsafe fn strings(datum: Datum) -> Result<Vec<String>> {
                     return Err(Error::bad_argument("array is not a flat list of strings")
                         .hint("Pass one dimension and no NULL, such as ARRAY['read']."));
                 }
-                String::from_datum(*values.add(index))
+                decode(varlena_bytes(*values.add(index)))
             })
             .collect()
     }

@@ -6,21 +6,17 @@ use std::ffi::{c_int, c_void};
 use pgrx::pg_sys::{self, ObjectAccessType, Oid};
 
 use super::catalog::Function;
-use super::{report, sandbox, sql};
+use super::{hooks, report, sandbox, sql};
 
 thread_local! {
-    /// Once ours is installed, the hook that was there before.
-    static NEXT: Cell<Option<pg_sys::object_access_hook_type>> = const { Cell::new(None) };
+    static NEXT: Cell<pg_sys::object_access_hook_type> = const { Cell::new(None) };
 }
 
-/// Stays for the life of the process, since another library may chain to it.
-pub(super) fn install() {
-    if NEXT.get().is_none() {
-        // SAFETY: the library is never unloaded.
-        NEXT.set(Some(unsafe {
-            (&raw mut pg_sys::object_access_hook).replace(Some(on_access))
-        }));
-    }
+/// # Safety
+/// Called once.
+pub(super) unsafe fn install() {
+    // SAFETY: the caller's promise.
+    NEXT.set(unsafe { (&raw mut pg_sys::object_access_hook).replace(Some(on_access)) });
 }
 
 unsafe extern "C-unwind" fn on_access(
@@ -32,10 +28,17 @@ unsafe extern "C-unwind" fn on_access(
 ) {
     // SAFETY: this frame owns nothing, and the next hook gets what we were given.
     unsafe {
-        if access == ObjectAccessType::OAT_FUNCTION_EXECUTE && !sql::is_internal() {
-            report::boundary(|| sandbox::admit(Function::new(object)));
+        if access == ObjectAccessType::OAT_FUNCTION_EXECUTE
+            && !sql::is_internal()
+            && (sandbox::is_active() || hooks::on_duty().is_some())
+        {
+            report::boundary(|| {
+                let function = Function::new(object);
+                sandbox::admit(function)?;
+                hooks::on_duty().map_or(Ok(()), |warden| warden.function(function))
+            });
         }
-        if let Some(next) = NEXT.get().flatten() {
+        if let Some(next) = NEXT.get() {
             next(access, class, object, part, extra);
         }
     }

@@ -17,6 +17,11 @@ pub fn is_standby() -> bool {
     unsafe { pg_sys::RecoveryInProgress() }
 }
 
+pub fn is_parallel_worker() -> bool {
+    // SAFETY: set once, when a worker starts.
+    unsafe { pg_sys::ParallelWorkerNumber >= 0 }
+}
+
 /// Raises if the query has been cancelled, and exits if the process has been told to.
 pub fn check_for_interrupts() {
     pg_sys::check_for_interrupts!();

@@ -6,6 +6,101 @@ use pgrx::pg_sys::{self, Oid};
 
 use super::owned;
 
+// Fixed OIDs of a catalog whose header pgrx leaves out.
+const PG_DB_ROLE_SETTING: u32 = 2964;
+const PG_DB_ROLE_SETTING_BY_KEY: u32 = 2965;
+
+/// A `regrole`.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Role(Oid);
+
+impl Role {
+    pub(super) fn new(oid: Oid) -> Self {
+        Self(oid)
+    }
+
+    /// The role that connected, the session's, and the one that `SET ROLE` has put on.
+    pub fn of_session() -> [Self; 3] {
+        // SAFETY: set for every process that has a connection.
+        unsafe {
+            [
+                pg_sys::GetAuthenticatedUserId(),
+                pg_sys::GetSessionUserId(),
+                pg_sys::GetOuterUserId(),
+            ]
+        }
+        .map(Self)
+    }
+
+    pub fn oid(self) -> Oid {
+        self.0
+    }
+
+    pub fn name(self) -> String {
+        name(self.0)
+    }
+
+    pub fn exists(self) -> bool {
+        // SAFETY: a look-up that is allowed to fail.
+        !unsafe { pg_sys::GetUserNameFromId(self.0, true) }.is_null()
+    }
+
+    pub fn is_superuser(self) -> bool {
+        // SAFETY: a catalog look-up.
+        unsafe { pg_sys::superuser_arg(self.0) }
+    }
+
+    /// Whether it has been granted SET on a setting that is for superusers.
+    pub fn may_set(self, setting: &CStr) -> bool {
+        #[cfg(feature = "pg14")]
+        return (setting, false).1;
+        // SAFETY: a catalog look-up.
+        #[cfg(not(feature = "pg14"))]
+        unsafe {
+            pg_sys::pg_parameter_aclcheck(setting.as_ptr(), self.0, pg_sys::ACL_SET.into())
+                == pg_sys::AclResult::ACLCHECK_OK
+        }
+    }
+
+    /// What `ALTER ROLE ... SET` has given it for all databases.
+    pub fn setting_everywhere(self, setting: &str) -> Option<String> {
+        let lock = pg_sys::AccessShareLock as i32;
+        let mut keys = [pg_sys::ScanKeyData::default(); 2];
+        // SAFETY: the catalog's columns are the database, the role and the settings. The row is
+        // read while the scan still pins it.
+        let entries = super::with_scratch_memory(|| unsafe {
+            let catalog = pg_sys::table_open(PG_DB_ROLE_SETTING.into(), lock);
+            for ((key, number), value) in keys.iter_mut().zip(1..).zip([pg_sys::InvalidOid, self.0])
+            {
+                pg_sys::ScanKeyInit(
+                    key,
+                    number,
+                    pg_sys::BTEqualStrategyNumber as u16,
+                    pg_sys::F_OIDEQ.into(),
+                    value.into(),
+                );
+            }
+            let scan = pg_sys::systable_beginscan(
+                catalog,
+                PG_DB_ROLE_SETTING_BY_KEY.into(),
+                true,
+                std::ptr::null_mut(),
+                2,
+                keys.as_mut_ptr(),
+            );
+            let row = pg_sys::systable_getnext(scan);
+            let entries =
+                (!row.is_null()).then(|| super::Row::new(row, (*catalog).rd_att).lossy_strings(2));
+            pg_sys::systable_endscan(scan);
+            pg_sys::table_close(catalog, lock);
+            entries
+        });
+        entries?
+            .iter()
+            .find_map(|entry| Some(entry.strip_prefix(setting)?.strip_prefix('=')?.to_owned()))
+    }
+}
+
 /// The role in force outside any definer function: the login, or the one set by `SET ROLE`.
 pub fn current() -> String {
     // SAFETY: set for every backend that has a connection.

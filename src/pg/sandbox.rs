@@ -11,7 +11,7 @@ use pgrx::PgSqlErrorCode as State;
 use pgrx::pg_sys;
 
 use super::catalog::Function;
-use super::{function_hook, report, sql, with_scratch_memory};
+use super::{report, sql, with_scratch_memory};
 use crate::error::{Error, Result};
 
 /// Long enough for a passing lock, such as that of a quick ALTER TABLE.
@@ -34,7 +34,6 @@ pub enum Failure {
 
 /// The outer error is one that must not be swallowed, such as a cancellation.
 pub fn sandbox<T>(barred: &Barred, work: impl FnOnce() -> Result<T>) -> Result<Result<T, Failure>> {
-    function_hook::install();
     // SAFETY: the sequence of a PL/pgSQL exception block, which always rolls back. That restores
     // the read-only flag and the setting; the rest is restored here.
     let outcome = with_scratch_memory(|| unsafe {
@@ -67,6 +66,10 @@ pub fn sandbox<T>(barred: &Barred, work: impl FnOnce() -> Result<T>) -> Result<R
             _ => Failure::Other,
         })),
     }
+}
+
+pub(super) fn is_active() -> bool {
+    BARRED.with_borrow(Option::is_some)
 }
 
 /// Refuses a function that is about to run, if it is barred where we are.

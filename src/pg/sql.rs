@@ -42,6 +42,14 @@ pub fn execute(sql: &str, parameters: Parameters) -> u64 {
     as_owner(|| Statement::prepare(sql, parameters).run())
 }
 
+/// Runs a command whose text will not come again.
+pub fn execute_once(sql: &str) {
+    let text = c_string(sql);
+    // SAFETY: inside SPI, which copies the text.
+    let status = as_owner(|| unsafe { pg_sys::SPI_execute(text.as_ptr(), false, 0) });
+    assert!(status > 0, "SPI failed with status {status}");
+}
+
 /// Runs a statement, which may write, and reads each row that it returns.
 pub fn query<T>(
     sql: &str,

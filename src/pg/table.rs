@@ -32,14 +32,23 @@ pub(super) fn schema() -> Oid {
 
 impl Table {
     pub fn oid(self) -> Oid {
-        // SAFETY: a catalog look-up.
-        let oid = unsafe { pg_sys::get_relname_relid(self.0.as_ptr(), schema()) };
-        assert!(
-            oid != pg_sys::InvalidOid,
-            "relation {:?} is missing from schema pg_policy",
-            self.0
-        );
-        oid
+        self.try_oid()
+            .unwrap_or_else(|| panic!("relation {:?} is missing from schema pg_policy", self.0))
+    }
+
+    pub fn exists(self) -> bool {
+        self.try_oid().is_some()
+    }
+
+    pub(super) fn try_oid(self) -> Option<Oid> {
+        // SAFETY: catalog look-ups, which find nothing in a schema that is missing.
+        let oid = unsafe {
+            pg_sys::get_relname_relid(
+                self.0.as_ptr(),
+                pg_sys::get_namespace_oid(c"pg_policy".as_ptr(), true),
+            )
+        };
+        (oid != pg_sys::InvalidOid).then_some(oid)
     }
 
     /// Whether the transaction that created the table is this one, so that nobody else sees it.

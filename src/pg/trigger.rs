@@ -13,7 +13,7 @@ unsafe extern "C-unwind" {
 
 pub struct Trigger<'a>(&'a pg_sys::TriggerData);
 
-/// What a statement-level trigger returns to let the statement go on.
+/// What a statement trigger, or an AFTER trigger, returns to let the statement go on.
 pub struct Proceed;
 
 impl<'a> Argument<'a> for Trigger<'a> {
@@ -129,6 +129,20 @@ impl<'a> Trigger<'a> {
                 data,
             })
         }
+    }
+
+    /// The row that a row trigger's INSERT or UPDATE stores.
+    pub fn new_row(&self) -> Result<Row<'a>> {
+        let tuple = if self.is_insert() {
+            self.0.tg_trigtuple
+        } else {
+            self.0.tg_newtuple
+        };
+        if tuple.is_null() {
+            return Err(Error::wrong_state("this trigger must fire for each row"));
+        }
+        // SAFETY: the tuple is the relation's, and lasts until the trigger returns.
+        Ok(unsafe { Row::new(tuple, (*self.0.tg_relation).rd_att) })
     }
 
     pub fn is_insert(&self) -> bool {

@@ -63,22 +63,31 @@ pub fn abort() {
 }
 
 thread_local! {
-    static REGISTERED: Cell<bool> = const { Cell::new(false) };
     static IF_COMMITTED: Cell<Option<fn()>> = const { Cell::new(None) };
     static COMMITTED: Cell<Option<fn()>> = const { Cell::new(None) };
+    static IF_ABORTED: Cell<Option<fn()>> = const { Cell::new(None) };
 }
 
 /// Runs `action` if this transaction commits: after its locks are released and before the client
 /// is told. By then nothing can be undone, so `action` must be brief and use no catalog or lock.
 pub fn after_commit(action: fn()) {
-    if !REGISTERED.replace(true) {
-        // SAFETY: the callbacks last as long as the backend, and never raise.
-        unsafe {
-            pg_sys::RegisterXactCallback(Some(on_transaction_end), null_mut());
-            pg_sys::RegisterResourceReleaseCallback(Some(on_release), null_mut());
-        }
-    }
     IF_COMMITTED.set(Some(action));
+}
+
+/// Likewise once the error that is now pending has aborted its transaction or subtransaction.
+/// This call itself does not use the server.
+pub fn after_abort(action: fn()) {
+    IF_ABORTED.set(Some(action));
+}
+
+/// # Safety
+/// Called once.
+pub(super) unsafe fn install() {
+    // SAFETY: the callbacks last as long as the backend, and never raise.
+    unsafe {
+        pg_sys::RegisterXactCallback(Some(on_transaction_end), null_mut());
+        pg_sys::RegisterResourceReleaseCallback(Some(on_release), null_mut());
+    }
 }
 
 unsafe extern "C-unwind" fn on_transaction_end(event: XactEvent::Type, _: *mut c_void) {
@@ -91,12 +100,16 @@ unsafe extern "C-unwind" fn on_transaction_end(event: XactEvent::Type, _: *mut c
 
 unsafe extern "C-unwind" fn on_release(
     phase: ResourceReleasePhase::Type,
-    _: bool,
+    is_commit: bool,
     _: bool,
     _: *mut c_void,
 ) {
     if phase == ResourceReleasePhase::RESOURCE_RELEASE_AFTER_LOCKS
-        && let Some(action) = COMMITTED.take()
+        && let Some(action) = if is_commit {
+            COMMITTED.take()
+        } else {
+            IF_ABORTED.take()
+        }
     {
         // SAFETY: an `ERROR` after the commit record would be a PANIC, so none may escape, and
         // the commit's hold on interrupts, which an `ERROR` resets, is put back.

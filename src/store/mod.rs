@@ -1,6 +1,7 @@
 //! The extension's tables, other than the log, and each connection's caches of them.
 
 pub mod api_keys;
+pub mod bindings;
 pub mod budgets;
 pub mod changes;
 pub mod declared_functions;
@@ -10,6 +11,7 @@ pub mod held_texts;
 pub mod keys;
 pub mod packs;
 pub mod policies;
+pub mod preload;
 pub mod requests;
 pub mod rules;
 pub mod sessions;

@@ -16,9 +16,11 @@ use std::ptr::NonNull;
 
 use pgrx::pg_sys::{self, NodeTag};
 pub use plan::Write;
+pub(super) use plan::usage_of_plan;
 pub use query::{Access, Action, Analyzed, Columns, Usage};
 pub use statement::{Endpoint, Name, Script, Shape, Statement};
 pub use syntax::Mentions;
+pub use tokens::fingerprint;
 
 use super::owned;
 

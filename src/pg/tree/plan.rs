@@ -4,8 +4,8 @@ use std::ptr::{null, null_mut};
 
 use pgrx::pg_sys::{self, CmdType, NodeTag};
 
-use super::{Action, Analyzed, Node, cast, cells, nodes};
-use crate::pg::catalog::Relation;
+use super::{Access, Action, Analyzed, Columns, Node, Usage, cast, cells, nodes};
+use crate::pg::catalog::{Function, Relation};
 
 pub struct Write {
     pub action: Action,
@@ -44,7 +44,43 @@ impl Analyzed {
 
 /// # Safety
 /// `plan` is from the planner.
-pub(super) unsafe fn writes(plan: &pg_sys::PlannedStmt) -> Vec<Write> {
+pub(in crate::pg) unsafe fn usage_of_plan(
+    plan: &pg_sys::PlannedStmt,
+    functions: impl IntoIterator<Item = Function>,
+) -> (Usage, Vec<Write>) {
+    let mut usage = Usage {
+        functions: functions.into_iter().collect(),
+        ..Usage::default()
+    };
+    // SAFETY: the caller's promise. A plan lists the privileges of all its subqueries and views.
+    let writes = unsafe {
+        #[cfg(any(feature = "pg14", feature = "pg15"))]
+        usage.add_privileges(plan.rtable);
+        #[cfg(not(any(feature = "pg14", feature = "pg15")))]
+        usage.add_privileges(plan.permInfos);
+        writes(plan)
+    };
+    for write in &writes {
+        usage.actions.insert(write.action);
+        usage.accesses.extend(
+            (write.action == Action::Merge)
+                .then(|| Access::new(Action::Merge, write.relation, Columns::NONE)),
+        );
+    }
+    usage.actions.extend(
+        usage
+            .accesses
+            .iter()
+            .map(|access| access.action)
+            .filter(|&action| action == Action::Lock),
+    );
+    usage.forget_column_defaults();
+    (usage, writes)
+}
+
+/// # Safety
+/// `plan` is from the planner.
+unsafe fn writes(plan: &pg_sys::PlannedStmt) -> Vec<Write> {
     // SAFETY: a write is the top of the plan or, in a WITH clause, of a subplan. The estimate is
     // on the child that feeds it.
     unsafe {

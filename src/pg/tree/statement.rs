@@ -27,6 +27,22 @@ impl Script {
         Ok(Self { text, statements })
     }
 
+    /// A text whose statements the server already has.
+    ///
+    /// # Safety
+    /// `text` is null or a string.
+    pub(in crate::pg) unsafe fn already_parsed(text: *const std::ffi::c_char) -> Self {
+        // SAFETY: the caller's promise.
+        let text = unsafe {
+            text.as_ref()
+                .map_or(c"", |text| std::ffi::CStr::from_ptr(text))
+        };
+        Self {
+            text: text.to_owned(),
+            statements: std::ptr::null_mut(),
+        }
+    }
+
     pub fn statements(&self) -> impl Iterator<Item = Statement<'_>> {
         // SAFETY: the parser returns a list of `RawStmt`.
         unsafe {

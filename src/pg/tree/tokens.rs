@@ -5,8 +5,8 @@ use std::ffi::{CStr, c_int};
 use pgrx::pg_sys;
 use sha2::{Digest, Sha256};
 
-use super::Script;
-use crate::pg::{process, with_scratch_memory};
+use crate::error::Result;
+use crate::pg::{c_string, process, report, with_scratch_memory};
 
 // The scanner's first tokens have numbers that `parser/scanner.h` promises to keep.
 const IDENTIFIERS: std::ops::RangeInclusive<c_int> = 258..=259;
@@ -21,68 +21,75 @@ unsafe extern "C" {
     static ScanKeywordTokens: [u16; 0];
 }
 
-impl Script {
-    /// A hash of the tokens, with every constant alike, and so without layout or comments.
-    pub fn fingerprint(&self) -> String {
-        let mut hash = Sha256::new();
-        let mut add = |bytes: &[u8]| {
-            hash.update(bytes);
-            hash.update([0]);
-        };
-        // A sign or a semicolon is held back until the next token shows whether it counts.
-        let (mut held, mut after_operand) = (None, false);
-        self.scan(|token, text| {
-            let is_constant = STRING_CONSTANTS.contains(&token)
-                || matches!(token, INTEGER | PARAMETER)
-                || token >= FIRST_KEYWORD && matches!(text, b"true" | b"false");
-            let symbol = u8::try_from(token).ok();
-            match held.take() {
-                Some(b'-') if is_constant => {}
-                Some(b';') if symbol == Some(b';') => {}
-                earlier => earlier.into_iter().for_each(|symbol| add(&[symbol])),
-            }
-            match symbol {
-                Some(b';') => held = symbol,
-                Some(b'-') if !after_operand => held = symbol,
-                Some(symbol) => add(&[symbol]),
-                None if is_constant => add(b"?"),
-                None if text.is_empty() => add(&token.to_be_bytes()),
-                None => add(text),
-            }
-            after_operand =
-                is_constant || IDENTIFIERS.contains(&token) || matches!(symbol, Some(b')' | b']'));
-        });
-        hex::encode(&hash.finalize()[..8])
+/// A hash of the tokens, with every constant alike, and so without layout or comments. `None` if
+/// the text does not scan.
+pub fn fingerprint(text: &str) -> Result<Option<String>> {
+    // The scanner holds nothing that an abort must release.
+    match with_scratch_memory(|| report::catch(|| Ok(hash_tokens(&c_string(text))))) {
+        Err(error) if error.is_interruption() => Err(error),
+        outcome => Ok(outcome.ok()),
     }
+}
 
-    /// Gives each token's number, and the text of a word or an operator.
-    fn scan(&self, mut visit: impl FnMut(c_int, &[u8])) {
-        let (mut state, mut value, mut location) = (Default::default(), Default::default(), 0);
-        // SAFETY: the text has been parsed, so it scans. The token's number tells which member
-        // of its value is set.
-        with_scratch_memory(|| unsafe {
-            let scanner = pg_sys::scanner_init(
-                self.text.as_ptr(),
-                &raw mut state,
-                &raw const ScanKeywords,
-                ScanKeywordTokens.as_ptr(),
-            );
-            let state: &mut pg_sys::core_yy_extra_type = &mut state;
-            state.escape_string_warning = false;
-            loop {
-                process::check_for_interrupts();
-                match pg_sys::core_yylex(&mut value, &mut location, scanner) {
-                    0 => break,
-                    token
-                        if IDENTIFIERS.contains(&token)
-                            || token == OPERATOR
-                            || token >= FIRST_KEYWORD =>
-                    {
-                        visit(token, CStr::from_ptr(value.str_).to_bytes());
-                    }
-                    token => visit(token, &[]),
+fn hash_tokens(source: &CStr) -> String {
+    let mut hash = Sha256::new();
+    let mut add = |bytes: &[u8]| {
+        hash.update(bytes);
+        hash.update([0]);
+    };
+    // A sign or a semicolon is held back until the next token shows whether it counts.
+    let (mut held, mut after_operand) = (None, false);
+    scan(source, |token, text| {
+        let is_constant = STRING_CONSTANTS.contains(&token)
+            || matches!(token, INTEGER | PARAMETER)
+            || token >= FIRST_KEYWORD && matches!(text, b"true" | b"false");
+        let symbol = u8::try_from(token).ok();
+        match held.take() {
+            Some(b'-') if is_constant => {}
+            Some(b';') if symbol == Some(b';') => {}
+            earlier => earlier.into_iter().for_each(|symbol| add(&[symbol])),
+        }
+        match symbol {
+            Some(b';') => held = symbol,
+            Some(b'-') if !after_operand => held = symbol,
+            Some(symbol) => add(&[symbol]),
+            None if is_constant => add(b"?"),
+            None if text.is_empty() => add(&token.to_be_bytes()),
+            None => add(text),
+        }
+        after_operand =
+            is_constant || IDENTIFIERS.contains(&token) || matches!(symbol, Some(b')' | b']'));
+    });
+    hex::encode(&hash.finalize()[..8])
+}
+
+/// Gives each token's number, and the text of a word or an operator.
+fn scan(source: &CStr, mut visit: impl FnMut(c_int, &[u8])) {
+    let (mut state, mut value, mut location) = (Default::default(), Default::default(), 0);
+    // SAFETY: the scanner copies the text. A token's number tells which member
+    // of its value is set.
+    unsafe {
+        let scanner = pg_sys::scanner_init(
+            source.as_ptr(),
+            &raw mut state,
+            &raw const ScanKeywords,
+            ScanKeywordTokens.as_ptr(),
+        );
+        let state: &mut pg_sys::core_yy_extra_type = &mut state;
+        state.escape_string_warning = false;
+        loop {
+            process::check_for_interrupts();
+            match pg_sys::core_yylex(&mut value, &mut location, scanner) {
+                0 => break,
+                token
+                    if IDENTIFIERS.contains(&token)
+                        || token == OPERATOR
+                        || token >= FIRST_KEYWORD =>
+                {
+                    visit(token, CStr::from_ptr(value.str_).to_bytes());
                 }
+                token => visit(token, &[]),
             }
-        });
+        }
     }
 }

@@ -1,0 +1,109 @@
+//! What a bound role may do without a policy: what drivers and poolers need, and no more.
+
+use crate::pg::catalog::Function;
+use crate::pg::tree::{Access, Action, Shape, Statement, Usage};
+
+/// They change how results look, how long they may take, or how they are planned. The search path
+/// is among them because a query is judged by the tables in its plan.
+const HARMLESS_SETTINGS: &str = "\
+    application_name bytea_output client_encoding client_min_messages cursor_tuple_fraction datestyle \
+    debug_parallel_query extra_float_digits force_parallel_mode intervalstyle \
+    max_parallel_workers_per_gather plan_cache_mode search_path standard_conforming_strings \
+    timezone transaction work_mem xmloption";
+const HARMLESS_SETTING_PREFIXES: [&str; 8] = [
+    "default_transaction_",
+    "transaction_",
+    "session characteristics",
+    "enable_",
+    "jit",
+    "lc_",
+    "min_parallel_",
+    "parallel_",
+];
+const HARMLESS_SETTING_SUFFIXES: [&str; 2] = ["_timeout", "_cost"];
+
+/// Catalogs that show data, secrets, or other sessions' statements.
+const TELLING_CATALOGS: &str = "\
+    pg_largeobject pg_shadow pg_stat_activity pg_statistic pg_statistic_ext_data pg_stats pg_stats_ext \
+    pg_stats_ext_exprs pg_subscription pg_user_mapping pg_user_mappings";
+const TELLING_FUNCTIONS: &str = "lo_get pg_stat_get_activity pg_stat_get_backend_activity";
+
+/// What drivers ask about the session, in a query that names no table.
+const LOOK_UP_FUNCTIONS: &str = "\
+    current_database current_schema current_schemas current_setting format_type pg_backend_pid \
+    pg_client_encoding pg_get_constraintdef pg_get_function_arguments pg_get_functiondef \
+    pg_get_indexdef pg_get_partkeydef pg_get_viewdef pg_is_in_recovery pg_partition_ancestors \
+    pg_show_all_settings to_regclass to_regtype version";
+
+fn lists(list: &str, name: &str) -> bool {
+    list.split(' ').any(|listed| listed == name)
+}
+
+/// Whether a utility statement needs no decision of its own.
+pub fn is_routine(statement: Statement<'_>, is_login: bool) -> bool {
+    match statement.shape() {
+        // These are decided as the query that they start.
+        Shape::Explain { .. }
+        | Shape::Declare(_)
+        | Shape::Execute { .. }
+        | Shape::Prepare { .. } => true,
+        Shape::Transaction { is_two_phase, .. } => !is_two_phase,
+        Shape::Set { name: None } => true,
+        Shape::Set { name: Some(name) } => match name.to_ascii_lowercase().as_str() {
+            // A pooler must be able to take back the role that it put on.
+            "role" | "session_authorization" => !is_login,
+            name => is_harmless_setting(name),
+        },
+        _ => matches!(
+            statement.tag().split(' ').collect::<Vec<_>>()[..],
+            [
+                "SHOW" | "FETCH" | "MOVE" | "CLOSE" | "DEALLOCATE" | "DISCARD" | "UNLISTEN",
+                ..
+            ] | ["SET", "CONSTRAINTS"]
+        ),
+    }
+}
+
+fn is_harmless_setting(name: &str) -> bool {
+    // One with a dot is an application's, and row security may trust it.
+    !name.contains('.')
+        && (lists(HARMLESS_SETTINGS, name)
+            || HARMLESS_SETTING_PREFIXES
+                .iter()
+                .any(|prefix| name.starts_with(prefix))
+            || HARMLESS_SETTING_SUFFIXES
+                .iter()
+                .any(|suffix| name.ends_with(suffix)))
+}
+
+/// Whether a read only asks the catalog what the schema or the session is like.
+pub fn is_look_up(usage: &Usage) -> bool {
+    let is_plain =
+        |function: &Function| function.is_built_in() && !lists(TELLING_FUNCTIONS, &function.name());
+    let asks_something = || {
+        !usage.accesses.is_empty()
+            || usage
+                .functions
+                .iter()
+                .any(|function| lists(LOOK_UP_FUNCTIONS, &function.name()))
+    };
+    usage.accesses.iter().all(is_harmless_catalog)
+        && asks_something()
+        && usage.functions.iter().all(is_plain)
+}
+
+pub fn is_harmless_catalog(access: &Access) -> bool {
+    if access.action != Action::Select || !access.relation.is_built_in() {
+        return false;
+    }
+    match access.relation.name() {
+        // The view pg_roles reads the rest of it.
+        Some((_, name)) if name == "pg_authid" => !access
+            .relation
+            .column_names(&access.columns)
+            .iter()
+            .any(|column| column == "rolpassword"),
+        Some((schema, name)) => schema != "pg_toast" && !lists(TELLING_CATALOGS, &name),
+        None => false,
+    }
+}

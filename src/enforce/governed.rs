@@ -1,0 +1,203 @@
+//! One statement of a bound role, from its decision to its outcome.
+
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+use std::time::Duration;
+
+use crate::decide::{Decision, Statement};
+use crate::error::{Error, Result};
+use crate::inspect::{Counts, Effects, Inspection};
+use crate::limits;
+use crate::pg::catalog::{self, Relation};
+use crate::pg::tree::{self, Access};
+use crate::store::bindings::Binding;
+
+/// What a statement is, as its hook has it.
+pub struct Subject {
+    pub text: String,
+    pub parameters: Vec<Option<String>>,
+    pub inspection: Inspection,
+    pub needs_no_policy: bool,
+}
+
+pub struct Governed {
+    statement: RefCell<Statement>,
+    pub effects: Effects,
+    /// What its nested queries have used and been allowed, so that a loop pays only once.
+    seen: RefCell<BTreeSet<Access>>,
+    counts: RefCell<Counts>,
+    names: RefCell<BTreeMap<Relation, String>>,
+    /// It has done something since it was last decided on its count.
+    is_unsettled: Cell<bool>,
+    /// Kept, because a handler may have caught it.
+    refusal: RefCell<Option<Error>>,
+    max_rows: Cell<Option<u64>>,
+    result_rows: Cell<u64>,
+    pub timeout: Option<Duration>,
+}
+
+impl Governed {
+    /// Decides the statement, and fails unless it is allowed.
+    pub fn admit(binding: &Binding, subject: Subject, effects: Effects) -> Result<Rc<Self>> {
+        let Subject {
+            text,
+            parameters,
+            mut inspection,
+            needs_no_policy,
+        } = subject;
+        inspection.complete();
+        inspection.statements = 1;
+        inspection.database = catalog::database_name();
+        inspection.fingerprint = tree::fingerprint(&text)?;
+        // Denied rather than failed, so that log_only still lets it through.
+        if text.len() > limits::INPUT_BYTES {
+            inspection.error = Some(limits::too_large("its text", limits::INPUT_BYTES).to_string());
+        }
+        let is_write = !inspection.read_only;
+        let mut statement = Statement::new(
+            &binding.principal_id,
+            None,
+            binding.attributes.clone(),
+            text,
+            inspection,
+        );
+        (
+            statement.parameters,
+            statement.needs_no_policy,
+            statement.is_bound,
+        ) = (parameters, needs_no_policy, true);
+        let decision = statement.evaluate()?;
+        if !decision.allowed {
+            // Ours, and not the parser's, so it quotes nothing.
+            return Err(match statement.inspection.error {
+                Some(cause) => decision.refusal().hint(cause),
+                None => decision.refusal(),
+            });
+        }
+        Ok(Rc::new(Self {
+            statement: RefCell::new(statement),
+            effects,
+            seen: RefCell::default(),
+            counts: RefCell::default(),
+            names: RefCell::default(),
+            is_unsettled: Cell::new(is_write),
+            refusal: RefCell::default(),
+            max_rows: Cell::new(decision.cap("max_rows")),
+            result_rows: Cell::new(0),
+            timeout: decision.cap("timeout_ms").map(Duration::from_millis),
+        }))
+    }
+
+    pub fn inspect<T>(&self, read: impl FnOnce(&Inspection) -> T) -> T {
+        read(&self.statement.borrow().inspection)
+    }
+
+    /// False if its nested queries have already been allowed this.
+    pub fn is_new(&self, access: &Access) -> bool {
+        self.seen.borrow_mut().insert(access.clone())
+    }
+
+    /// Adds what nested code is about to do, and fails unless the whole is still allowed.
+    pub fn extend(&self, more: Inspection) -> Result<()> {
+        self.check_not_refused()?;
+        let mut statement = self.statement.borrow_mut();
+        if !statement.inspection.absorb(more) {
+            return Ok(());
+        }
+        statement.needs_no_policy = false;
+        self.is_unsettled
+            .set(self.is_unsettled.get() || !statement.inspection.read_only);
+        self.obey(|| statement.reconsider())
+    }
+
+    pub fn count(&self, statement_type: &str, relation: Relation, rows: u64) {
+        // Named now, since the table may be dropped before the statement ends.
+        let mut names = self.names.borrow_mut();
+        let name = names
+            .entry(relation)
+            .or_insert_with(|| relation.qualified_name().unwrap_or_default());
+        self.count_named(statement_type, name, rows);
+    }
+
+    pub fn count_named(&self, statement_type: &str, relation: &str, rows: u64) {
+        let mut counts = self.counts.borrow_mut();
+        let total = counts
+            .entry(relation.to_owned())
+            .or_default()
+            .entry(statement_type.to_owned())
+            .or_default();
+        *total = total.saturating_add_unsigned(rows);
+        self.is_unsettled.set(true);
+    }
+
+    pub fn needs_settling(&self) -> bool {
+        self.is_unsettled.get() || self.refusal.borrow().is_some()
+    }
+
+    pub fn has_written(&self) -> bool {
+        !self.counts.borrow().is_empty()
+    }
+
+    /// Decides it on the rows that it has written so far, and fails unless it is still allowed.
+    pub fn settle(&self) -> Result<()> {
+        self.check_not_refused()?;
+        if !self.is_unsettled.replace(false) {
+            return Ok(());
+        }
+        self.obey(|| {
+            self.statement
+                .borrow_mut()
+                .settle(self.counts.borrow().clone())
+        })
+    }
+
+    /// Records that it has failed for a reason other than ours, and gives back its charge.
+    pub fn abandon(&self) {
+        if self.refusal.borrow().is_none() {
+            self.statement.borrow().record_failure();
+        }
+    }
+
+    pub fn has_row_cap(&self) -> bool {
+        self.max_rows.get().is_some()
+    }
+
+    pub fn count_result(&self, rows: u64) -> Result<()> {
+        self.result_rows
+            .set(self.result_rows.get().saturating_add(rows));
+        match self.max_rows.get() {
+            Some(cap) if self.result_rows.get() > cap => Err(Error::past_limit(format!(
+                "the result has more rows than policy allows: max_rows is {cap}"
+            ))
+            .hint(format!("Aggregate, or add LIMIT {cap}."))),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn check_not_refused(&self) -> Result<()> {
+        self.refusal.borrow().clone().map_or(Ok(()), Err)
+    }
+
+    /// A look that fails or is cancelled has allowed nothing either, whoever catches the error.
+    fn obey(&self, decide: impl FnOnce() -> Result<Decision>) -> Result<()> {
+        self.refusal
+            .replace(Some(Error::refused("the statement could not be decided")));
+        let outcome = decide().and_then(|decision| {
+            self.max_rows.set(
+                self.max_rows
+                    .get()
+                    .into_iter()
+                    .chain(decision.cap("max_rows"))
+                    .min(),
+            );
+            if decision.allowed {
+                Ok(())
+            } else {
+                Err(decision.refusal())
+            }
+        });
+        self.refusal.replace(outcome.clone().err());
+        outcome
+    }
+}

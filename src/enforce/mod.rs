@@ -1,0 +1,17 @@
+//! Bound roles: every statement of theirs is decided inside the server, whatever the client.
+//!
+//! A statement is decided when it starts. Whatever it then sets off (functions, triggers, rules,
+//! cascades) is added to it and judged before that runs, and the rows that are written on its
+//! behalf are counted. At its end, and again at commit, it is decided on that count. Those errors
+//! are raised outside any handler of the role's, so the rows are rolled back.
+
+mod exempt;
+mod governed;
+mod pins;
+mod scope;
+mod step;
+mod warden;
+
+use crate::pg::hooks::export_warden;
+
+export_warden!(&warden::Enforcer);

@@ -1,0 +1,35 @@
+//! The settings that the session's binding pins, kept in step with the binding.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use crate::pg::Pin;
+use crate::store::bindings::Binding;
+
+thread_local! {
+    static PINNED: RefCell<Vec<Pin>> = const { RefCell::new(Vec::new()) };
+    /// Whose they are, once all of them are in place.
+    static OWNER: RefCell<Option<Rc<Binding>>> = const { RefCell::new(None) };
+}
+
+pub fn are_none() -> bool {
+    PINNED.with_borrow(Vec::is_empty)
+}
+
+pub fn apply(binding: Option<&Rc<Binding>>) {
+    if OWNER.with_borrow(|owner| {
+        owner
+            .as_ref()
+            .zip(binding)
+            .is_some_and(|(owner, binding)| Rc::ptr_eq(owner, binding))
+    }) {
+        return PINNED.with_borrow(|pins| pins.iter().for_each(Pin::hold));
+    }
+    OWNER.set(None);
+    PINNED.take().into_iter().for_each(Pin::release);
+    for (name, value) in binding.iter().flat_map(|binding| &binding.settings) {
+        let pin = Pin::new(name, value);
+        PINNED.with_borrow_mut(|pins| pins.push(pin));
+    }
+    OWNER.set(binding.cloned());
+}

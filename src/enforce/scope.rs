@@ -1,0 +1,160 @@
+//! Which statement the server is working for at this moment.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use super::governed::Governed;
+use crate::error::Result;
+use crate::pg::catalog::Function;
+use crate::pg::{hooks, xact};
+
+pub enum Frame {
+    /// A statement that is not decided yet, and the functions that it has been found to call.
+    Starting(BTreeSet<Function>),
+    Running(Rc<Governed>),
+}
+
+#[derive(Default)]
+struct Work {
+    frames: Vec<Frame>,
+    /// The transaction's latest statement, which the further queries of its rules belong to.
+    latest: Option<Rc<Governed>>,
+    /// Its latest write, which deferred triggers are put down to.
+    latest_write: Option<Rc<Governed>>,
+    /// Those that must be looked at again before it commits.
+    unsettled: Vec<Rc<Governed>>,
+    failed: Vec<Rc<Governed>>,
+}
+
+thread_local! {
+    static WORK: RefCell<Work> = RefCell::default();
+}
+
+/// A frame, for as long as this lives.
+pub struct Scope(());
+
+impl Scope {
+    pub fn enter(frame: Frame) -> Self {
+        WORK.with_borrow_mut(|work| work.frames.push(frame));
+        Self(())
+    }
+
+    pub fn take_functions(&self) -> BTreeSet<Function> {
+        WORK.with_borrow_mut(|work| match work.frames.last_mut() {
+            Some(Frame::Starting(functions)) => std::mem::take(functions),
+            _ => BTreeSet::new(),
+        })
+    }
+}
+
+impl Drop for Scope {
+    fn drop(&mut self) {
+        WORK.with_borrow_mut(|work| work.frames.pop());
+    }
+}
+
+pub fn is_idle() -> bool {
+    WORK.with_borrow(|work| {
+        work.frames.is_empty() && work.latest.is_none() && work.unsettled.is_empty()
+    })
+}
+
+/// Notes a function for the statement that is starting; false if none is.
+pub fn note_function(function: Function) -> bool {
+    WORK.with_borrow_mut(|work| match work.frames.last_mut() {
+        Some(Frame::Starting(functions)) => {
+            functions.insert(function);
+            true
+        }
+        _ => false,
+    })
+}
+
+pub fn running() -> Option<Rc<Governed>> {
+    WORK.with_borrow(|work| match work.frames.last() {
+        Some(Frame::Running(statement)) => Some(Rc::clone(statement)),
+        _ => None,
+    })
+}
+
+/// The statement on whose behalf something now runs, if it is not a statement of its own.
+pub fn owner() -> Option<Rc<Governed>> {
+    running().or_else(|| {
+        WORK.with_borrow(|work| work.latest_write.clone())
+            .filter(|_| hooks::is_in_trigger())
+    })
+}
+
+pub fn latest() -> Option<Rc<Governed>> {
+    WORK.with_borrow(|work| work.latest.clone())
+}
+
+/// Notes that a statement has been at work.
+pub fn remember(statement: &Rc<Governed>) {
+    let is_write = statement.inspect(|found| !found.read_only);
+    WORK.with_borrow_mut(|work| {
+        work.latest = Some(Rc::clone(statement));
+        if is_write {
+            work.latest_write = Some(Rc::clone(statement));
+        }
+    });
+    keep_for_commit(statement);
+}
+
+pub fn keep_for_commit(statement: &Rc<Governed>) {
+    WORK.with_borrow_mut(|work| {
+        work.unsettled
+            .retain(|known| known.needs_settling() && !Rc::ptr_eq(known, statement));
+        work.unsettled.push(Rc::clone(statement));
+    });
+}
+
+/// The statement's own error is on its way to the client, and undoes what it did.
+pub fn forget_failed(statement: &Rc<Governed>) {
+    WORK.with_borrow_mut(|work| {
+        let is_other = |known: &Rc<Governed>| !Rc::ptr_eq(known, statement);
+        work.unsettled.retain(is_other);
+        work.latest = work.latest.take().filter(is_other);
+        work.latest_write = work.latest_write.take().filter(is_other);
+        work.failed.push(Rc::clone(statement));
+    });
+    xact::after_abort(|| {
+        WORK.with_borrow_mut(|work| std::mem::take(&mut work.failed))
+            .iter()
+            .for_each(|statement| statement.abandon())
+    });
+}
+
+/// Those that are still running are among them: a procedure can commit on its way.
+pub fn settle_all() -> Result<()> {
+    let all: Vec<_> = WORK.with_borrow(|work| {
+        let running = work.frames.iter().filter_map(|frame| match frame {
+            Frame::Running(statement) => Some(statement),
+            Frame::Starting(_) => None,
+        });
+        // A command that commits on its way but has written nothing, such as VACUUM, can wait.
+        let running = running.filter(|statement| statement.has_written());
+        let is_running = |known: &&Rc<Governed>| {
+            work.frames
+                .iter()
+                .any(|frame| matches!(frame, Frame::Running(other) if Rc::ptr_eq(known, other)))
+        };
+        work.unsettled
+            .iter()
+            .filter(|known| !is_running(known))
+            .chain(running)
+            .cloned()
+            .collect()
+    });
+    all.iter().try_for_each(|statement| statement.settle())
+}
+
+pub fn end_transaction() {
+    // `exit` destroys thread-locals.
+    let _ = WORK.try_with(|work| {
+        let work = &mut *work.borrow_mut();
+        (work.latest, work.latest_write) = (None, None);
+        work.unsettled.clear();
+    });
+}

@@ -1,0 +1,154 @@
+//! One run of a query or a utility statement, and the look at its count that ends it.
+
+use std::rc::Rc;
+
+use super::governed::Governed;
+use super::scope::{self, Frame, Scope};
+use crate::error::Result;
+use crate::inspect::Inspection;
+use crate::pg::Timeout;
+use crate::pg::hooks::{self, Running, Step, Watched};
+use crate::pg::tree::{Shape, Statement};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Part {
+    Own,
+    Nested,
+}
+
+#[derive(Clone)]
+pub struct Work {
+    pub governed: Rc<Governed>,
+    pub part: Part,
+    pub is_serial: bool,
+    /// A SELECT is finished only when its portal is dropped, long after its client has the rows.
+    pub ends_with_each_run: bool,
+}
+
+/// The rows of a utility statement, which no executor counts.
+pub enum Tally {
+    None,
+    CopiedIn(String),
+    CopiedOut,
+    /// Nothing counts the rows that these remove, so the estimate stands.
+    Emptied {
+        statement_type: String,
+        relation: String,
+        rows: u64,
+    },
+}
+
+impl Tally {
+    pub fn of(statement: Statement<'_>, found: &Inspection) -> Self {
+        let own = found
+            .operations
+            .iter()
+            .filter(|operation| operation.statement_type == found.statement_type);
+        // A parent, rather than one of its partitions.
+        let relation = own
+            .min_by_key(|operation| operation.parents.len())
+            .and_then(|operation| operation.relation.clone());
+        match (statement.shape(), relation, found.rows) {
+            (Shape::Copy { is_from: true, .. }, Some(relation), _) => Self::CopiedIn(relation),
+            (Shape::Copy { table: Some(_), .. }, ..) => Self::CopiedOut,
+            (Shape::Utility { .. }, Some(relation), Some(rows @ 1..)) => Self::Emptied {
+                statement_type: found.statement_type.clone(),
+                relation,
+                rows: rows.unsigned_abs(),
+            },
+            _ => Self::None,
+        }
+    }
+}
+
+impl Watched for Work {
+    fn resume(&self, step: Step) -> Result<Box<dyn Running>> {
+        Ok(self
+            .clone()
+            .begin(step == Step::Finish || self.ends_with_each_run, Tally::None))
+    }
+}
+
+impl Work {
+    pub fn begin(self, is_last: bool, tally: Tally) -> Box<dyn Running> {
+        // A cursor that an earlier statement opened may be read by a function of this one.
+        let is_outermost =
+            scope::running().is_none_or(|running| !Rc::ptr_eq(&running, &self.governed));
+        if is_outermost {
+            scope::remember(&self.governed);
+        }
+        let timeout = self
+            .governed
+            .timeout
+            .filter(|_| is_outermost && self.part == Part::Own)
+            .map(Timeout::start);
+        let scope = Scope::enter(Frame::Running(Rc::clone(&self.governed)));
+        Box::new(Run {
+            work: self,
+            is_outermost,
+            is_last,
+            tally,
+            timeout,
+            has_ended: false,
+            _scope: scope,
+        })
+    }
+}
+
+struct Run {
+    work: Work,
+    is_outermost: bool,
+    is_last: bool,
+    tally: Tally,
+    timeout: Option<Timeout>,
+    has_ended: bool,
+    _scope: Scope,
+}
+
+impl Running for Run {
+    fn forbids_parallelism(&self) -> bool {
+        self.work.is_serial
+    }
+
+    fn limits_results(&self, is_copy: bool) -> bool {
+        self.work.governed.has_row_cap() && (is_copy || self.is_outermost)
+    }
+
+    fn count_result(&self, rows: u64) -> Result<()> {
+        self.work.governed.count_result(rows)
+    }
+
+    fn end(mut self: Box<Self>, processed: u64) -> Result<()> {
+        if let Some(timeout) = self.timeout.take() {
+            timeout.lift();
+        }
+        let governed = &self.work.governed;
+        match &self.tally {
+            Tally::None => {}
+            Tally::CopiedIn(relation) => governed.count_named("INSERT", relation, processed),
+            Tally::CopiedOut => governed.count_result(processed)?,
+            Tally::Emptied {
+                statement_type,
+                relation,
+                rows,
+            } => governed.count_named(statement_type, relation, *rows),
+        }
+        if self.is_outermost {
+            scope::remember(governed);
+            // What deferred triggers write is looked at all together, just before the commit.
+            if self.is_last && (self.work.part == Part::Own || !hooks::is_in_trigger()) {
+                governed.settle()?;
+            }
+        }
+        self.has_ended = true;
+        Ok(())
+    }
+}
+
+impl Drop for Run {
+    fn drop(&mut self) {
+        if !self.has_ended && self.is_outermost && self.work.part == Part::Own {
+            scope::forget_failed(&self.work.governed);
+        }
+    }
+}

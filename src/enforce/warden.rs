@@ -1,0 +1,284 @@
+//! What to do at each of the server's hooks.
+
+use std::rc::Rc;
+
+use super::governed::{Governed, Subject};
+use super::scope::{self, Frame, Scope};
+use super::step::{Part, Tally, Work};
+use super::{exempt, pins};
+use crate::error::{Error, Result};
+use crate::inspect::{Effects, Inspection};
+use crate::pg::catalog::{Function, Relation};
+use crate::pg::hooks::{self, Query, Running, Starting, Utility, Warden, Watched};
+use crate::pg::process;
+use crate::pg::tree::{Action, Shape};
+use crate::store::bindings::{self, Binding, Standing};
+
+pub struct Enforcer;
+
+impl Warden for Enforcer {
+    fn is_off_duty(&self) -> bool {
+        scope::is_idle() && pins::are_none() && bindings::is_known_free()
+    }
+
+    /// Pins come before the first statement is even parsed.
+    fn connected(&self) -> Result<()> {
+        standing().map(drop)
+    }
+
+    fn query_starting(&self) -> Result<Option<Box<dyn Starting>>> {
+        if let Some(owner) = scope::owner() {
+            owner.check_not_refused()?;
+            let scope = Scope::enter(Frame::Running(Rc::clone(&owner)));
+            return Ok(Some(Box::new(Nested {
+                owner,
+                _scope: scope,
+            })));
+        }
+        let Some((binding, _)) = governing()? else {
+            return Ok(None);
+        };
+        Ok(Some(Box::new(Own {
+            binding,
+            scope: Scope::enter(Frame::Starting(Default::default())),
+        })))
+    }
+
+    fn utility(&self, utility: &Utility<'_>) -> Result<Option<Box<dyn Running>>> {
+        let statement = utility.statement;
+        if matches!(
+            statement.shape(),
+            Shape::Transaction {
+                is_two_phase: false,
+                ..
+            }
+        ) {
+            return Ok(None);
+        }
+        let inspect = || Inspection::of_utility(statement, &utility.script());
+        let (governed, part, tally) = if let Some(owner) = scope::owner() {
+            if exempt::is_routine(statement, true) {
+                return Ok(None);
+            }
+            let inspection = inspect()?;
+            let tally = Tally::of(statement, &inspection);
+            scope::keep_for_commit(&owner);
+            owner.extend(inspection)?;
+            (owner, Part::Nested, tally)
+        } else {
+            let Some((binding, _)) =
+                governing()?.filter(|&(_, is_login)| !exempt::is_routine(statement, is_login))
+            else {
+                return Ok(None);
+            };
+            let inspection = inspect()?;
+            let tally = Tally::of(statement, &inspection);
+            let subject = Subject {
+                text: utility.text(),
+                parameters: utility.parameters(),
+                inspection,
+                needs_no_policy: false,
+            };
+            (
+                Governed::admit(&binding, subject, Effects::current()?)?,
+                Part::Own,
+                tally,
+            )
+        };
+        Ok(Some(
+            Work {
+                governed,
+                part,
+                is_serial: true,
+                ends_with_each_run: true,
+            }
+            .begin(true, tally),
+        ))
+    }
+
+    fn function(&self, function: Function) -> Result<()> {
+        if scope::note_function(function) {
+            return Ok(());
+        }
+        // A trigger is its table's owner's code, and what it reads and writes is seen anyway.
+        if hooks::is_in_trigger() {
+            return Ok(());
+        }
+        match scope::running() {
+            Some(owner) if is_hidden_effect(&owner, function) => {
+                owner.extend(Inspection::of_call(function))
+            }
+            Some(_) => Ok(()),
+            None => call_outside_any_statement(function),
+        }
+    }
+
+    fn wrote(&self, action: Action, relation: Relation, rows: u64) {
+        scope::running()
+            .expect("a counted write runs in a scope")
+            .count(action.as_str(), relation, rows);
+    }
+
+    fn committing(&self) -> Result<()> {
+        scope::settle_all()
+    }
+
+    fn transaction_ended(&self) {
+        scope::end_transaction();
+    }
+}
+
+fn standing() -> Result<Standing> {
+    let standing = bindings::of_session()?;
+    // A worker has its leader's settings, and may change none.
+    if !process::is_parallel_worker() {
+        pins::apply(match &standing {
+            Standing::Bound { binding, .. } => Some(binding),
+            _ => None,
+        });
+    }
+    Ok(standing)
+}
+
+/// The binding that governs a new statement, and whether it is the login's.
+fn governing() -> Result<Option<(Rc<Binding>, bool)>> {
+    match standing()? {
+        Standing::Free => Ok(None),
+        _ if process::is_parallel_worker() => Err(Error::refused(
+            "a bound role cannot run SQL in a parallel worker",
+        )
+        .hint("Mark the function that does so PARALLEL UNSAFE.")),
+        Standing::Bound { binding, is_login } => Ok(Some((binding, is_login))),
+        Standing::BoundElsewhere => Err(Error::refused(
+            "this role is bound by pg_policy, but not in this database",
+        )
+        .hint("Connect to the database where it is bound, or have it bound here too.")),
+    }
+}
+
+/// Whether a function that nested code calls has an effect that the statement was not judged on.
+fn is_hidden_effect(owner: &Governed, function: Function) -> bool {
+    owner.effects.of(function)
+        && owner.inspect(|found| match &*found.statement_type {
+            _ if found.read_only => true,
+            "CALL" | "DO" => false,
+            // What another's function writes is counted, and defaults draw on sequences.
+            _ => function.is_built_in() && function.name() != "nextval",
+        })
+}
+
+/// As in the arguments of EXECUTE, a domain's check, or the function-call protocol.
+fn call_outside_any_statement(function: Function) -> Result<()> {
+    let Standing::Bound { binding, .. } = bindings::of_session()? else {
+        return governing().map(drop);
+    };
+    if process::is_parallel_worker() {
+        return Ok(());
+    }
+    let effects = Effects::current()?;
+    if !effects.of(function) {
+        return Ok(());
+    }
+    let (mut inspection, text) = (Inspection::of_call(function), hooks::client_text());
+    if text.is_none() {
+        inspection.error = Some(
+            "the function-call protocol hides its arguments; call the function with SELECT".into(),
+        );
+    }
+    let subject = Subject {
+        text: text.unwrap_or_default(),
+        parameters: Vec::new(),
+        inspection,
+        needs_no_policy: false,
+    };
+    Governed::admit(&binding, subject, effects).map(drop)
+}
+
+/// A query that is a statement of its own.
+struct Own {
+    binding: Rc<Binding>,
+    scope: Scope,
+}
+
+impl Starting for Own {
+    fn started(self: Box<Self>, query: &Query<'_>) -> Result<Option<Rc<dyn Watched>>> {
+        let Self { binding, scope } = *self;
+        let (usage, writes) = query.usage(scope.take_functions());
+        drop(scope);
+        let effects = Effects::current()?;
+        let mut inspection = Inspection::of_plan(&usage, &writes, &effects);
+        if query.is_only_explained() {
+            inspection = inspection.explained();
+        } else if query.creates_table() {
+            inspection.add_creation();
+        }
+        let governed = match scope::latest().filter(|_| query.continues_statement()) {
+            Some(latest) => {
+                latest
+                    .extend(inspection)
+                    .inspect_err(|_| scope::forget_failed(&latest))?;
+                latest
+            }
+            None => {
+                let needs_no_policy = inspection.read_only && exempt::is_look_up(&usage);
+                let subject = Subject {
+                    text: query.text(),
+                    parameters: query.parameters(),
+                    inspection,
+                    needs_no_policy,
+                };
+                Governed::admit(&binding, subject, effects)?
+            }
+        };
+        // What a function does in another process could not be added to the statement.
+        let is_serial = usage
+            .functions
+            .iter()
+            .any(|&function| !function.is_built_in() || governed.effects.of(function));
+        Ok(Some(Rc::new(Work {
+            governed,
+            part: Part::Own,
+            is_serial,
+            ends_with_each_run: query.is_select(),
+        })))
+    }
+}
+
+/// A query that runs on behalf of another statement.
+struct Nested {
+    owner: Rc<Governed>,
+    _scope: Scope,
+}
+
+impl Starting for Nested {
+    fn started(self: Box<Self>, query: &Query<'_>) -> Result<Option<Rc<dyn Watched>>> {
+        let governed = Rc::clone(&self.owner);
+        drop(self);
+        let (mut usage, _) = query.usage([]);
+        let is_foreign_key = hooks::is_in_foreign_key();
+        // A foreign key's check shows nobody the row that it finds.
+        usage.accesses.retain(|access| {
+            (access.action.is_write() || !is_foreign_key) && !exempt::is_harmless_catalog(access)
+        });
+        // What was only explained has not been allowed to run.
+        if !query.is_only_explained() {
+            usage.accesses.retain(|access| governed.is_new(access));
+        }
+        if !usage.accesses.is_empty() {
+            // Its rows will be counted, so they are not estimated.
+            let found = Inspection::of_accesses(&usage);
+            scope::keep_for_commit(&governed);
+            governed.extend(if query.is_only_explained() {
+                found.explained()
+            } else {
+                found
+            })?;
+        }
+        Ok(Some(Rc::new(Work {
+            governed,
+            part: Part::Nested,
+            is_serial: true,
+            ends_with_each_run: query.is_select(),
+        })))
+    }
+}

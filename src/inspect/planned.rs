@@ -1,0 +1,46 @@
+//! Inspecting what the server is about to run, for which it has already done the work.
+
+use super::effects::Effects;
+use super::statement::Inspector;
+use super::{Inspection, Operation, usage};
+use crate::error::Result;
+use crate::pg::catalog::Function;
+use crate::pg::tree::{Script, Statement, Usage, Write};
+
+impl Inspection {
+    /// The estimate is not for the caller's eyes, so it needs no privilege.
+    pub fn of_plan(usage: &Usage, writes: &[Write], effects: &Effects) -> Self {
+        let mut found = Self::default();
+        found.add_usage(usage, effects);
+        if !found.read_only {
+            found.add_rows(usage::estimate(usage, writes));
+        }
+        found
+    }
+
+    /// Its operations alone, for a query whose rows will be counted.
+    pub fn of_accesses(usage: &Usage) -> Self {
+        let mut found = Self::default();
+        for access in &usage.accesses {
+            found.add_access(access);
+        }
+        found
+    }
+
+    pub fn of_utility(statement: Statement<'_>, script: &Script) -> Result<Self> {
+        Inspector::new(script)?.next(statement)
+    }
+
+    pub fn of_call(function: Function) -> Self {
+        let mut found = Self::default();
+        found.functions.insert(function.qualified_name());
+        found.add_call();
+        found
+    }
+
+    /// For a table that is made to hold a query's rows.
+    pub fn add_creation(&mut self) {
+        self.add_opaque("CREATE");
+        self.operations.add(Operation::on_database("CREATE"));
+    }
+}

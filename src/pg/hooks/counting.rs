@@ -1,0 +1,67 @@
+//! The exact number of rows that each write in a plan changes.
+//!
+//! The executor counts only for the write that sets the command tag, which leaves out WITH
+//! clauses and rules. So each write is told that it is that one while it runs, and what it has
+//! added to the count is then read, and taken back.
+
+use std::cell::Cell;
+
+use pgrx::pg_sys::{self, ModifyTableState, NodeTag, PlanState, TupleTableSlot};
+
+use super::WARDEN;
+use crate::pg::catalog::Relation;
+use crate::pg::report;
+use crate::pg::tree::{Action, cells};
+
+thread_local! {
+    /// The server's function for such nodes, which is the same for all of them.
+    static MODIFY_TABLE: Cell<pg_sys::ExecProcNodeMtd> = const { Cell::new(None) };
+}
+
+/// # Safety
+/// `query` has started, and has not run yet.
+pub(super) unsafe fn count_writes(query: &pg_sys::QueryDesc) {
+    // SAFETY: the top of the plan and the list hold plan states, whose tags are checked.
+    unsafe {
+        let in_with_clauses = cells((*query.estate).es_auxmodifytables)
+            .iter()
+            .map(|cell| cell.ptr_value.cast::<PlanState>());
+        for node in in_with_clauses
+            .chain([query.planstate])
+            .filter(|&node| (*node).type_ == NodeTag::T_ModifyTableState)
+        {
+            MODIFY_TABLE.set((*node).ExecProcNodeReal.replace(counted));
+        }
+    }
+}
+
+unsafe extern "C-unwind" fn counted(node: *mut PlanState) -> *mut TupleTableSlot {
+    // SAFETY: only write nodes are given this function. The frame owns nothing, and after an
+    // error the node never runs again.
+    unsafe {
+        let (write, state) = (node.cast::<ModifyTableState>(), (*node).state);
+        let (sets_tag, before) = (
+            std::mem::replace(&mut (*write).canSetTag, true),
+            (*state).es_processed,
+        );
+        let slot = MODIFY_TABLE.get().unwrap_unchecked()(node);
+        let rows = (*state).es_processed - before;
+        (*write).canSetTag = sets_tag;
+        if !sets_tag {
+            (*state).es_processed = before;
+        }
+        let table = (*(*write).rootResultRelInfo).ri_RelationDesc;
+        // A view's rows are counted where its trigger writes them.
+        if rows > 0
+            && (*(*table).rd_rel).relkind as u8 != pg_sys::RELKIND_VIEW
+            && let (Some(warden), Some(action)) =
+                (WARDEN.get(), Action::of_write((*write).operation))
+        {
+            report::boundary(|| {
+                warden.wrote(action, Relation::new((*table).rd_id), rows);
+                Ok(())
+            });
+        }
+        slot
+    }
+}

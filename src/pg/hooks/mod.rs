@@ -1,0 +1,217 @@
+//! The server's hooks, as events for a [`Warden`]. Every hook chains to the one before it.
+//!
+//! The server's own work is never called through pgrx's guard, which would rebuild each `ERROR`
+//! and lose its position and constraint name. [`around`] passes errors on untouched.
+
+mod counting;
+mod executor;
+mod parameters;
+mod row_cap;
+mod utility;
+
+use std::cell::Cell;
+use std::ffi::{CStr, c_char, c_void};
+use std::rc::Rc;
+
+pub use executor::Query;
+use pgrx::pg_sys::{self, XactEvent};
+pub use utility::Utility;
+
+use super::catalog::{Function, Relation};
+use super::tree::Action;
+use super::{function_hook, report, sql, xact};
+use crate::error::Result;
+
+/// Makes a [`Warden`] the one that watches every process which loads the library.
+macro_rules! export_warden {
+    ($warden:expr) => {
+        #[allow(unsafe_code)] // the symbol that the server looks up
+        const _: () = {
+            #[unsafe(export_name = "_PG_init")]
+            unsafe extern "C-unwind" fn init() {
+                // SAFETY: the server calls this once, when it loads the library.
+                unsafe { $crate::pg::hooks::install($warden) }
+            }
+        };
+    };
+}
+pub(crate) use export_warden;
+
+pub trait Warden {
+    /// Asked before every statement, so it must be quick, and can use no catalog.
+    fn is_off_duty(&self) -> bool;
+    fn connected(&self) -> Result<()>;
+    /// `None` leaves the query alone.
+    fn query_starting(&self) -> Result<Option<Box<dyn Starting>>>;
+    fn utility(&self, utility: &Utility<'_>) -> Result<Option<Box<dyn Running>>>;
+    fn function(&self, function: Function) -> Result<()>;
+    fn wrote(&self, action: Action, relation: Relation, rows: u64);
+    /// Deferred triggers have fired, and an error still aborts.
+    fn committing(&self) -> Result<()>;
+    /// Must not fail, or use the catalog.
+    fn transaction_ended(&self);
+}
+
+/// Lives while the executor sets a query up. No row has been touched by the time it is asked.
+pub trait Starting {
+    fn started(self: Box<Self>, query: &Query<'_>) -> Result<Option<Rc<dyn Watched>>>;
+}
+
+/// Lives as long as its query, which a cursor runs in several steps.
+pub trait Watched {
+    fn resume(&self, step: Step) -> Result<Box<dyn Running>>;
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Step {
+    Run,
+    /// Fires the AFTER triggers, cascades among them.
+    Finish,
+}
+
+/// Lives during one step. If the step fails it is dropped without a word, while the error is
+/// pending, when nothing may call the server.
+pub trait Running {
+    fn forbids_parallelism(&self) -> bool;
+    /// Whether the rows of this step are to be put to [`Running::count_result`].
+    fn limits_results(&self, is_copy: bool) -> bool;
+    fn count_result(&self, rows: u64) -> Result<()>;
+    /// Takes the count in a utility statement's command tag.
+    fn end(self: Box<Self>, processed: u64) -> Result<()>;
+}
+
+thread_local! {
+    static WARDEN: Cell<Option<&'static dyn Warden>> = const { Cell::new(None) };
+    static HAS_CONNECTED: Cell<bool> = const { Cell::new(false) };
+}
+
+unsafe extern "C-unwind" {
+    fn pg_re_throw() -> !;
+}
+
+/// # Safety
+/// Called once, from `_PG_init`.
+pub unsafe fn install(warden: &'static dyn Warden) {
+    WARDEN.set(Some(warden));
+    // SAFETY: the library is never unloaded, so the hooks last as long as the process.
+    unsafe {
+        function_hook::install();
+        executor::install();
+        utility::install();
+        report::boundary(|| {
+            xact::install();
+            pg_sys::RegisterXactCallback(Some(on_transaction), std::ptr::null_mut());
+            Ok(())
+        });
+    }
+}
+
+/// The warden, unless the extension's own SQL is running or there is nothing to watch.
+pub(super) fn on_duty() -> Option<&'static dyn Warden> {
+    WARDEN
+        .get()
+        .filter(|warden| !sql::is_internal() && !warden.is_off_duty())
+}
+
+unsafe extern "C-unwind" fn on_transaction(event: XactEvent::Type, _: *mut c_void) {
+    let Some(warden) = WARDEN.get() else { return };
+    match event {
+        // SAFETY: this frame owns nothing, and the transaction is still open.
+        XactEvent::XACT_EVENT_PRE_COMMIT | XactEvent::XACT_EVENT_PRE_PREPARE => unsafe {
+            let is_client = pg_sys::MyBackendType == pg_sys::BackendType::B_BACKEND;
+            // A backend's first transaction is the one that sets up its session.
+            if is_client
+                && pg_sys::MyDatabaseId != pg_sys::InvalidOid
+                && !HAS_CONNECTED.replace(true)
+            {
+                report::boundary(|| warden.connected());
+            }
+            if pg_sys::MyDatabaseId != pg_sys::InvalidOid && !warden.is_off_duty() {
+                report::boundary(|| warden.committing());
+            }
+        },
+        XactEvent::XACT_EVENT_COMMIT
+        | XactEvent::XACT_EVENT_ABORT
+        | XactEvent::XACT_EVENT_PREPARE => warden.transaction_ended(),
+        _ => {}
+    }
+}
+
+/// Runs the server's `work` while `scope` lives, and then hands `scope` to `after`.
+///
+/// # Safety
+/// Neither closure, nor any Rust frame above, may own anything that needs dropping.
+unsafe fn around<S>(
+    scope: S,
+    work: impl FnOnce(&S),
+    undo: impl FnOnce(),
+    after: impl FnOnce(S) -> Result<()>,
+) {
+    // SAFETY: `PG_TRY`, `PG_FINALLY` and `PG_RE_THROW`, with `scope` outside the frames that a
+    // jump discards.
+    unsafe {
+        let saved = (pg_sys::PG_exception_stack, pg_sys::error_context_stack);
+        let has_failed = cee_scape::call_with_sigsetjmp(false, |handler| {
+            pg_sys::PG_exception_stack = std::ptr::from_ref(handler).cast_mut().cast();
+            work(&scope);
+            0
+        }) != 0;
+        (pg_sys::PG_exception_stack, pg_sys::error_context_stack) = saved;
+        undo();
+        if has_failed {
+            drop(scope);
+            pg_re_throw();
+        }
+        report::boundary(|| after(scope));
+    }
+}
+
+/// One statement's part of a text that may hold several.
+///
+/// # Safety
+/// `source` is null or a string.
+unsafe fn statement_text(source: *const c_char, statement: &pg_sys::PlannedStmt) -> String {
+    if source.is_null() {
+        return String::new();
+    }
+    let (start, length) = (
+        statement.stmt_location.max(0) as usize,
+        statement.stmt_len.max(0) as usize,
+    );
+    // SAFETY: no more is read than `strnlen` finds.
+    let bytes = unsafe {
+        unsafe extern "C" {
+            fn strnlen(text: *const c_char, most: usize) -> usize;
+        }
+        match length {
+            0 => CStr::from_ptr(source).to_bytes(),
+            _ => std::slice::from_raw_parts(source.cast(), strnlen(source, start + length)),
+        }
+    };
+    String::from_utf8_lossy(bytes.get(start..).unwrap_or(bytes))
+        .trim()
+        .to_owned()
+}
+
+/// Whether a trigger is running, as one does at commit outside any statement.
+pub fn is_in_trigger() -> bool {
+    // SAFETY: the function takes no argument and reads a counter.
+    unsafe { pgrx::direct_function_call_as_datum(pg_sys::pg_trigger_depth, &[]) }
+        .is_some_and(|depth| depth.value() as i32 > 0)
+}
+
+/// Whether a foreign key is running its own query.
+pub fn is_in_foreign_key() -> bool {
+    // SAFETY: reads a flag, which nothing else sets.
+    unsafe { pg_sys::InNoForceRLSOperation() }
+}
+
+/// The text of the client's message; `None` for a call by the function-call protocol.
+pub fn client_text() -> Option<String> {
+    // SAFETY: null or a string.
+    unsafe {
+        pg_sys::debug_query_string
+            .as_ref()
+            .map(|text| super::owned(text))
+    }
+}

@@ -1,0 +1,77 @@
+//! A destination that asks before each row that it passes on, so that no row past a cap is sent.
+
+use std::ffi::c_int;
+
+use pgrx::pg_sys::{self, CommandDest, DestReceiver, TupleTableSlot};
+
+use super::Running;
+use crate::pg::report;
+
+#[repr(C)]
+pub(super) struct RowCap<'a> {
+    receiver: DestReceiver,
+    next: *mut DestReceiver,
+    running: &'a dyn Running,
+}
+
+impl<'a> RowCap<'a> {
+    /// `None` unless `next` leads to the client and `running` has a limit.
+    ///
+    /// # Safety
+    /// `next` is a destination, and outlives the result.
+    pub unsafe fn before(next: *mut DestReceiver, running: &'a dyn Running) -> Option<Self> {
+        // SAFETY: the caller's promise.
+        let kind = unsafe { (*next).mydest };
+        let is_copy = kind == CommandDest::DestCopyOut;
+        // RETURNING, EXECUTE and FETCH go by way of a store.
+        let is_result = matches!(
+            kind,
+            CommandDest::DestRemote | CommandDest::DestRemoteExecute | CommandDest::DestTuplestore
+        );
+        let receiver = DestReceiver {
+            receiveSlot: Some(receive),
+            rStartup: Some(start),
+            rShutdown: Some(stop),
+            rDestroy: None,
+            mydest: kind,
+        };
+        ((is_copy || is_result) && running.limits_results(is_copy)).then_some(Self {
+            receiver,
+            next,
+            running,
+        })
+    }
+}
+
+unsafe extern "C-unwind" fn receive(row: *mut TupleTableSlot, this: *mut DestReceiver) -> bool {
+    // SAFETY: the receiver is the first field of a `RowCap`, and the frame owns nothing.
+    unsafe {
+        let RowCap { next, running, .. } = *this.cast();
+        report::boundary(|| running.count_result(1));
+        (*next).receiveSlot.is_none_or(|receive| receive(row, next))
+    }
+}
+
+unsafe extern "C-unwind" fn start(
+    this: *mut DestReceiver,
+    operation: c_int,
+    columns: pg_sys::TupleDesc,
+) {
+    // SAFETY: as in `receive`.
+    unsafe {
+        let RowCap { next, .. } = *this.cast();
+        if let Some(start) = (*next).rStartup {
+            start(next, operation, columns);
+        }
+    }
+}
+
+unsafe extern "C-unwind" fn stop(this: *mut DestReceiver) {
+    // SAFETY: as in `receive`.
+    unsafe {
+        let RowCap { next, .. } = *this.cast();
+        if let Some(stop) = (*next).rShutdown {
+            stop(next);
+        }
+    }
+}

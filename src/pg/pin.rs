@@ -1,0 +1,154 @@
+//! Server settings that this session can neither change nor reset.
+//!
+//! A pinned setting is made superuser-only in this backend, and its value becomes the one that
+//! RESET goes back to. The server's own checks then do the rest.
+
+use std::ffi::{CStr, CString};
+
+use pgrx::pg_sys::{self, GucAction, GucContext, GucSource, config_generic};
+
+use super::{c_string, report};
+use crate::error::{Error, Result};
+
+/// These say who the session is, which is not for a pin to decide.
+const IDENTITY: [&str; 2] = ["role", "session_authorization"];
+
+pub struct Pin {
+    name: CString,
+    value: CString,
+    former_default: CString,
+    former_context: GucContext::Type,
+}
+
+impl Pin {
+    /// Fails unless any user could give the setting this value.
+    pub fn check(name: &str, value: &str) -> Result<()> {
+        let refuse = |cause: String| {
+            Error::bad_argument(format!("setting {name:?} cannot be pinned: {cause}"))
+        };
+        let (c_name, value) = (c_string(name), c_string(value));
+        // SAFETY: a check changes nothing, and the record is read at once.
+        let context = report::catch(|| unsafe {
+            let (context, source, action) = (
+                GucContext::PGC_USERSET,
+                GucSource::PGC_S_TEST,
+                GucAction::GUC_ACTION_SET,
+            );
+            pg_sys::set_config_option(
+                c_name.as_ptr(),
+                value.as_ptr(),
+                context,
+                source,
+                action,
+                false,
+                pg_sys::PGERROR as i32,
+                false,
+            );
+            Ok((*record(&c_name)).context)
+        });
+        if context.map_err(|error| refuse(error.to_string()))? != GucContext::PGC_USERSET
+            || IDENTITY.contains(&&*name.to_ascii_lowercase())
+        {
+            return Err(refuse("it is not one that a user may set".into())
+                .hint("Use ALTER ROLE ... SET for it."));
+        }
+        Ok(())
+    }
+
+    pub fn new(name: &str, value: &str) -> Self {
+        let name = c_string(name);
+        // SAFETY: the record is read at once, and the default is null or a string.
+        let pin = unsafe {
+            let former_context = (*record(&name)).context;
+            let default = pg_sys::GetConfigOptionResetString(name.as_ptr());
+            let former_default = default
+                .as_ref()
+                .map_or(c"", |text| CStr::from_ptr(text))
+                .to_owned();
+            Self {
+                name,
+                value: c_string(value),
+                former_default,
+                former_context,
+            }
+        };
+        pin.hold();
+        pin
+    }
+
+    /// Sets it again, since a rollback can bring back a value from before the pin.
+    pub fn hold(&self) {
+        force(&self.name, &self.value, GucContext::PGC_SUSET);
+    }
+
+    pub fn release(self) {
+        force(&self.name, &self.former_default, self.former_context);
+    }
+}
+
+fn force(name: &CStr, value: &CStr, context: GucContext::Type) {
+    // SAFETY: the record stays put until a library is loaded. A value from this source is not
+    // transactional, but yields to an earlier SET unless that is forgotten first.
+    unsafe {
+        let record = record(name);
+        ((*record).source, (*record).context) = (GucSource::PGC_S_DEFAULT, context);
+        let (context, source, action) = (
+            GucContext::PGC_SUSET,
+            GucSource::PGC_S_OVERRIDE,
+            GucAction::GUC_ACTION_SET,
+        );
+        pg_sys::set_config_option(
+            name.as_ptr(),
+            value.as_ptr(),
+            context,
+            source,
+            action,
+            true,
+            pg_sys::PGERROR as i32,
+            false,
+        );
+    }
+}
+
+/// The server's record of a setting, which is made if the name is a custom one.
+fn record(name: &CStr) -> *mut config_generic {
+    // SAFETY: raises for a name that is not valid.
+    #[cfg(not(any(feature = "pg14", feature = "pg15")))]
+    return unsafe { pg_sys::find_option(name.as_ptr(), true, false, pg_sys::PGERROR as i32) };
+    // SAFETY: the array has that many records. Checking a reset makes the record, or raises.
+    #[cfg(any(feature = "pg14", feature = "pg15"))]
+    unsafe {
+        let find = || {
+            let all = std::slice::from_raw_parts(
+                pg_sys::get_guc_variables(),
+                pg_sys::GetNumConfigOptions() as usize,
+            );
+            all.iter().copied().find(|&record| {
+                CStr::from_ptr((*record).name)
+                    .to_bytes()
+                    .eq_ignore_ascii_case(name.to_bytes())
+            })
+        };
+        let made = || {
+            let (context, source, action) = (
+                GucContext::PGC_SUSET,
+                GucSource::PGC_S_TEST,
+                GucAction::GUC_ACTION_SET,
+            );
+            pg_sys::set_config_option(
+                name.as_ptr(),
+                std::ptr::null(),
+                context,
+                source,
+                action,
+                false,
+                pg_sys::PGERROR as i32,
+                false,
+            );
+            find()
+        };
+        find()
+            .or_else(made)
+            .expect("the setting has a record under this name")
+    }
+}

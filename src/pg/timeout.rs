@@ -1,0 +1,51 @@
+//! A shorter `statement_timeout` for one piece of work, which no setting can lift.
+
+use std::ffi::c_int;
+use std::time::Duration;
+
+use pgrx::pg_sys::ffi::pg_guard_ffi_boundary;
+
+use super::Timestamp;
+
+/// Its number in `utils/timeout.h`, which pgrx leaves out.
+const STATEMENT_TIMEOUT: c_int = 3;
+
+unsafe extern "C-unwind" {
+    fn enable_timeout_at(timeout: c_int, finish: i64);
+    fn disable_timeout(timeout: c_int, keep_indicator: bool);
+    fn get_timeout_active(timeout: c_int) -> bool;
+    fn get_timeout_finish_time(timeout: c_int) -> i64;
+}
+
+/// If it is never lifted, the server does so when the statement fails.
+pub struct Timeout {
+    displaced: Option<i64>,
+}
+
+impl Timeout {
+    pub fn start(limit: Duration) -> Self {
+        let finish = (Timestamp::now() + limit).0;
+        // SAFETY: every backend has registered this timeout.
+        unsafe {
+            pg_guard_ffi_boundary(|| {
+                let displaced = get_timeout_active(STATEMENT_TIMEOUT)
+                    .then(|| get_timeout_finish_time(STATEMENT_TIMEOUT));
+                enable_timeout_at(
+                    STATEMENT_TIMEOUT,
+                    displaced.map_or(finish, |earlier| earlier.min(finish)),
+                );
+                Self { displaced }
+            })
+        }
+    }
+
+    pub fn lift(self) {
+        // SAFETY: as in `start`.
+        unsafe {
+            pg_guard_ffi_boundary(|| match self.displaced {
+                Some(finish) => enable_timeout_at(STATEMENT_TIMEOUT, finish),
+                None => disable_timeout(STATEMENT_TIMEOUT, true),
+            });
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! Bound roles, and which of them this session is.
+//!
+//! A binding has two halves. The row says whose policies apply, in this database. The role's
+//! `session_preload_libraries` loads the hooks, in every database, and the role cannot undo it.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use super::preload;
+use crate::error::Result;
+use crate::json::{JsonText, JsonbBuf};
+use crate::pg::role::Role;
+use crate::pg::{Cached, Order, Table, sql};
+
+const BINDINGS: Table = Table(c"bindings");
+const BY_ROLE: Table = Table(c"bindings_pkey");
+
+pub struct Binding {
+    pub principal_id: String,
+    pub attributes: JsonbBuf,
+    pub settings: Vec<(String, String)>,
+}
+
+#[derive(Clone)]
+pub enum Standing {
+    Free,
+    /// `is_login` when the connection was made as that role, and has not merely switched to it.
+    Bound {
+        binding: Rc<Binding>,
+        is_login: bool,
+    },
+    /// The role has the hooks, but this database has no row for it.
+    BoundElsewhere,
+}
+
+type Known = RefCell<HashMap<[Role; 3], Standing>>;
+
+thread_local! {
+    static CACHE: Cached<Known> = Cached::new(&[BINDINGS]);
+}
+
+/// Whether the session is known to be free, without a look at any table.
+pub fn is_known_free() -> bool {
+    let known = CACHE.with(Cached::peek);
+    known.is_some_and(|known| {
+        matches!(
+            known.borrow().get(&Role::of_session()),
+            Some(Standing::Free)
+        )
+    })
+}
+
+/// Takes no snapshot of the transaction's, and works where the extension is absent.
+pub fn of_session() -> Result<Standing> {
+    let (known, roles) = (
+        CACHE.with(|cache| cache.get(|| Ok(Known::default())))?,
+        Role::of_session(),
+    );
+    if let Some(standing) = known.borrow().get(&roles) {
+        return Ok(standing.clone());
+    }
+    let mut standing = Standing::Free;
+    // The login comes first, so that no SET ROLE frees it.
+    for role in roles {
+        standing = match find(role)? {
+            Some(binding) => Standing::Bound {
+                binding: Rc::new(binding),
+                is_login: role == roles[0],
+            },
+            None if !role.is_superuser() && preload::is_set(role) => Standing::BoundElsewhere,
+            None => continue,
+        };
+        break;
+    }
+    known.borrow_mut().insert(roles, standing.clone());
+    Ok(standing)
+}
+
+fn find(role: Role) -> Result<Option<Binding>> {
+    if !BINDINGS.exists() {
+        return Ok(None);
+    }
+    BINDINGS.find(BY_ROLE, &[&role.oid()], Order::First, |row| {
+        let settings: JsonbBuf = row.get(3)?;
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        let settings = settings
+            .root()
+            .members()
+            .map(|(name, value)| (text(name), value.as_str().unwrap_or_default().to_owned()));
+        Ok(Binding {
+            principal_id: row.get(1)?,
+            attributes: row.get(2)?,
+            settings: settings.collect(),
+        })
+    })
+}
+
+/// The table's trigger does the other half.
+pub fn upsert(role: Role, principal_id: &str, attributes: &JsonText, settings: &JsonText) {
+    sql::execute(
+        "INSERT INTO pg_policy.bindings (role, principal_id, attributes, settings) VALUES ($1, $2, $3, $4)
+         ON CONFLICT (role) DO UPDATE
+         SET principal_id = excluded.principal_id, attributes = excluded.attributes, settings = excluded.settings",
+        &[&role, &principal_id, attributes, settings],
+    );
+}
+
+/// False if it was not bound here.
+pub fn remove(role: Role) -> Result<bool> {
+    let was_bound = sql::execute("DELETE FROM pg_policy.bindings WHERE role = $1", &[&role]) > 0;
+    if role.exists() {
+        preload::remove(role)?;
+    }
+    Ok(was_bound)
+}
