@@ -1,6 +1,6 @@
 -- pg_policy in a few chapters, each of which builds on those before it.
--- `make demo` runs this as a superuser on a throwaway server. It creates roles and ends by
--- damaging the audit log on purpose, so keep it away from a database that you care about.
+-- `make demo` runs this as a superuser on a throwaway server. It creates roles and
+-- damages the audit log on purpose, so keep it away from a database that you care about.
 
 \set ON_ERROR_STOP on
 \set QUIET on
@@ -12,7 +12,8 @@
 \ir demo/identity.sql
 \ir demo/approvals.sql
 \ir demo/inspection.sql
--- Last, because the log does not verify afterwards.
+-- The log does not verify after this one.
 \ir demo/tampering.sql
+\ir demo/bound_role.sql
 
 \echo 'To try it yourself, run: make psql'

@@ -37,11 +37,15 @@ median() {
     sort -g | awk 'NF { value[++count] = $1 } END { print value[int((count + 1) / 2)] }'
 }
 
-# report_ratio WHAT WORKLOAD BASELINE AT_LEAST
+# report_ratio WHAT WORKLOAD BASELINE [AT_LEAST]
 report_ratio() {
-    local ratio
+    local ratio detail
     ratio=$(paste <(echo -n "${rates_of[$2]}") <(echo -n "${rates_of[$3]}") |
         awk '{ printf "%.2f\n", $1 / $2 }' | median)
-    report "$1" "$ratio" x '>=' "$4" \
-        "$(median <<<"${rates_of[$2]}")/s against $(median <<<"${rates_of[$3]}")/s"
+    detail="$(median <<<"${rates_of[$2]}")/s against $(median <<<"${rates_of[$3]}")/s"
+    if (($# > 3)); then
+        report "$1" "$ratio" x '>=' "$4" "$detail"
+    else
+        report_line "$1" "${ratio}x" '' '' "$detail"
+    fi
 }

@@ -62,12 +62,19 @@ fn the_demo_tells_its_story() {
         "ok | false",
         "first_bad_seq | 3",
     ];
+    let bound_role = [
+        "10000",
+        "UPDATE 1",
+        "DELETE FROM customers WHERE id IN (1, 2, 3) ERROR: held for approval",
+        "DELETE FROM orders ERROR: held for approval",
+    ];
     let story = [
         &decisions[..],
         &identity,
         &approvals,
         &inspection,
         &tampering,
+        &bound_role,
     ]
     .concat();
     assert_prints(db.program("psql").arg("--file"), "demo.sql", &story);

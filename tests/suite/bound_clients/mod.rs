@@ -1,0 +1,13 @@
+//! Real clients and real server setups keep working while a role is bound.
+
+mod bystanders;
+mod chaining;
+mod cursors;
+mod drivers;
+mod errors;
+mod parallel;
+mod pgbench;
+mod pgbouncer;
+mod psql;
+mod shop;
+mod standby;
