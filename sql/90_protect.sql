@@ -17,9 +17,12 @@ BEGIN
         SELECT oid::regclass AS id, relname FROM pg_class
         WHERE relnamespace = 'pg_policy'::regnamespace AND relkind = 'r'
     LOOP
-        -- Only a running writer erases expired text, and none may be running.
-        PERFORM pg_extension_config_dump(
-            t.id, CASE t.relname WHEN 'held_texts' THEN 'WHERE expires_at > now()' ELSE '' END);
+        PERFORM pg_extension_config_dump(t.id, CASE t.relname
+            -- Only a running writer erases expired text, and none may be running.
+            WHEN 'held_texts' THEN 'WHERE expires_at > now()'
+            -- A dropped role is dumped as a number, which elsewhere may be another role's.
+            WHEN 'bindings' THEN 'WHERE role::oid IN (SELECT oid FROM pg_catalog.pg_roles)'
+            ELSE '' END);
         EXECUTE format(
             'CREATE TRIGGER guard BEFORE INSERT OR DELETE OR TRUNCATE %3$s ON %1$s
                  FOR EACH STATEMENT EXECUTE FUNCTION pg_policy.guard(%2$s);

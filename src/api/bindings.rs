@@ -84,22 +84,34 @@ fn preload_for_binding(trigger: Trigger<'_>) -> Result<Proceed> {
 
 /// What would let the role undo or sidestep its binding.
 fn way_out(role: Role) -> Result<Option<String>> {
-    let power = sql::query_first(
-        "SELECT rolname::text FROM pg_roles
-         WHERE pg_has_role($1::oid, oid, 'MEMBER')
-           AND (rolsuper OR rolreplication AND oid = $1::oid
-                OR rolname IN ('policy_admin', 'policy_approver', 'policy_pep'))
-         ORDER BY oid <> $1::oid LIMIT 1",
+    // Any of these is only a SET ROLE away.
+    let memberships = sql::query(
+        "SELECT oid::regrole, rolsuper, rolreplication FROM pg_roles
+         WHERE pg_has_role($1::oid, oid, 'MEMBER') ORDER BY oid <> $1::oid, oid",
         &[&role],
-        |row| row.get::<String>(0),
+        |row| Ok((row.get::<Role>(0)?, row.get(1)?, row.get(2)?)),
     )?;
-    Ok(match power {
-        Some(other) if other == role.name() => Some("is a superuser, or can replicate".into()),
-        Some(other) => Some(format!("is a member of {other:?}")),
-        None => role
-            .may_set(c"session_preload_libraries")
-            .then(|| "may set session_preload_libraries".into()),
-    })
+    Ok(memberships
+        .into_iter()
+        .find_map(|(member_of, is_superuser, can_replicate)| {
+            let name = member_of.name();
+            let power = match () {
+                () if is_superuser => "is a superuser",
+                () if can_replicate => "can replicate",
+                () if member_of.may_set(c"session_preload_libraries") => {
+                    "may set session_preload_libraries"
+                }
+                () if ["policy_admin", "policy_approver", "policy_pep"].contains(&&*name) => {
+                    "has a say in decisions"
+                }
+                () => return None,
+            };
+            Some(if member_of == role {
+                power.to_owned()
+            } else {
+                format!("is a member of {name:?}, which {power}")
+            })
+        }))
 }
 
 /// Whatever it has been granted since, a bound role does not decide who is bound.

@@ -1,6 +1,7 @@
 //! What a bound role may do without a policy: what drivers and poolers need, and no more.
 
 use crate::pg::catalog::Function;
+use crate::pg::hooks::Query;
 use crate::pg::tree::{Access, Action, Shape, Statement, Usage};
 
 /// They change how results look, how long they may take, or how they are planned. The search path
@@ -77,11 +78,12 @@ fn is_harmless_setting(name: &str) -> bool {
 }
 
 /// Whether a read only asks the catalog what the schema or the session is like.
-pub fn is_look_up(usage: &Usage) -> bool {
+pub fn is_look_up(usage: &Usage, query: &Query<'_>) -> bool {
     let is_plain =
         |function: &Function| function.is_built_in() && !lists(TELLING_FUNCTIONS, &function.name());
     let asks_something = || {
         !usage.accesses.is_empty()
+            || query.returns_only_oids()
             || usage
                 .functions
                 .iter()

@@ -220,7 +220,7 @@ impl Starting for Own {
                 latest
             }
             None => {
-                let needs_no_policy = inspection.read_only && exempt::is_look_up(&usage);
+                let needs_no_policy = inspection.read_only && exempt::is_look_up(&usage, query);
                 let subject = Subject {
                     text: query.text(),
                     parameters: query.parameters(),

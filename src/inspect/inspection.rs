@@ -230,8 +230,7 @@ impl Inspection {
         let is_write = |operation: &&Operation| {
             operation.statement_type != "SELECT" && operation.relation.as_deref() == Some(relation)
         };
-        &self
-            .operations
+        self.operations
             .iter()
             .find(is_write)
             .map_or(&self.statement_type, |operation| &operation.statement_type)

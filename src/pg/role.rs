@@ -57,8 +57,11 @@ impl Role {
         // SAFETY: a catalog look-up.
         #[cfg(not(feature = "pg14"))]
         unsafe {
-            pg_sys::pg_parameter_aclcheck(setting.as_ptr(), self.0, pg_sys::ACL_SET.into())
-                == pg_sys::AclResult::ACLCHECK_OK
+            pg_sys::pg_parameter_aclcheck(
+                setting.as_ptr(),
+                self.0,
+                pg_sys::AclMode::from(pg_sys::ACL_SET),
+            ) == pg_sys::AclResult::ACLCHECK_OK
         }
     }
 

@@ -67,21 +67,19 @@ impl Relation {
         if name.is_temporary {
             return Some("pg_temp".into());
         }
-        // SAFETY: returns a list of OIDs.
-        name.schema.clone().or_else(|| unsafe {
-            cells(pg_sys::fetch_search_path(false))
-                .first()
-                .map(|first| schema_name(first.oid_value))
+        name.schema.clone().or_else(|| {
+            // SAFETY: returns a list of OIDs.
+            let first = unsafe { cells(pg_sys::fetch_search_path(false)).first()?.oid_value };
+            Some(schema_name(first))
         })
     }
 
     /// Its schema and its name, unless it has been dropped.
     pub fn name(self) -> Option<(String, String)> {
-        // SAFETY: a name ends with a NUL.
         self.read(|row| {
-            (schema_name(row.relnamespace), unsafe {
-                owned(row.relname.data.as_ptr())
-            })
+            // SAFETY: a name ends with a NUL.
+            let name = unsafe { owned(row.relname.data.as_ptr()) };
+            (schema_name(row.relnamespace), name)
         })
     }
 
@@ -325,7 +323,10 @@ impl Relation {
 impl Access {
     /// Whether the caller could count the rows in question with a SELECT of its own.
     pub fn is_readable(&self) -> bool {
-        let (table, select) = (self.relation.0.into(), pg_sys::ACL_SELECT.into());
+        let (table, select) = (
+            self.relation.0.into(),
+            pg_sys::AclMode::from(pg_sys::ACL_SELECT),
+        );
         // SAFETY: catalog look-ups, which raise if the relation is gone.
         unsafe {
             let role = self

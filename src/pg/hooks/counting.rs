@@ -23,10 +23,12 @@ thread_local! {
 pub(super) unsafe fn count_writes(query: &pg_sys::QueryDesc) {
     // SAFETY: the top of the plan and the list hold plan states, whose tags are checked.
     unsafe {
-        let in_with_clauses = cells((*query.estate).es_auxmodifytables)
+        // The list has those that set no tag: in a WITH clause, or at the top of a rule's query.
+        let others = cells((*query.estate).es_auxmodifytables)
             .iter()
             .map(|cell| cell.ptr_value.cast::<PlanState>());
-        for node in in_with_clauses
+        let others = others.filter(|&node| node != query.planstate);
+        for node in others
             .chain([query.planstate])
             .filter(|&node| (*node).type_ == NodeTag::T_ModifyTableState)
         {

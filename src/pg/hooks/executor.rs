@@ -199,6 +199,15 @@ impl Query<'_> {
         self.query.operation == pg_sys::CmdType::CMD_SELECT && !self.plan().hasModifyingCTE
     }
 
+    /// As a query does that only turns names into OIDs.
+    pub fn returns_only_oids(&self) -> bool {
+        let columns = self.query.tupDesc;
+        // SAFETY: a started query has its result's descriptor.
+        let mut types =
+            unsafe { (1..=(*columns).natts).map(|number| pg_sys::SPI_gettypeid(columns, number)) };
+        types.next() == Some(pg_sys::OIDOID) && types.all(|other| other == pg_sys::OIDOID)
+    }
+
     pub fn creates_table(&self) -> bool {
         // SAFETY: null or a destination.
         unsafe { self.query.dest.as_ref() }

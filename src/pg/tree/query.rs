@@ -304,8 +304,9 @@ impl Columns {
     /// # Safety
     /// `set` is null, or a set of column numbers offset as privileges have them.
     unsafe fn of(set: *mut pg_sys::Bitmapset) -> Self {
-        // SAFETY: the caller's promise.
         let next = |&member: &i32| {
+            // SAFETY: the caller's promise.
+
             Some(unsafe { pg_sys::bms_next_member(set, member) }).filter(|&next| next >= 0)
         };
         let members = std::iter::successors(next(&-1), next);

@@ -18,8 +18,8 @@ impl Script {
     /// Fails with the parser's own message. Parsing is inert: it takes no lock and runs nothing.
     pub fn parse(text: &str) -> Result<Self> {
         let text = c_string(text);
-        // SAFETY: the parser copies the text, and holds nothing that an abort must release.
         let statements = report::catch(|| {
+            // SAFETY: the parser copies the text, and holds nothing that an abort must release.
             Ok(unsafe {
                 pg_sys::raw_parser(text.as_ptr(), pg_sys::RawParseMode::RAW_PARSE_DEFAULT)
             })

@@ -139,3 +139,32 @@ fn an_approval_is_either_used_or_withdrawn_never_both() {
         assert_ne!(succeeded[0], succeeded[1]);
     }
 }
+
+#[test]
+fn a_transaction_cannot_act_on_its_own_approval_and_then_take_it_back() {
+    let db = Db::with_policies(HOLD_REFUNDS);
+    let mut both = db.login("both", &["policy_pep", "policy_approver"]);
+    let hold = both.hold(refund());
+    let grant = both.ask_for_tool(&db.token_for("bot", "write"), "search");
+    both.run("BEGIN");
+    both.approve(&hold);
+    both.approve(&grant);
+    assert_eq!(both.hold(refund()), hold);
+    assert_eq!(both.decision(tool("search")), "deny");
+    both.run("COMMIT");
+    assert_eq!(both.decision(refund()), "allow");
+    assert_eq!(both.decision(tool("search")), "allow");
+}
+
+#[test]
+fn validating_does_not_lend_out_an_approval_that_it_cannot_use_up() {
+    let db = Db::with_policies(HOLD_REFUNDS);
+    let token = db.token_for("bot", "write");
+    db.approved_hold(tool("refund"));
+    let mut pep = db.pep();
+    let answer = pep.json(&format!(
+        "pg_policy.validate_permissions('{token}', 'write', 'refund')"
+    ));
+    assert_eq!(answer["allowed"], false);
+    assert_eq!(pep.decision(tool("refund")), "allow");
+}

@@ -104,3 +104,18 @@ fn reading_all_data_does_not_reach_the_text() {
         assert_eq!(reader.count(&toast), 0);
     }
 }
+
+#[test]
+fn a_batch_cannot_multiply_a_large_session_into_its_holds() {
+    let db = Db::with_policies(HOLD_REFUNDS);
+    let mut pep = db.pep();
+    pep.run("SELECT pg_policy.open_session('s', 'agent', 'bot', jsonb_build_object('note', repeat('x', 4000000)))");
+    pep.fails(
+        "SELECT pg_policy.evaluate_batch(jsonb_agg(jsonb_build_object(
+             'principal_type', 'agent', 'principal_id', 'bot', 'action_type', 'tool',
+             'action_id', 'refund' || n, 'session_id', 's')))
+         FROM generate_series(1, 100) AS n",
+        SqlState::PROGRAM_LIMIT_EXCEEDED,
+    );
+    assert_eq!(db.approver().count("pg_policy.access_requests"), 0);
+}

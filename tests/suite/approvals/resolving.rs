@@ -211,3 +211,12 @@ fn every_other_change_is_refused_for_superusers_too() {
     }
     assert_eq!(db.contents(), before);
 }
+
+#[test]
+fn a_token_passed_in_the_place_of_the_note_is_not_stored() {
+    let db = Db::with_policies(HOLD_REFUNDS);
+    let (id, token) = (db.pep().hold(refund()), db.token_for("omar", "approve"));
+    let swapped = format!("SELECT pg_policy.resolve_request('{id}', false, '{token}')");
+    db.approver()
+        .fails(&swapped, SqlState::INVALID_PARAMETER_VALUE);
+}

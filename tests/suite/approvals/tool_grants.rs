@@ -113,3 +113,17 @@ fn a_grant_ends_when_it_expires() {
     approver.wait_until_expired(&id);
     assert_eq!(pep.decision(tool("chart")), "deny");
 }
+
+#[test]
+fn revoking_one_approval_of_a_tool_ends_the_others_too() {
+    let db = Db::new();
+    let (mut pep, mut approver, token) = (db.pep(), db.approver(), db.token_for("bot", "write"));
+    let [first, second] = [(); 2].map(|()| {
+        let id = pep.ask_for_tool(&token, "search");
+        approver.approve(&id);
+        id
+    });
+    assert_ne!(first, second);
+    assert!(approver.revoke_grant(&first));
+    assert_eq!(pep.decision(tool("search")), "deny");
+}

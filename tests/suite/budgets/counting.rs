@@ -182,3 +182,14 @@ fn a_standby_denies_what_needs_a_budget_or_a_charge() {
     assert_eq!(pep.allowed_of(5, tool("download")), 5);
     assert_eq!(pep.decision(export()), "deny");
 }
+
+#[test]
+fn a_total_with_more_digits_than_a_decimal_is_rounded_and_not_unknown() {
+    let db = Db::with_policies(&exports_forbidden_when(
+        r#"sum(context.amount / 1.08, action == "export") within interval '1 hour' > 200"#,
+    ));
+    let mut pep = db.pep();
+    let calls = (0..30).map(|_| pep.decision(export().with(json!({"amount": 10}))));
+    // 21 earlier calls make 194.4, and 22 make 203.7.
+    assert_eq!(calls.take_while(|decision| decision == "allow").count(), 22);
+}

@@ -124,4 +124,6 @@ fn a_bare_date_with_a_zone_is_still_a_whole_day() {
     let day = call.time("0", "YYYY-MM-DD");
     assert!(call.is_within("to_date", &format!("{day} -01:00")));
     assert!(call.is_within("to_date", "294276-12-30"));
+    let earlier = call.time("-2 minutes", "YYYYMMDD HH24MISS");
+    assert!(!call.is_within("to_date", &earlier), "{earlier}");
 }
