@@ -31,6 +31,13 @@ fn assert_keeps_what_was_in_force(copy: &Db, before: &Populated) {
     let declared = pep.json("pg_policy.inspect_sql('SELECT pg_sleep(1)')");
     assert_eq!(declared["statement_type"], "CALL");
 
+    let mut bound = copy.login_as(&before.bound_role);
+    assert_eq!(bound.one::<String>("SHOW app.tenant_id"), "acme");
+    bound.fails(
+        "SET app.tenant_id = 'birch'",
+        SqlState::INSUFFICIENT_PRIVILEGE,
+    );
+
     assert_eq!(pep.allowed_of(3, tool("export")), 1);
     assert_eq!(pep.allowed_of(1, tool("refund_used")), 0);
     let shown = approver.json(&format!(
@@ -70,6 +77,8 @@ fn a_restore_in_another_time_zone_keeps_every_row_and_the_chain() {
     );
 
     let elsewhere = Db::empty_on_own_cluster(&["timezone=Pacific/Chatham", "datestyle=SQL, DMY"]);
+    let bound_role = format!("CREATE ROLE {} LOGIN", populated.bound_role);
+    elsewhere.superuser().run(&bound_role);
     for option in ["--single-transaction", "--jobs=2"] {
         let copy = elsewhere.sibling("");
         db.restore_into(&copy, &[option]);

@@ -11,6 +11,8 @@ mod audit_survival;
 mod audit_writer;
 mod backup;
 mod batch;
+mod bound;
+mod bound_clients;
 mod budgets;
 mod clean_up;
 mod decisions;

@@ -43,13 +43,15 @@ const CALLS: &[(&str, &[&str])] = &[
     ("list_packs()", &ROLES),
 ];
 
-/// The functions whose valid calls need a key, a token, a request or an envelope, and their roles.
+/// The functions whose valid calls need a key, a token, a request, an envelope or a role.
 const OTHER_FUNCTIONS: &[(&str, &[&str])] = &[
     ("set_rate_limit", &[ADMIN]),
     ("revoke_api_key", &[ADMIN]),
     ("retire_signing_key", &[ADMIN]),
     ("add_issuer", &[ADMIN]),
     ("drop_issuer", &[ADMIN]),
+    ("bind_role", &[ADMIN]),
+    ("unbind_role", &[ADMIN]),
     ("log_outcome", &[PEP]),
     ("decide", &[PEP]),
     ("settle", &[PEP]),
@@ -105,6 +107,20 @@ fn requests_are_read_by_approvers_and_auditors_and_their_text_by_approvers_alone
                 member.fails(&read, DENIED);
             }
         }
+    }
+}
+
+#[test]
+fn only_an_administrator_binds_and_unbinds_roles() {
+    let db = Db::new();
+    let role = db.login("agent", &[]).role;
+    for group in [PEP, APPROVER, AUDITOR, "pg_write_all_data"] {
+        let mut member = db.login(group, &[group]);
+        member.fails(
+            &format!("SELECT pg_policy.bind_role('{role}', 'bot')"),
+            DENIED,
+        );
+        member.fails(&format!("SELECT pg_policy.unbind_role('{role}')"), DENIED);
     }
 }
 

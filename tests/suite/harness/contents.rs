@@ -23,6 +23,8 @@ pub struct Populated {
     pub revoked_token: String,
     /// The hold on `refund_pending` with context `{"order": 7}`.
     pub pending_hold: String,
+    /// The login "bound", which is bound to agent "psql" with `app.tenant_id` pinned to "acme".
+    pub bound_role: String,
 }
 
 impl Db {
@@ -88,11 +90,16 @@ impl Db {
             "SELECT pg_policy.revoke_token('{jti}');
              SELECT pg_policy.add_issuer('https://idp.example', 'agents', {jwks})"
         ));
+        let bound_role = self.login("bound", &[]).role;
+        admin.run(&format!(
+            r#"SELECT pg_policy.bind_role('{bound_role}', 'psql', '{{"team": "data"}}', '{{"app.tenant_id": "acme"}}')"#
+        ));
         Populated {
             api_key: self.api_key_for("bot", "read"),
             token,
             revoked_token,
             pending_hold,
+            bound_role,
         }
     }
 }

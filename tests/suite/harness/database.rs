@@ -111,6 +111,11 @@ impl Db {
         self.connect(&self.name, &role)
     }
 
+    /// Logs in as a role that already exists, such as another database's.
+    pub fn login_as(&self, role: &str) -> Conn {
+        self.connect(&self.name, role)
+    }
+
     /// A client program, such as psql, aimed at this database as the superuser.
     pub fn program(&self, name: &str) -> Command {
         let mut command = Command::new(name);
