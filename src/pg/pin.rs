@@ -91,7 +91,9 @@ fn force(name: &CStr, value: &CStr, context: GucContext::Type) {
     // transactional, but yields to an earlier SET unless that is forgotten first.
     unsafe {
         let record = record(name);
-        ((*record).source, (*record).context) = (GucSource::PGC_S_DEFAULT, context);
+        // Never to the default source: from 16 on, the server keeps a list of the others.
+        ((*record).source, (*record).context) =
+            ((*record).source.min(GucSource::PGC_S_OVERRIDE), context);
         let (context, source, action) = (
             GucContext::PGC_SUSET,
             GucSource::PGC_S_OVERRIDE,
