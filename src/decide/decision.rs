@@ -25,7 +25,7 @@ pub struct Decision {
     pub mode: Mode,
     pub log_id: Option<Uuid>,
     pub policy_version: i64,
-    /// Ends the first reason for the caller, but may hold input and so is never logged.
+    /// Ends the first reason for the caller, but may hold input and so stays out of the audit log.
     pub quotation: Option<String>,
     /// The hold that this call waits for, or that answered it.
     pub request: Option<Request>,
@@ -190,10 +190,13 @@ impl Decision {
         self.extras.push((key, JsonText::of(value).into()));
     }
 
-    /// The error that stands for a decision that does not allow.
+    /// The error that stands for a decision that does not allow. It goes to the server log too,
+    /// so it is not for one that quotes the parser.
     pub fn refusal(&self) -> Error {
-        // An error goes to the server log too, so it leaves out the quotation.
-        let (log_id, reasons) = (self.log_id.unwrap_or_default(), self.reasons.join("; "));
+        let (log_id, reasons) = (
+            self.log_id.unwrap_or_default(),
+            self.shown_reasons().join("; "),
+        );
         match &self.request {
             Some(hold) if hold.status == Status::Pending => {
                 Error::refused(format!("held for approval: {reasons}"))

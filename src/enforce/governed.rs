@@ -69,11 +69,7 @@ impl Governed {
         ) = (parameters, needs_no_policy, true);
         let decision = statement.evaluate()?;
         if !decision.allowed {
-            // Ours, and not the parser's, so it quotes nothing.
-            return Err(match statement.inspection.error {
-                Some(cause) => decision.refusal().hint(cause),
-                None => decision.refusal(),
-            });
+            return Err(decision.refusal());
         }
         Ok(Rc::new(Self {
             statement: RefCell::new(statement),
@@ -102,7 +98,7 @@ impl Governed {
     pub fn extend(&self, more: Inspection) -> Result<()> {
         self.check_not_refused()?;
         let mut statement = self.statement.borrow_mut();
-        if !statement.inspection.absorb(more) {
+        if !statement.inspection.extend(more) {
             return Ok(());
         }
         statement.needs_no_policy = false;
@@ -163,9 +159,8 @@ impl Governed {
         self.max_rows.get().is_some()
     }
 
-    pub fn count_result(&self, rows: u64) -> Result<()> {
-        self.result_rows
-            .set(self.result_rows.get().saturating_add(rows));
+    pub fn count_result(&self) -> Result<()> {
+        self.result_rows.set(self.result_rows.get() + 1);
         match self.max_rows.get() {
             Some(cap) if self.result_rows.get() > cap => Err(Error::past_limit(format!(
                 "the result has more rows than policy allows: max_rows is {cap}"

@@ -18,6 +18,8 @@ pub enum Frame {
 #[derive(Default)]
 struct Work {
     frames: Vec<Frame>,
+    /// How many frames there were when a foreign key's query was entered.
+    foreign_key_depth: Option<usize>,
     /// The transaction's latest statement, which the further queries of its rules belong to.
     latest: Option<Rc<Governed>>,
     /// Its latest write, which deferred triggers are put down to.
@@ -36,7 +38,13 @@ pub struct Scope(());
 
 impl Scope {
     pub fn enter(frame: Frame) -> Self {
-        WORK.with_borrow_mut(|work| work.frames.push(frame));
+        let is_foreign_key = hooks::is_in_foreign_key();
+        WORK.with_borrow_mut(|work| {
+            work.foreign_key_depth = work
+                .foreign_key_depth
+                .or(is_foreign_key.then_some(work.frames.len()));
+            work.frames.push(frame);
+        });
         Self(())
     }
 
@@ -50,7 +58,12 @@ impl Scope {
 
 impl Drop for Scope {
     fn drop(&mut self) {
-        WORK.with_borrow_mut(|work| work.frames.pop());
+        WORK.with_borrow_mut(|work| {
+            work.frames.pop();
+            work.foreign_key_depth = work
+                .foreign_key_depth
+                .filter(|&depth| depth < work.frames.len());
+        });
     }
 }
 
@@ -58,6 +71,11 @@ pub fn is_idle() -> bool {
     WORK.with_borrow(|work| {
         work.frames.is_empty() && work.latest.is_none() && work.unsettled.is_empty()
     })
+}
+
+/// Whether a foreign key's query is running, so that what starts now is a trigger that it fired.
+pub fn is_under_foreign_key() -> bool {
+    WORK.with_borrow(|work| work.foreign_key_depth.is_some())
 }
 
 /// Notes a function for the statement that is starting; false if none is.

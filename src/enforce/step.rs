@@ -29,7 +29,6 @@ pub struct Work {
 pub enum Tally {
     None,
     CopiedIn(String),
-    CopiedOut,
     /// Nothing counts the rows that these remove, so the estimate stands.
     Emptied {
         statement_type: String,
@@ -50,7 +49,6 @@ impl Tally {
             .and_then(|operation| operation.relation.clone());
         match (statement.shape(), relation, found.rows) {
             (Shape::Copy { is_from: true, .. }, Some(relation), _) => Self::CopiedIn(relation),
-            (Shape::Copy { table: Some(_), .. }, ..) => Self::CopiedOut,
             (Shape::Utility { .. }, Some(relation), Some(rows @ 1..)) => Self::Emptied {
                 statement_type: found.statement_type.clone(),
                 relation,
@@ -114,8 +112,8 @@ impl Running for Run {
         self.work.governed.has_row_cap() && (is_copy || self.is_outermost)
     }
 
-    fn count_result(&self, rows: u64) -> Result<()> {
-        self.work.governed.count_result(rows)
+    fn count_result(&self) -> Result<()> {
+        self.work.governed.count_result()
     }
 
     fn end(mut self: Box<Self>, processed: u64) -> Result<()> {
@@ -126,7 +124,6 @@ impl Running for Run {
         match &self.tally {
             Tally::None => {}
             Tally::CopiedIn(relation) => governed.count_named("INSERT", relation, processed),
-            Tally::CopiedOut => governed.count_result(processed)?,
             Tally::Emptied {
                 statement_type,
                 relation,

@@ -254,9 +254,9 @@ impl Starting for Nested {
     fn started(self: Box<Self>, query: &Query<'_>) -> Result<Option<Rc<dyn Watched>>> {
         let governed = Rc::clone(&self.owner);
         drop(self);
-        let (mut usage, _) = query.usage([]);
-        let is_foreign_key = hooks::is_in_foreign_key();
+        let (mut usage, writes) = query.usage([]);
         // A foreign key's check shows nobody the row that it finds.
+        let is_foreign_key = hooks::is_in_foreign_key() && !scope::is_under_foreign_key();
         usage.accesses.retain(|access| {
             (access.action.is_write() || !is_foreign_key) && !exempt::is_harmless_catalog(access)
         });
@@ -264,9 +264,9 @@ impl Starting for Nested {
         if !query.is_only_explained() {
             usage.accesses.retain(|access| governed.is_new(access));
         }
-        if !usage.accesses.is_empty() {
+        if !usage.accesses.is_empty() || writes.iter().any(|write| !write.is_countable) {
             // Its rows will be counted, so they are not estimated.
-            let found = Inspection::of_accesses(&usage);
+            let found = Inspection::of_accesses(&usage, &writes);
             scope::keep_for_commit(&governed);
             governed.extend(if query.is_only_explained() {
                 found.explained()

@@ -126,9 +126,7 @@ impl Inspector<'_> {
 
 /// What reading all of a relation uses. It belongs in a sandbox.
 pub(super) fn reading_of(relation: Relation) -> Result<Usage> {
-    let quote = |identifier: &str| format!("\"{}\"", identifier.replace('"', "\"\""));
-    let (schema, name) = relation.name().unwrap_or_default();
-    let script = Script::parse(&format!("TABLE ONLY {}.{}", quote(&schema), quote(&name)))?;
+    let script = Script::parse(&relation.select(None))?;
     let statement = script.statements().next().expect("one statement");
     Ok(statement.analyze(&script).usage)
 }

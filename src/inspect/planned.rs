@@ -1,5 +1,6 @@
 //! Inspecting what the server is about to run, for which it has already done the work.
 
+use super::axes::{BlastRadius, Verb};
 use super::effects::Effects;
 use super::statement::Inspector;
 use super::{Inspection, Operation, usage};
@@ -15,15 +16,17 @@ impl Inspection {
         if !found.read_only {
             found.add_rows(usage::estimate(usage, writes));
         }
+        found.add_uncountable(writes);
         found
     }
 
     /// Its operations alone, for a query whose rows will be counted.
-    pub fn of_accesses(usage: &Usage) -> Self {
+    pub fn of_accesses(usage: &Usage, writes: &[Write]) -> Self {
         let mut found = Self::default();
         for access in &usage.accesses {
             found.add_access(access);
         }
+        found.add_uncountable(writes);
         found
     }
 
@@ -36,6 +39,23 @@ impl Inspection {
         found.functions.insert(function.qualified_name());
         found.add_call();
         found
+    }
+
+    /// Adds what nested code is about to do; false if none of it is new.
+    pub fn extend(&mut self, mut nested: Self) -> bool {
+        // Its rows will be counted. Until then it must not pass for an unknown number of deletions.
+        if self.rows.is_none() && nested.least_blast_radius < BlastRadius::Broad {
+            nested.verb = self.verb;
+        }
+        let is_broader = nested.least_blast_radius > self.least_blast_radius;
+        self.absorb(nested) || is_broader
+    }
+
+    fn add_uncountable(&mut self, writes: &[Write]) {
+        if writes.iter().any(|write| !write.is_countable) {
+            self.add_effect(Verb::Execute, BlastRadius::Broad);
+            self.add_rows(None);
+        }
     }
 
     /// For a table that is made to hold a query's rows.

@@ -78,7 +78,8 @@ pub fn of_session() -> Result<Standing> {
 }
 
 fn find(role: Role) -> Result<Option<Binding>> {
-    if !BINDINGS.exists() {
+    // `pg_upgrade` makes the table some time before its index.
+    if !BY_ROLE.exists() {
         return Ok(None);
     }
     BINDINGS.find(BY_ROLE, &[&role.oid()], Order::First, |row| {

@@ -114,6 +114,19 @@ impl Relation {
     }
 
     pub fn column_names(self, columns: &Columns) -> Vec<String> {
+        self.names_where(columns, |_| true)
+    }
+
+    /// Those that COPY takes when it is given no list.
+    pub fn copied_columns(self) -> Vec<String> {
+        self.names_where(&Columns::All, |column| column.attgenerated == 0)
+    }
+
+    fn names_where(
+        self,
+        columns: &Columns,
+        is_wanted: fn(&pg_sys::FormData_pg_attribute) -> bool,
+    ) -> Vec<String> {
         // SAFETY: the cache returns null for a column that is missing or dropped.
         let name = |number| unsafe {
             let row = pg_sys::SearchSysCacheAttNum(self.0.into(), number);
@@ -121,12 +134,8 @@ impl Relation {
                 cache: Cache::ATTNUM as i32,
                 tuple: row,
             })?;
-            Some(owned(
-                row.fixed::<pg_sys::FormData_pg_attribute>()
-                    .attname
-                    .data
-                    .as_ptr(),
-            ))
+            let column = row.fixed();
+            is_wanted(column).then(|| owned(column.attname.data.as_ptr()))
         };
         match columns {
             Columns::All => (1..=self.read(|row| row.relnatts).unwrap_or(0))
@@ -134,6 +143,20 @@ impl Relation {
                 .collect(),
             Columns::Numbered(numbers) => numbers.iter().copied().filter_map(name).collect(),
         }
+    }
+
+    /// The text of a query for its own rows, with these columns or all.
+    pub fn select(self, columns: Option<&[String]>) -> String {
+        let quote = |identifier: &String| format!("\"{}\"", identifier.replace('"', "\"\""));
+        let columns = columns.map_or("*".into(), |columns| {
+            columns.iter().map(quote).collect::<Vec<_>>().join(", ")
+        });
+        let (schema, name) = self.name().unwrap_or_default();
+        format!(
+            "SELECT {columns} FROM ONLY {}.{}",
+            quote(&schema),
+            quote(&name)
+        )
     }
 
     /// Its partitions and the tables that inherit from it, at any depth.

@@ -3,6 +3,7 @@
 //! The server's own work is never called through pgrx's guard, which would rebuild each `ERROR`
 //! and lose its position and constraint name. [`around`] passes errors on untouched.
 
+mod copy;
 mod counting;
 mod executor;
 mod parameters;
@@ -73,9 +74,9 @@ pub enum Step {
 /// pending, when nothing may call the server.
 pub trait Running {
     fn forbids_parallelism(&self) -> bool;
-    /// Whether the rows of this step are to be put to [`Running::count_result`].
+    /// Whether each row of this step is to be announced to [`Running::count_result`].
     fn limits_results(&self, is_copy: bool) -> bool;
-    fn count_result(&self, rows: u64) -> Result<()>;
+    fn count_result(&self) -> Result<()>;
     /// Takes the count in a utility statement's command tag.
     fn end(self: Box<Self>, processed: u64) -> Result<()>;
 }

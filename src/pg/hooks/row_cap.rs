@@ -47,7 +47,7 @@ unsafe extern "C-unwind" fn receive(row: *mut TupleTableSlot, this: *mut DestRec
     // SAFETY: the receiver is the first field of a `RowCap`, and the frame owns nothing.
     unsafe {
         let RowCap { next, running, .. } = *this.cast();
-        report::boundary(|| running.count_result(1));
+        report::boundary(|| running.count_result());
         (*next).receiveSlot.is_none_or(|receive| receive(row, next))
     }
 }

@@ -8,7 +8,7 @@ use pgrx::pg_sys::{
     QueryEnvironment,
 };
 
-use super::{around, on_duty, statement_text};
+use super::{around, copy, on_duty, statement_text};
 use crate::pg::report;
 use crate::pg::tree::{Script, Statement};
 
@@ -78,7 +78,7 @@ unsafe extern "C-unwind" fn on_utility(
     // SAFETY: the next hook gets what we were given, and a place for the count if there was none.
     // Whatever this frame owns is handed to `around` before anything can raise.
     unsafe {
-        let run = |completion| {
+        let run = |planned, completion| {
             next(
                 planned,
                 source,
@@ -90,24 +90,33 @@ unsafe extern "C-unwind" fn on_utility(
                 completion,
             )
         };
-        let running = on_duty().and_then(|warden| {
+        let watched = on_duty().and_then(|warden| {
             report::boundary(|| {
                 // A failed transaction takes only commands that end it, and has no catalog.
                 let is_own_statement = pg_sys::IsTransactionState()
                     && context != ProcessUtilityContext::PROCESS_UTILITY_SUBCOMMAND;
-                match Statement::new((*planned).utilityStmt).filter(|_| is_own_statement) {
-                    Some(statement) => warden.utility(&Utility {
+                let Some(statement) =
+                    Statement::new((*planned).utilityStmt).filter(|_| is_own_statement)
+                else {
+                    return Ok(None);
+                };
+                Ok(
+                    match warden.utility(&Utility {
                         statement,
                         planned: &*planned,
                         source,
                         parameters,
-                    }),
-                    None => Ok(None),
-                }
+                    })? {
+                        Some(running) if running.limits_results(true) => {
+                            Some((running, copy::through_query(planned, statement)?))
+                        }
+                        running => running.map(|running| (running, planned)),
+                    },
+                )
             })
         });
-        let Some(running) = running else {
-            return run(completion);
+        let Some((running, planned)) = watched else {
+            return run(planned, completion);
         };
         let mut own_completion = QueryCompletion::default();
         let completion = if completion.is_null() {
@@ -117,7 +126,7 @@ unsafe extern "C-unwind" fn on_utility(
         };
         around(
             running,
-            |_| run(completion),
+            |_| run(planned, completion),
             || {},
             |running| running.end((*completion).nprocessed),
         );

@@ -11,6 +11,8 @@ pub struct Write {
     pub action: Action,
     pub relation: Relation,
     pub rows: f64,
+    /// False where a foreign server does the whole write and is not asked how many rows it was.
+    pub is_countable: bool,
 }
 
 impl Analyzed {
@@ -93,6 +95,7 @@ unsafe fn writes(plan: &pg_sys::PlannedStmt) -> Vec<Write> {
                 action: Action::of_write(write.operation).expect("a write"),
                 relation: relation_at(plan.rtable, write.nominalRelation),
                 rows: (*write.plan.lefttree).plan_rows,
+                is_countable: write.canSetTag || write.fdwDirectModifyPlans.is_null(),
             });
         writes.collect()
     }

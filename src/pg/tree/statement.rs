@@ -124,6 +124,10 @@ impl<'a> Statement<'a> {
             .map(Self)
     }
 
+    pub(in crate::pg) fn node(self) -> *mut pg_sys::Node {
+        self.0.pointer()
+    }
+
     /// Such as `ALTER TABLE`. The server has one for every kind of statement that it has.
     pub fn tag(self) -> String {
         // SAFETY: returns a constant string for any node.

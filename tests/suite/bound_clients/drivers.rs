@@ -31,6 +31,10 @@ fn assert_reads_ran_and_mass_delete_was_held(shop: &Shop, seen: &Value) {
 fn psycopg_prepares_pipelines_and_copies_but_is_held_on_a_mass_delete() {
     stdout_of(Command::new(repository().join("scripts/install-packages")).arg("psycopg"));
     let shop = Shop::new();
+    // Nobody knows how much a COPY will send, so the risk pack wants it approved.
+    let copy = "COPY customers (name, tenant_id) FROM STDIN";
+    shop.agent().fails(copy, SqlState::INSUFFICIENT_PRIVILEGE);
+    shop.db.approver().approve(&shop.pending_request());
     // Debian's own Python is the one that sees Debian's psycopg.
     let seen = report_of(&mut shop.program("/usr/bin/python3"), "psycopg_session.py");
     assert_eq!(seen["pipelined_writes"], 3);
