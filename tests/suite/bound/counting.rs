@@ -365,7 +365,7 @@ fn small_nested_writes_run_and_are_charged_their_real_count() {
         &[
             "SELECT purge_orders(2)",
             &format!("DO $$ BEGIN {ONE_ROW}; END $$"),
-            "DELETE FROM orders WHERE customer_id = 2",
+            "DELETE FROM orders WHERE id = 0",
         ],
     );
     assert_eq!(shop.owner.count("orders"), 9989);

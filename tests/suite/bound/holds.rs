@@ -113,6 +113,18 @@ fn an_approved_block_or_function_runs_once() {
 }
 
 #[test]
+fn a_forbid_on_the_count_stops_an_approved_block() {
+    let mut shop = Shop::with_risk_pack();
+    let limit = r#"policy "p" forbid when { has context.rows and context.rows > 100 }"#;
+    shop.db.admin().load(limit);
+    let sql = "DO $$ BEGIN DELETE FROM orders; END $$";
+    let id = shop.assert_holds(sql);
+    assert_eq!(shop.pending(&id)["row_ceiling"], Value::Null);
+    shop.db.approver().approve(&id);
+    shop.assert_stops(sql, DENIED);
+}
+
+#[test]
 fn a_denied_hold_answers_with_the_approvers_note() {
     let mut shop = Shop::with_risk_pack();
     let id = shop.assert_holds("TRUNCATE orders");
