@@ -363,7 +363,7 @@ fn small_nested_writes_run_and_are_charged_their_real_count() {
     assert_all_run(
         &mut shop.agent(),
         &[
-            "SELECT purge_orders(2)",
+            "SELECT purge_orders(500)",
             &format!("DO $$ BEGIN {ONE_ROW}; END $$"),
             "DELETE FROM orders WHERE id = 0",
         ],
