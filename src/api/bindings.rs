@@ -6,7 +6,7 @@ use crate::pg::call::export;
 use crate::pg::role::Role;
 use crate::pg::trigger::{Proceed, Trigger};
 use crate::pg::{Pin, sql};
-use crate::store::bindings::{self, Standing};
+use crate::store::bindings;
 use crate::store::preload;
 use crate::{audit, limits};
 
@@ -20,7 +20,6 @@ fn bind_role(
     attributes: Option<Jsonb<'_>>,
     settings: Option<Jsonb<'_>>,
 ) -> Result<()> {
-    refuse_bound_caller()?;
     let principal_id = limits::id("principal_id", principal_id)?;
     let attributes = canonical::object("attributes", attributes.unwrap_or(Jsonb::EMPTY_OBJECT))?;
     let pins = settings.unwrap_or(Jsonb::EMPTY_OBJECT);
@@ -62,7 +61,8 @@ fn bind_role(
 }
 
 fn unbind_role(role: Role) -> Result<bool> {
-    refuse_bound_caller()?;
+    // Asked first, since a role that had unbound itself would pass later.
+    bindings::refuse_if_bound()?;
     let name = role.exists().then(|| role.name());
     audit::administration_if(
         bindings::remove(role)?,
@@ -112,12 +112,4 @@ fn way_out(role: Role) -> Result<Option<String>> {
                 format!("is a member of {name:?}, which {power}")
             })
         }))
-}
-
-/// Whatever it has been granted since, a bound role does not decide who is bound.
-fn refuse_bound_caller() -> Result<()> {
-    match bindings::of_session()? {
-        Standing::Free => Ok(()),
-        _ => Err(Error::refused("a bound role cannot change bindings")),
-    }
 }

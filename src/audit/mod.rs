@@ -30,6 +30,7 @@ use uuid::Uuid;
 use crate::error::{Error, Result};
 use crate::json::JsonText;
 use crate::pg::{self, Order, Table, process};
+use crate::store::bindings;
 use crate::store::changes::{self, Change};
 
 const LOG: Table = Table(c"audit_logs");
@@ -107,6 +108,8 @@ pub fn await_abandoned() -> Result<()> {
 
 /// Records a change that the caller's transaction makes, if and only if that commits.
 pub fn with_transaction(record: Record) -> Result<()> {
+    // Every change to rules and requests comes this way, and fails with its record.
+    bindings::refuse_if_bound()?;
     if LOG.is_uncommitted() {
         return commit(record.into(), Durability::Durable);
     }

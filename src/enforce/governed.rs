@@ -49,7 +49,10 @@ impl Governed {
         inspection.complete();
         inspection.statements = 1;
         inspection.database = catalog::database_name();
-        inspection.fingerprint = tree::fingerprint(&text)?;
+        inspection.fingerprint = match tree::fingerprint(&text) {
+            Err(error) if error.is_interruption() => return Err(error),
+            scanned => scanned.ok(),
+        };
         // Denied rather than failed, so that log_only still lets it through.
         if text.len() > limits::INPUT_BYTES {
             inspection.error = Some(limits::too_large("its text", limits::INPUT_BYTES).to_string());

@@ -3,8 +3,7 @@
 use super::statement::Inspector;
 use super::{Inspection, Operation, Unknown};
 use crate::error::Result;
-use crate::pg::catalog::{Function, Relation};
-use crate::pg::sandbox::Failure;
+use crate::pg::catalog::{self, Function, Relation};
 use crate::pg::tree::{Access, Action, Columns, Mentions, Name, Script, Statement, Usage};
 
 impl Inspection {
@@ -41,10 +40,16 @@ impl Inspector<'_> {
                 Ok(behind) => _ = found.absorb(behind),
                 Err(failure) => {
                     found.add_unknown_relation(action.as_str());
-                    if failure == Failure::Effect {
+                    found.add_failure(failure);
+                    let hides_code = || Ok(Relation::named(name).is_some_and(Relation::hides_code));
+                    if self.sandboxed_without_locks(hides_code)?.unwrap_or(true) {
                         found.add_call();
                     }
                 }
+            }
+            // Under another search path it may be any view at all.
+            if self.path_may_differ && name.schema.is_none() {
+                found.add_unknown_relation(action.as_str());
             }
         }
         self.add_mentioned_functions(&mut found, &mentions)?;
@@ -62,10 +67,20 @@ impl Inspector<'_> {
             return Ok(found);
         };
         let mut relations = vec![relation];
-        if relation.is_view() {
+        if relation.hides_code() {
             let usage = reading_of(relation)?;
             found.add_usage(&usage, &self.effects);
-            relations.extend(usage.accesses.iter().map(|access| access.relation));
+            relations.extend(
+                usage
+                    .accesses
+                    .iter()
+                    .map(|access| access.relation)
+                    .filter(|_| relation.is_view()),
+            );
+        }
+        if action.is_write() && relations.iter().any(|relation| relation.has_rules()) {
+            found.add_call();
+            found.add_unknown_relation(action.as_str());
         }
         for relation in relations {
             found.add_access(&Access {
@@ -83,11 +98,16 @@ impl Inspector<'_> {
         mentions: &Mentions,
     ) -> Result<()> {
         let look_up = || {
-            let mut has_unknown = false;
+            // A cast to a type of the database's own may run its functions and checks.
+            let mut has_unknown = mentions
+                .types
+                .iter()
+                .any(|name| catalog::is_built_in_type(name) == Some(false));
             let mut called = Vec::new();
             for name in &mentions.functions {
                 let candidates = Function::named(name);
-                if candidates.is_empty() {
+                // `uuid(x)` is a cast.
+                if candidates.is_empty() && catalog::is_built_in_type(name) != Some(true) {
                     has_unknown = true;
                     found.functions.insert(name.join("."));
                 }

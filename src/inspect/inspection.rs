@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::axes::{BlastRadius, Externality, Reversibility, Verb, danger};
 use super::operations::{Operation, Operations};
 use crate::limits;
+use crate::pg::catalog::Relation;
+use crate::pg::sandbox::Failure;
 
 /// Serialises as the result of `inspect_sql`. By default it describes nothing at all.
 #[derive(Clone, Serialize, Deserialize)]
@@ -33,6 +35,12 @@ pub struct Inspection {
     /// May quote the text, so it is returned but never logged.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+    /// Why its names did not resolve. Likewise never logged.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub warning: Option<String>,
+    /// It has effects even under a plain EXPLAIN.
+    #[serde(skip)]
+    pub(super) acts_when_planned: bool,
 }
 
 /// Rows that were really written: by relation, and then by statement type.
@@ -56,6 +64,8 @@ impl Default for Inspection {
             resolved: true,
             database: String::new(),
             error: None,
+            warning: None,
+            acts_when_planned: false,
         }
     }
 }
@@ -140,6 +150,18 @@ impl Inspection {
         self.operations.add(Operation::on_database("CALL"));
     }
 
+    /// Notes why the server could not analyse or plan something.
+    pub(super) fn add_failure(&mut self, failure: Failure) {
+        match failure {
+            Failure::Effect => {
+                self.add_call();
+                self.acts_when_planned = true;
+            }
+            Failure::Locked => self.warning = Some("a relation is locked".into()),
+            Failure::Other(message) => self.warning = Some(message),
+        }
+    }
+
     pub(super) fn add_rows(&mut self, rows: Option<i64>) {
         self.rows = self
             .rows
@@ -153,9 +175,13 @@ impl Inspection {
         let mut found = Self {
             functions: self.functions,
             resolved: self.resolved,
+            warning: self.warning,
             ..Self::default()
         };
         found.add_type("EXPLAIN");
+        if self.acts_when_planned {
+            found.add_failure(Failure::Effect);
+        }
         for operation in self
             .operations
             .into_iter()
@@ -190,6 +216,8 @@ impl Inspection {
         }
         self.read_only &= other.read_only;
         self.resolved &= other.resolved;
+        self.acts_when_planned |= other.acts_when_planned;
+        self.warning = self.warning.take().or(other.warning);
         self.functions.extend(std::mem::take(&mut other.functions));
         self.verb = self.verb.max(other.verb);
         self.reversibility = self.reversibility.max(other.reversibility);
@@ -213,11 +241,19 @@ impl Inspection {
                 };
                 if !self.operations.iter().any(is_same) {
                     let unknown = (!relation.contains('.')).then_some(super::Unknown::Schema);
-                    self.operations.add(Operation::unresolved(
-                        statement_type,
-                        Some(relation.clone()),
-                        unknown,
-                    ));
+                    let ancestors = Relation::qualified(relation)
+                        .map(Relation::ancestors)
+                        .unwrap_or_default();
+                    self.operations.add(Operation {
+                        parents: ancestors
+                            .into_iter()
+                            .filter_map(Relation::qualified_name)
+                            .collect(),
+                        ..Operation::unresolved(statement_type, Some(relation.clone()), unknown)
+                    });
+                }
+                if statement_type == "TRUNCATE" {
+                    self.add_effect(Verb::Delete, BlastRadius::Broad);
                 }
                 self.add_write(statement_type);
                 self.add_rows(Some(rows));
@@ -225,7 +261,8 @@ impl Inspection {
         }
     }
 
-    /// The type to put a relation's rows down to, when whoever counted them did not say.
+    /// The type to put a relation's rows down to, when whoever counted them did not say. Those of
+    /// a table that the statement does not write are a trigger's, and may well be deletions.
     pub fn write_type_of(&self, relation: &str) -> &str {
         let is_write = |operation: &&Operation| {
             operation.statement_type != "SELECT" && operation.relation.as_deref() == Some(relation)
@@ -233,6 +270,6 @@ impl Inspection {
         self.operations
             .iter()
             .find(is_write)
-            .map_or(&self.statement_type, |operation| &operation.statement_type)
+            .map_or("DELETE", |operation| &operation.statement_type)
     }
 }

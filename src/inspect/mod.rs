@@ -37,12 +37,14 @@ pub fn inspect(sql: &str) -> Result<Inspection> {
 fn read(sql: &str) -> Result<Inspection> {
     let script = Script::parse(sql)?;
     let mut inspector = Inspector::new(&script)?;
-    let mut whole = Inspection::default();
+    let mut whole = Inspection {
+        fingerprint: Some(tree::fingerprint(sql)?),
+        ..Inspection::default()
+    };
     for statement in script.statements() {
         process::check_for_interrupts();
         whole.absorb(inspector.next(statement)?);
         whole.statements += 1;
     }
-    whole.fingerprint = tree::fingerprint(sql)?;
     Ok(whole)
 }

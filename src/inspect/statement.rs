@@ -1,16 +1,20 @@
 //! One statement at a time: what kind it is, and what that kind does.
 
 use std::cell::Cell;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
+use std::time::Duration;
 
 use super::axes::{BlastRadius, Externality, Verb};
 use super::effects::Effects;
 use super::{Inspection, Operation, fallback, usage};
 use crate::error::Result;
+use crate::pg::Timeout;
 use crate::pg::catalog::Relation;
 use crate::pg::sandbox::{Barred, Failure, sandbox};
-use crate::pg::tree::{Access, Action, Columns, Endpoint, Name, Script, Shape, Statement};
+use crate::pg::tree::{
+    Access, Action, Analyzed, Columns, Endpoint, Name, Script, Shape, Statement, Write,
+};
 
 /// Commands whose tag ends in one of these reach beyond any one table.
 const SYSTEMIC: [&str; 7] = [
@@ -25,13 +29,19 @@ const SYSTEMIC: [&str; 7] = [
 /// Settings that change what a name means.
 const NAMING_SETTINGS: [&str; 3] = ["search_path", "role", "session_authorization"];
 
+const PLANNING_TIME: Duration = Duration::from_secs(2);
+
 pub struct Inspector<'a> {
     pub(super) script: &'a Script,
     pub(super) effects: Effects,
     barred: Barred,
-    prepared: HashMap<String, Statement<'a>>,
+    /// Each as it was when it was prepared.
+    prepared: HashMap<String, Inspection>,
     /// An earlier statement of the text may have changed what names mean.
-    pub(super) names_may_differ: bool,
+    names_may_differ: bool,
+    pub(super) path_may_differ: bool,
+    /// Planning has taken too long once, and is not tried again.
+    is_slow: Cell<bool>,
     /// We have waited for a lock in vain, and will not wait again for each later statement.
     is_blocked: Cell<bool>,
 }
@@ -46,6 +56,8 @@ impl<'a> Inspector<'a> {
             barred: Rc::new(move |function| for_sandbox.of(function)),
             prepared: HashMap::new(),
             names_may_differ: false,
+            path_may_differ: false,
+            is_slow: Cell::new(false),
             is_blocked: Cell::new(false),
         })
     }
@@ -53,20 +65,20 @@ impl<'a> Inspector<'a> {
     pub fn next(&mut self, statement: Statement<'a>) -> Result<Inspection> {
         let mut found = self.describe(statement)?;
         found.complete();
-        self.names_may_differ |= match statement.shape() {
+        match statement.shape() {
             Shape::Prepare { name, inner } => {
-                // A second PREPARE of a name fails, unless a DEALLOCATE came between.
-                self.prepared.insert(name, inner);
-                false
+                // A second PREPARE of a name fails unless it has been freed, so either may run.
+                let prepared = self.describe(inner)?;
+                self.prepared.entry(name).or_default().absorb(prepared);
             }
             Shape::Set { name } => {
-                name.is_none_or(|name| NAMING_SETTINGS.contains(&&*name.to_ascii_lowercase()))
+                self.path_may_differ |=
+                    name.is_none_or(|name| NAMING_SETTINGS.contains(&&*name.to_ascii_lowercase()));
             }
-            _ => {
-                found.least_blast_radius >= BlastRadius::Broad
-                    && !matches!(&*found.statement_type, "LOCK" | "TRUNCATE" | "SET")
-            }
-        };
+            _ if matches!(&*found.statement_type, "LOCK" | "TRUNCATE" | "SET") => {}
+            _ => self.names_may_differ |= found.least_blast_radius >= BlastRadius::Broad,
+        }
+        self.names_may_differ |= self.path_may_differ;
         Ok(found)
     }
 
@@ -112,7 +124,13 @@ impl<'a> Inspector<'a> {
             Shape::Explain { inner, runs: false } => found = self.explain(inner)?,
             Shape::Execute { name } => {
                 match self.prepared.get(&name) {
-                    Some(&inner) => found = self.describe(inner)?,
+                    Some(prepared) => {
+                        found = prepared.clone();
+                        // The server analyses it anew if its names have come to mean something else.
+                        if self.names_may_differ {
+                            found.add_unknown_relation(&found.statement_type.clone());
+                        }
+                    }
                     // What this session has prepared need not be what the executing one has.
                     None => {
                         found.add_opaque(kind);
@@ -213,12 +231,18 @@ impl<'a> Inspector<'a> {
             let mut found = Inspection::default();
             found.add_usage(&analyzed.usage, &self.effects);
             if !found.read_only && found.rows.is_some() {
-                let planned = usage::may_estimate(&analyzed.usage)
-                    .then(|| self.sandboxed(|| Ok(analyzed.plan_writes())));
-                match planned.transpose()? {
+                let planned = if usage::may_estimate(&analyzed.usage) {
+                    self.plan(&analyzed)?
+                } else {
+                    None
+                };
+                match planned {
                     Some(Ok(writes)) => found.add_rows(usage::estimate(&analyzed.usage, &writes)),
-                    Some(Err(Failure::Effect)) => found.add_call(),
-                    _ => found.add_rows(None),
+                    Some(Err(failure)) => {
+                        found.add_failure(failure);
+                        found.add_rows(None);
+                    }
+                    None => found.add_rows(None),
                 }
             }
             Ok(found)
@@ -228,14 +252,27 @@ impl<'a> Inspector<'a> {
             Ok(found) => found,
             Err(failure) => {
                 let mut found = Inspection::default();
-                if failure == Failure::Effect {
-                    found.add_call();
-                }
+                found.add_failure(failure);
                 found
             }
         };
         found.absorb(self.by_syntax(statement)?);
         Ok(found)
+    }
+
+    /// `None` if it takes too long: a short text can make the planner's work grow without bound.
+    fn plan(&self, analyzed: &Analyzed) -> Result<Option<Result<Vec<Write>, Failure>>> {
+        if self.is_slow.get() {
+            return Ok(None);
+        }
+        let timeout = Timeout::start(PLANNING_TIME);
+        let planned = self.sandboxed(|| Ok(analyzed.plan_writes()));
+        self.is_slow.set(timeout.is_up());
+        timeout.lift();
+        match planned {
+            Err(_) if self.is_slow.get() => Ok(None),
+            planned => planned.map(Some),
+        }
     }
 
     fn explain(&self, inner: Statement<'a>) -> Result<Inspection> {
@@ -318,27 +355,28 @@ impl<'a> Inspector<'a> {
             return Ok(Some(0));
         }
         let resolved = self.sandboxed(|| {
-            let mut targets = Vec::new();
+            let mut targets = BTreeMap::new();
             for name in names {
                 let relation = Relation::named(name);
                 if relation.is_none() || self.names_may_differ {
                     found.add_name(kind, name);
                 }
-                let with_its_table = relation
+                for relation in relation
                     .into_iter()
-                    .chain(relation.and_then(Relation::indexed_table));
-                targets.extend(with_its_table.map(|relation| (relation, name.with_children)));
+                    .chain(relation.and_then(Relation::indexed_table))
+                {
+                    *targets.entry(relation).or_default() |= name.with_children;
+                }
             }
-            if with_dependents {
+            let mut has_more = with_dependents;
+            while has_more {
                 let tables: Vec<_> = targets
-                    .iter()
-                    .flat_map(|&(table, _)| [vec![table], table.descendants()].concat())
+                    .keys()
+                    .flat_map(|&table| [vec![table], table.descendants()].concat())
                     .collect();
-                targets.extend(
-                    Relation::referencing(&tables)
-                        .into_iter()
-                        .map(|dependent| (dependent, false)),
-                );
+                let dependents = Relation::referencing(&tables);
+                has_more = !dependents.is_empty();
+                targets.extend(dependents.into_iter().map(|dependent| (dependent, false)));
             }
             let mut rows = found.resolved.then_some(0.0);
             for (relation, with_children) in targets {

@@ -107,6 +107,8 @@ impl Inspection {
             );
         if !is_part_of_a_write && effects.of(function) {
             self.add_call();
+            // The planner tries out whatever is not volatile.
+            self.acts_when_planned |= !function.is_volatile();
         }
         if matches!(
             &*name,
@@ -215,15 +217,22 @@ impl Followers {
         let mut left = vec![(first.clone(), 1.0)];
         while let Some((parent, parent_share)) = left.pop() {
             process::check_for_interrupts();
-            for cascade in parent.relation.cascades()? {
-                let changes_key = match &parent.columns {
-                    Columns::Numbered(changed) => {
-                        cascade.keys.iter().any(|key| changed.contains(key))
-                    }
-                    Columns::All => true,
-                };
+            let children = if parent.with_children {
+                parent.relation.descendants()
+            } else {
+                Vec::new()
+            };
+            let family = std::iter::once(parent.relation).chain(children);
+            let changed = parent.relation.column_names(&parent.columns);
+            for cascade in family
+                .map(Relation::cascades)
+                .collect::<Option<Vec<_>>>()?
+                .into_iter()
+                .flatten()
+            {
+                let changes_key = || cascade.keys.iter().any(|key| changed.contains(key));
                 let is_set_off = cascade.cause == parent.action
-                    && (parent.action == Action::Delete || changes_key);
+                    && (parent.action == Action::Delete || changes_key());
                 if is_set_off && seen.insert(cascade.effect.clone()) {
                     let share = parent_share * size(&cascade.effect)? / size(&parent)?.max(1.0);
                     self.accesses.push((cascade.effect.clone(), share));

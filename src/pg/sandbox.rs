@@ -24,12 +24,13 @@ thread_local! {
 }
 
 /// Why the work stopped.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, PartialEq)]
 pub enum Failure {
     /// It tried to change something.
     Effect,
     Locked,
-    Other,
+    /// The server's message, which may quote the text.
+    Other(String),
 }
 
 /// The outer error is one that must not be swallowed, such as a cancellation.
@@ -42,6 +43,10 @@ pub fn sandbox<T>(barred: &Barred, work: impl FnOnce() -> Result<T>) -> Result<R
         pg_sys::CurrentMemoryContext = context;
         let outer = BARRED.replace(Some(Rc::clone(barred)));
         pg_sys::XactReadOnly = true;
+        // The text is not being run, so its warnings, which may quote it, go nowhere.
+        let loud = (pg_sys::client_min_messages, pg_sys::log_min_messages);
+        pg_sys::client_min_messages = pg_sys::PGERROR as i32;
+        pg_sys::log_min_messages = loud.1.max(pg_sys::PGERROR as i32);
 
         let outcome = report::catch(|| {
             sql::set(
@@ -53,6 +58,7 @@ pub fn sandbox<T>(barred: &Barred, work: impl FnOnce() -> Result<T>) -> Result<R
         });
 
         BARRED.set(outer);
+        (pg_sys::client_min_messages, pg_sys::log_min_messages) = loud;
         pg_sys::RollbackAndReleaseCurrentSubTransaction();
         (pg_sys::CurrentMemoryContext, pg_sys::CurrentResourceOwner) = (context, owner);
         outcome
@@ -63,7 +69,7 @@ pub fn sandbox<T>(barred: &Barred, work: impl FnOnce() -> Result<T>) -> Result<R
         Err(error) => Ok(Err(match error.state() {
             State::ERRCODE_READ_ONLY_SQL_TRANSACTION => Failure::Effect,
             State::ERRCODE_LOCK_NOT_AVAILABLE => Failure::Locked,
-            _ => Failure::Other,
+            _ => Failure::Other(error.to_string()),
         })),
     }
 }

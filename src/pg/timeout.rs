@@ -19,6 +19,7 @@ unsafe extern "C-unwind" {
 
 /// If it is never lifted, the server does so when the statement fails.
 pub struct Timeout {
+    finish: i64,
     displaced: Option<i64>,
 }
 
@@ -34,9 +35,15 @@ impl Timeout {
                     STATEMENT_TIMEOUT,
                     displaced.map_or(finish, |earlier| earlier.min(finish)),
                 );
-                Self { displaced }
+                Self { finish, displaced }
             })
         }
+    }
+
+    /// Whether this limit has passed, and the session's own has not.
+    pub fn is_up(&self) -> bool {
+        let now = Timestamp::now().0;
+        now >= self.finish && self.displaced.is_none_or(|own| own > now)
     }
 
     pub fn lift(self) {

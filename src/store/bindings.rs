@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use super::preload;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::json::{JsonText, JsonbBuf};
 use crate::pg::role::Role;
 use crate::pg::{Cached, Order, Table, sql};
@@ -75,6 +75,17 @@ pub fn of_session() -> Result<Standing> {
     }
     known.borrow_mut().insert(roles, standing.clone());
     Ok(standing)
+}
+
+/// Whatever it has been granted since, a bound role has no say over what governs it.
+pub fn refuse_if_bound() -> Result<()> {
+    match of_session()? {
+        Standing::Free => Ok(()),
+        _ => Err(
+            Error::refused("a bound role cannot administer pg_policy or resolve requests")
+                .hint("Ask a person."),
+        ),
+    }
 }
 
 fn find(role: Role) -> Result<Option<Binding>> {

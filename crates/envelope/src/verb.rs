@@ -49,14 +49,19 @@ const CONJUNCTIONS: &str = "and or then";
 
 /// An unknown verb is never a read.
 pub(crate) fn canonical(verb: &str, ability: Option<&str>, irreversible: bool) -> &'static str {
-    if ability.is_some_and(names_a_delete) || goes_on_to_delete(verb) {
+    if ability.is_some_and(names_a_delete) || later_verbs(verb).any(|later| later == "delete") {
         return "delete";
     }
     // The whole comes first, since odd capitals would split it: `dElEtE`.
     let first_word = || words(verb).find(|word| !is_among(word, MANNERS));
-    meaning(verb.trim())
-        .or_else(|| meaning(first_word()?))
-        .unwrap_or(if irreversible { "delete" } else { "update" })
+    match meaning(verb.trim()).or_else(|| meaning(first_word()?)) {
+        Some("read") => later_verbs(verb)
+            .find(|&later| later != "read")
+            .unwrap_or("read"),
+        Some(known) => known,
+        None if irreversible => "delete",
+        None => "update",
+    }
 }
 
 fn meaning(word: &str) -> Option<&'static str> {
@@ -64,10 +69,10 @@ fn meaning(word: &str) -> Option<&'static str> {
     entry.map(|(verb, _)| *verb)
 }
 
-fn goes_on_to_delete(verb: &str) -> bool {
+fn later_verbs(verb: &str) -> impl Iterator<Item = &'static str> {
     words(verb)
         .skip_while(|word| !is_among(word, CONJUNCTIONS))
-        .any(|word| meaning(word) == Some("delete"))
+        .filter_map(meaning)
 }
 
 /// Goes by whole words, so `dropdown`, `undelete` and `list-deleted` name none.

@@ -78,6 +78,8 @@ fn verbs_map_by_their_first_word_in_any_convention() {
                 "rm -rf",
             ],
         ),
+        ("update", &["findOneAndUpdate", "search_and_replace"]),
+        ("create", &["get_or_create"]),
         ("execute", &["run", "InvokeFunction"]),
         ("transact", &["refund", "pay_invoice"]),
         ("emit", &["SendEmail", "publish"]),

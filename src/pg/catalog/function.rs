@@ -132,6 +132,19 @@ impl FromDatum<'_> for Function {
     }
 }
 
+/// Whether the name is that of a type, and if so whether `initdb` made it.
+pub fn is_built_in_type(parts: &[String]) -> Option<bool> {
+    // SAFETY: a look-up that is allowed to fail.
+    let oid = unsafe {
+        pg_sys::LookupTypeNameOid(
+            null_mut(),
+            pg_sys::makeTypeNameFromNameList(name_list(parts)?),
+            true,
+        )
+    };
+    (oid != pg_sys::InvalidOid).then(|| is_built_in(oid.into()))
+}
+
 /// `None` for a name with a database in it, which the server might refuse.
 fn name_list(parts: &[String]) -> Option<*mut pg_sys::List> {
     // SAFETY: each string is copied into the current memory context, as the list is.

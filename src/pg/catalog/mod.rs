@@ -3,7 +3,7 @@
 mod function;
 mod relation;
 
-pub use function::Function;
+pub use function::{Function, is_built_in_type};
 use pgrx::pg_sys::{self, Datum, Oid};
 pub use relation::Relation;
 

@@ -30,7 +30,7 @@ pub struct Relation(u32);
 pub struct Cascade {
     /// Deleting, or updating one of `keys`.
     pub cause: Action,
-    pub keys: Vec<i16>,
+    pub keys: Vec<String>,
     pub effect: Access,
 }
 
@@ -57,6 +57,21 @@ impl Relation {
                 pg_sys::RVROption::RVR_MISSING_OK,
                 None,
                 null_mut(),
+            )
+        };
+        (oid != pg_sys::InvalidOid).then(|| Self::new(oid))
+    }
+
+    /// By the name that policies use, and whatever the caller's privileges.
+    pub fn qualified(name: &str) -> Option<Self> {
+        let (schema, name) = name
+            .split_once('.')
+            .map(|(schema, name)| (c_string(schema), c_string(name)))?;
+        // SAFETY: look-ups that are allowed to fail.
+        let oid = unsafe {
+            pg_sys::get_relname_relid(
+                name.as_ptr(),
+                pg_sys::get_namespace_oid(schema.as_ptr(), true),
             )
         };
         (oid != pg_sys::InvalidOid).then(|| Self::new(oid))
@@ -98,6 +113,23 @@ impl Relation {
 
     pub fn is_partitioned(self) -> bool {
         self.kind() == pg_sys::RELKIND_PARTITIONED_TABLE
+    }
+
+    /// Whether using it can run code that the statement does not show.
+    pub fn hides_code(self) -> bool {
+        self.read(|row| row.relhasrules || row.relrowsecurity) == Some(true)
+    }
+
+    /// Besides the one that defines a view. True also if it is locked.
+    pub fn has_rules(self) -> bool {
+        // SAFETY: null or the relation's rules.
+        let count = |relation: pg_sys::Relation| {
+            unsafe { (*relation).rd_rules.as_ref() }.map_or(0, |rules| rules.numLocks)
+        };
+        self.read(|row| row.relhasrules) == Some(true)
+            && self
+                .open(count)
+                .is_none_or(|rules| rules > i32::from(self.is_view()))
     }
 
     pub fn has_row_security(self) -> bool {
@@ -225,7 +257,7 @@ impl Relation {
         }
     }
 
-    /// The tables that `TRUNCATE ... CASCADE` of these would also empty.
+    /// The other tables that have a foreign key to one of these.
     pub fn referencing(tables: &[Self]) -> Vec<Self> {
         // SAFETY: takes and returns lists of OIDs.
         unsafe {
@@ -241,6 +273,9 @@ impl Relation {
 
     /// `None` if it is locked.
     pub fn cascades(self) -> Option<Vec<Cascade>> {
+        if self.read(|row| row.relhastriggers) != Some(true) {
+            return Some(Vec::new());
+        }
         // SAFETY: the descriptor has `numtriggers` triggers. They are copied before any other
         // look-up, which could rebuild it.
         let triggers = self.open(|relation| unsafe {
@@ -278,7 +313,8 @@ impl Relation {
                 };
                 Some(Cascade {
                     cause,
-                    keys: key_columns(constraint, c"confkey"),
+                    keys: self
+                        .column_names(&Columns::Numbered(key_columns(constraint, c"confkey"))),
                     effect,
                 })
             });

@@ -4,12 +4,19 @@ use std::collections::BTreeSet;
 use std::ffi::c_void;
 use std::ptr::null_mut;
 
+use pgrx::pg_sys::ffi::pg_guard_ffi_boundary;
 use pgrx::pg_sys::{self, CmdType, NodeTag, Oid};
 
 use super::domains::{domain_checks, types_made, types_within};
 use super::{Node, Script, Statement, cast, children, nodes};
 use crate::pg::catalog::{Function, Relation};
 use crate::pg::process;
+
+unsafe extern "C-unwind" {
+    #[cfg_attr(feature = "pg14", link_name = "parse_variable_parameters")]
+    #[cfg_attr(not(feature = "pg14"), link_name = "setup_parse_variable_parameters")]
+    fn infer_parameters(state: *mut pg_sys::ParseState, types: *mut *mut Oid, count: *mut i32);
+}
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Action {
@@ -95,9 +102,8 @@ pub struct Analyzed {
 impl Statement<'_> {
     /// Takes locks and may run domain checks, so it belongs in a [`sandbox`](crate::pg::sandbox).
     pub fn analyze(self, script: &Script) -> Analyzed {
-        let (mut types, mut count) = (null_mut(), 0);
         // SAFETY: analysis and rewriting both scribble on their input, so the statement is copied,
-        // and the query is read before it is rewritten.
+        // and the query is read before it is rewritten. The parameters' types outlive the analysis.
         unsafe {
             let mut raw = pg_sys::RawStmt {
                 type_: NodeTag::T_RawStmt,
@@ -105,21 +111,13 @@ impl Statement<'_> {
                 stmt_location: 0,
                 stmt_len: 0,
             };
-            #[cfg(feature = "pg14")]
-            let mut query = pg_sys::parse_analyze_varparams(
-                &mut raw,
-                script.text.as_ptr(),
-                &mut types,
-                &mut count,
-            );
-            #[cfg(not(feature = "pg14"))]
-            let mut query = pg_sys::parse_analyze_varparams(
-                &mut raw,
-                script.text.as_ptr(),
-                &mut types,
-                &mut count,
-                null_mut(),
-            );
+            // `parse_analyze_varparams`, less the hook by which pg_stat_statements would keep the text.
+            let (mut types, mut count) = (null_mut(), 0);
+            let state = pg_sys::make_parsestate(null_mut());
+            (*state).p_sourcetext = script.text.as_ptr();
+            pg_guard_ffi_boundary(|| infer_parameters(state, &mut types, &mut count));
+            let mut query = pg_sys::transformTopLevelStmt(state, &mut raw);
+            pg_sys::free_parsestate(state);
             if let Some(select_into) = Node::new((*query).utilityStmt) {
                 let create = cast!(select_into, CreateTableAsStmt, T_CreateTableAsStmt);
                 query = create.expect("a query analyses to a query").query.cast();
@@ -254,6 +252,7 @@ impl Usage {
         type Needs = pg_sys::RTEPermissionInfo;
         // SAFETY: the caller's promise.
         for needs in unsafe { nodes(list).map(|node| &*node.pointer::<Needs>()) } {
+            let has = |privilege| needs.requiredPerms & pg_sys::AclMode::from(privilege) != 0;
             let update = if needs.updatedCols.is_null() {
                 Action::Lock
             } else {
@@ -265,7 +264,7 @@ impl Usage {
                 (pg_sys::ACL_UPDATE, update, needs.updatedCols),
                 (pg_sys::ACL_DELETE, Action::Delete, null_mut()),
             ] {
-                if needs.requiredPerms & pg_sys::AclMode::from(privilege) != 0 {
+                if has(privilege) {
                     let relation = Relation::new(needs.relid);
                     self.accesses.insert(Access {
                         action,
@@ -273,7 +272,7 @@ impl Usage {
                         // SAFETY: null, or a set of the same tree.
                         columns: unsafe { Columns::of(columns) },
                         with_children: needs.inh
-                            || action == Action::Insert && relation.is_partitioned(),
+                            || has(pg_sys::ACL_INSERT) && relation.is_partitioned(),
                         on_behalf_of: (needs.checkAsUser != pg_sys::InvalidOid)
                             .then(|| needs.checkAsUser.into()),
                     });

@@ -17,6 +17,8 @@ pub struct Mentions {
     pub operators: BTreeSet<Vec<String>>,
     /// The `f` of `t.f`: a column, or a function of the row.
     pub fields: BTreeSet<String>,
+    /// The targets of casts.
+    pub types: BTreeSet<Vec<String>>,
 }
 
 /// The names of one WITH clause, each with its position, and what was in sight outside it.
@@ -149,6 +151,12 @@ impl<'a> Walk<'a> {
                     self.found
                         .fields
                         .extend(fields.skip(1).last().and_then(Node::text));
+                }
+                NodeTag::T_TypeName => {
+                    _ = self
+                        .found
+                        .types
+                        .insert(parts((*node.pointer::<pg_sys::TypeName>()).names))
                 }
                 NodeTag::T_LockingClause => {
                     self.found.actions.insert(Action::Lock);

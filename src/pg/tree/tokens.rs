@@ -5,7 +5,7 @@ use std::ffi::{CStr, c_int};
 use pgrx::pg_sys;
 use sha2::{Digest, Sha256};
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::pg::{c_string, process, report, with_scratch_memory};
 
 // The scanner's first tokens have numbers that `parser/scanner.h` promises to keep.
@@ -21,14 +21,10 @@ unsafe extern "C" {
     static ScanKeywordTokens: [u16; 0];
 }
 
-/// A hash of the tokens, with every constant alike, and so without layout or comments. `None` if
-/// the text does not scan.
-pub fn fingerprint(text: &str) -> Result<Option<String>> {
+/// A hash of the tokens, with every constant alike, and so without layout or comments.
+pub fn fingerprint(text: &str) -> Result<String> {
     // The scanner holds nothing that an abort must release.
-    match with_scratch_memory(|| report::catch(|| Ok(hash_tokens(&c_string(text))))) {
-        Err(error) if error.is_interruption() => Err(error),
-        outcome => Ok(outcome.ok()),
-    }
+    with_scratch_memory(|| report::catch(|| Ok(hash_tokens(&c_string(text)))))
 }
 
 fn hash_tokens(source: &CStr) -> String {
@@ -81,6 +77,10 @@ fn scan(source: &CStr, mut visit: impl FnMut(c_int, &[u8])) {
             process::check_for_interrupts();
             match pg_sys::core_yylex(&mut value, &mut location, scanner) {
                 0 => break,
+                // Analysis would allocate for every number below it.
+                PARAMETER if value.ival > i32::from(u16::MAX) => {
+                    report::raise(Error::bad_argument("a parameter's number is over 65535"))
+                }
                 token
                     if IDENTIFIERS.contains(&token)
                         || token == OPERATOR

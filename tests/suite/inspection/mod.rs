@@ -8,6 +8,7 @@ mod decisions;
 mod declarations;
 mod fallback;
 mod holds;
+mod indirect;
 mod operations;
 mod oracle;
 mod safety;
