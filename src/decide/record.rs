@@ -82,6 +82,7 @@ fn details(facts: &Facts<'_>, decision: &Decision, settings: &Settings) -> Jsonb
 /// Goes by the text, which for a number can be far longer than its jsonb.
 fn is_short(value: Jsonb<'_>) -> bool {
     match value {
+        Jsonb::Null | Jsonb::Bool(_) => true,
         Jsonb::Text(text) => text.len() <= limits::ID_BYTES,
         _ => canonical::text("value", value, limits::NESTING, limits::ID_BYTES).is_ok(),
     }

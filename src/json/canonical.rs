@@ -33,7 +33,7 @@ pub fn text(argument: &str, value: Jsonb<'_>, depth: usize, bytes: usize) -> Res
     let mut writer = Writer {
         argument,
         bytes,
-        out: Vec::with_capacity(128),
+        out: Vec::with_capacity(512),
     };
     writer.value(value, depth)?;
     String::from_utf8(writer.out).map(JsonText).map_err(|_| {
@@ -84,6 +84,12 @@ impl Writer<'_> {
 
     fn string(&mut self, text: &[u8]) -> Result<()> {
         self.make_room(text.len())?;
+        if text.iter().all(|&byte| byte >= b' ' && byte != b'"' && byte != b'\\') {
+            self.out.push(b'"');
+            self.out.extend_from_slice(text);
+            self.out.push(b'"');
+            return Ok(());
+        }
         match str::from_utf8(text) {
             Ok(text) => serde_json::to_writer(&mut self.out, text).expect("a Vec takes any write"),
             // Left as it is, for the check on the whole text to name.

@@ -15,7 +15,7 @@ impl JsonText {
 
     /// In lower-case hex.
     pub fn sha256(&self) -> String {
-        hex::encode(Sha256::digest(&self.0))
+        format!("{:x}", Sha256::digest(&self.0))
     }
 }
 
