@@ -79,8 +79,9 @@ fn is_harmless_setting(name: &str) -> bool {
 
 /// Whether a read only asks the catalog what the schema or the session is like.
 pub fn is_look_up(usage: &Usage, query: &Query<'_>) -> bool {
-    let is_plain =
-        |function: &Function| function.is_built_in() && !lists(TELLING_FUNCTIONS, &function.name());
+    let is_plain = |function: &Function| {
+        function.is_built_in() && !is_telling(*function) && !function.name().starts_with("pg_sleep")
+    };
     let asks_something = || {
         !usage.accesses.is_empty()
             || query.returns_only_oids()
@@ -92,6 +93,11 @@ pub fn is_look_up(usage: &Usage, query: &Query<'_>) -> bool {
     usage.accesses.iter().all(is_harmless_catalog)
         && asks_something()
         && usage.functions.iter().all(is_plain)
+}
+
+/// Whether it shows what one of those catalogs does.
+pub fn is_telling(function: Function) -> bool {
+    function.is_built_in() && lists(TELLING_FUNCTIONS, &function.name())
 }
 
 pub fn is_harmless_catalog(access: &Access) -> bool {

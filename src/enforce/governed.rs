@@ -134,6 +134,11 @@ impl Governed {
         self.is_unsettled.get() || self.refusal.borrow().is_some()
     }
 
+    /// For when it is given deferred work, which another statement may have set off.
+    pub fn close_approval(&self) {
+        self.statement.borrow_mut().close_approval();
+    }
+
     pub fn has_written(&self) -> bool {
         !self.counts.borrow().is_empty()
     }

@@ -22,7 +22,7 @@ struct Work {
     foreign_key_depth: Option<usize>,
     /// The transaction's latest statement, which the further queries of its rules belong to.
     latest: Option<Rc<Governed>>,
-    /// Its latest write, which deferred triggers are put down to.
+    /// The latest that wrote rows, which deferred triggers are put down to.
     latest_write: Option<Rc<Governed>>,
     /// Those that must be looked at again before it commits.
     unsettled: Vec<Rc<Governed>>,
@@ -99,8 +99,10 @@ pub fn running() -> Option<Rc<Governed>> {
 /// The statement on whose behalf something now runs, if it is not a statement of its own.
 pub fn owner() -> Option<Rc<Governed>> {
     running().or_else(|| {
-        WORK.with_borrow(|work| work.latest_write.clone())
+        let writer = WORK.with_borrow(|work| work.latest_write.clone());
+        writer
             .filter(|_| hooks::is_in_trigger())
+            .inspect(|writer| writer.close_approval())
     })
 }
 
@@ -108,16 +110,14 @@ pub fn latest() -> Option<Rc<Governed>> {
     WORK.with_borrow(|work| work.latest.clone())
 }
 
-/// Notes that a statement has been at work.
+/// Notes that a statement has run to its end.
 pub fn remember(statement: &Rc<Governed>) {
-    let is_write = statement.inspect(|found| !found.read_only);
     WORK.with_borrow_mut(|work| {
         work.latest = Some(Rc::clone(statement));
-        if is_write {
+        if statement.has_written() {
             work.latest_write = Some(Rc::clone(statement));
         }
     });
-    keep_for_commit(statement);
 }
 
 pub fn keep_for_commit(statement: &Rc<Governed>) {

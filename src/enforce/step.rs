@@ -48,8 +48,8 @@ impl Tally {
             .min_by_key(|operation| operation.parents.len())
             .and_then(|operation| operation.relation.clone());
         match (statement.shape(), relation, found.rows) {
-            (Shape::Copy { is_from: true, .. }, Some(relation), _) => Self::CopiedIn(relation),
-            (Shape::Utility { .. }, Some(relation), Some(rows @ 1..)) => Self::Emptied {
+            (Shape::Copy(copy), Some(relation), _) if copy.is_from => Self::CopiedIn(relation),
+            (Shape::Utility(_), Some(relation), Some(rows @ 1..)) => Self::Emptied {
                 statement_type: found.statement_type.clone(),
                 relation,
                 rows: rows.unsigned_abs(),
@@ -73,7 +73,7 @@ impl Work {
         let is_outermost =
             scope::running().is_none_or(|running| !Rc::ptr_eq(&running, &self.governed));
         if is_outermost {
-            scope::remember(&self.governed);
+            scope::keep_for_commit(&self.governed);
         }
         let timeout = self
             .governed
@@ -131,11 +131,15 @@ impl Running for Run {
             } => governed.count_named(statement_type, relation, *rows),
         }
         if self.is_outermost {
-            scope::remember(governed);
             // What deferred triggers write is looked at all together, just before the commit.
             if self.is_last && (self.work.part == Part::Own || !hooks::is_in_trigger()) {
                 governed.settle()?;
             }
+            // Only now, so that a statement which fails does not displace one that stands.
+            if self.is_last {
+                scope::remember(governed);
+            }
+            scope::keep_for_commit(governed);
         }
         self.has_ended = true;
         Ok(())

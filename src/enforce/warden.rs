@@ -35,7 +35,11 @@ impl Warden for Enforcer {
                 _scope: scope,
             })));
         }
-        let Some((binding, _)) = governing()? else {
+        // The deferred check of a foreign key, for a write that was not governed.
+        if hooks::is_in_foreign_key() && hooks::is_in_trigger() {
+            return Ok(None);
+        }
+        let Some(binding) = governing()? else {
             return Ok(None);
         };
         Ok(Some(Box::new(Own {
@@ -66,9 +70,15 @@ impl Warden for Enforcer {
             owner.extend(inspection)?;
             (owner, Part::Nested, tally)
         } else {
-            let Some((binding, _)) =
-                governing()?.filter(|&(_, is_login)| !exempt::is_routine(statement, is_login))
-            else {
+            let is_routine = match standing()? {
+                Standing::Free => true,
+                Standing::Bound { is_login, .. } => exempt::is_routine(statement, is_login),
+                // A pooler that has put such a role on must be able to take it off.
+                Standing::BoundElsewhere { is_login } => {
+                    !is_login && exempt::is_routine(statement, false)
+                }
+            };
+            let Some(binding) = (if is_routine { None } else { governing()? }) else {
                 return Ok(None);
             };
             let inspection = inspect()?;
@@ -105,8 +115,8 @@ impl Warden for Enforcer {
             return Ok(());
         }
         match scope::running() {
-            Some(owner) if is_hidden_effect(&owner, function) => {
-                owner.extend(Inspection::of_call(function))
+            Some(owner) if is_hidden_effect(&owner, function) || exempt::is_telling(function) => {
+                owner.extend(Inspection::of_call(function, &owner.effects))
             }
             Some(_) => Ok(()),
             None => call_outside_any_statement(function),
@@ -140,16 +150,16 @@ fn standing() -> Result<Standing> {
     Ok(standing)
 }
 
-/// The binding that governs a new statement, and whether it is the login's.
-fn governing() -> Result<Option<(Rc<Binding>, bool)>> {
+/// The binding that governs a new statement.
+fn governing() -> Result<Option<Rc<Binding>>> {
     match standing()? {
         Standing::Free => Ok(None),
         _ if process::is_parallel_worker() => Err(Error::refused(
             "a bound role cannot run SQL in a parallel worker",
         )
         .hint("Mark the function that does so PARALLEL UNSAFE.")),
-        Standing::Bound { binding, is_login } => Ok(Some((binding, is_login))),
-        Standing::BoundElsewhere => Err(Error::refused(
+        Standing::Bound { binding, .. } => Ok(Some(binding)),
+        Standing::BoundElsewhere { .. } => Err(Error::refused(
             "this role is bound by pg_policy, but not in this database",
         )
         .hint("Connect to the database where it is bound, or have it bound here too.")),
@@ -176,10 +186,13 @@ fn call_outside_any_statement(function: Function) -> Result<()> {
         return Ok(());
     }
     let effects = Effects::current()?;
-    if !effects.of(function) {
+    if !effects.of(function) && !exempt::is_telling(function) {
         return Ok(());
     }
-    let (mut inspection, text) = (Inspection::of_call(function), hooks::client_text());
+    let (mut inspection, text) = (
+        Inspection::of_call(function, &effects),
+        hooks::client_text(),
+    );
     if text.is_none() {
         inspection.error = Some(
             "the function-call protocol hides its arguments; call the function with SELECT".into(),
@@ -211,6 +224,11 @@ impl Starting for Own {
             inspection = inspection.explained();
         } else if query.creates_table() {
             inspection.add_creation();
+        }
+        if query.can_run_again() && !inspection.read_only {
+            inspection.error = Some(
+                "a cursor that can scroll would repeat its effects; declare it NO SCROLL".into(),
+            );
         }
         let governed = match scope::latest().filter(|_| query.continues_statement()) {
             Some(latest) => {
@@ -264,16 +282,15 @@ impl Starting for Nested {
         if !query.is_only_explained() {
             usage.accesses.retain(|access| governed.is_new(access));
         }
-        if !usage.accesses.is_empty() || writes.iter().any(|write| !write.is_countable) {
-            // Its rows will be counted, so they are not estimated.
-            let found = Inspection::of_accesses(&usage, &writes);
-            scope::keep_for_commit(&governed);
-            governed.extend(if query.is_only_explained() {
-                found.explained()
-            } else {
-                found
-            })?;
+        // Its rows will be counted, so they are not estimated.
+        let mut found = Inspection::of_accesses(&usage, &writes);
+        if query.is_only_explained() {
+            found = found.explained();
+        } else if query.creates_table() {
+            found.add_creation();
         }
+        scope::keep_for_commit(&governed);
+        governed.extend(found)?;
         Ok(Some(Rc::new(Work {
             governed,
             part: Part::Nested,

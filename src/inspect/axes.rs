@@ -37,7 +37,7 @@ impl BlastRadius {
 }
 
 /// Statement types from the least dangerous up. The gap is every other command.
-const BY_DANGER: [&str; 26] = [
+const BY_DANGER: [&str; 28] = [
     "BEGIN",
     "START",
     "SAVEPOINT",
@@ -64,6 +64,8 @@ const BY_DANGER: [&str; 26] = [
     "GRANT",
     "ALTER",
     "TRUNCATE",
+    "DROP",
+    "UNKNOWN",
 ];
 
 /// Where a statement type stands among the others.
@@ -71,8 +73,6 @@ pub fn danger(statement_type: &str, is_read_only: bool) -> usize {
     let place = |wanted| BY_DANGER.iter().position(|known| *known == wanted);
     let other = place("").unwrap_or_default();
     match statement_type {
-        "UNKNOWN" => BY_DANGER.len() + 1,
-        "DROP" => BY_DANGER.len(),
         // COMMIT PREPARED must not hide behind a SELECT, which always means read-only.
         "COMMIT" | "ROLLBACK" if !is_read_only => other,
         // Of several transaction commands, the first names the text.

@@ -34,10 +34,10 @@ impl Inspection {
         Inspector::new(script)?.next(statement)
     }
 
-    pub fn of_call(function: Function) -> Self {
+    pub fn of_call(function: Function, effects: &Effects) -> Self {
         let mut found = Self::default();
-        found.functions.insert(function.qualified_name());
-        found.add_call();
+        found.add_type("SELECT");
+        found.add_function(function, effects);
         found
     }
 

@@ -1,31 +1,18 @@
 //! One statement at a time: what kind it is, and what that kind does.
 
 use std::cell::Cell;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::axes::{BlastRadius, Externality, Verb};
+use super::axes::BlastRadius;
 use super::effects::Effects;
-use super::{Inspection, Operation, fallback, usage};
+use super::{Inspection, usage};
 use crate::error::Result;
 use crate::pg::Timeout;
-use crate::pg::catalog::Relation;
 use crate::pg::sandbox::{Barred, Failure, sandbox};
-use crate::pg::tree::{
-    Access, Action, Analyzed, Columns, Endpoint, Name, Script, Shape, Statement, Write,
-};
+use crate::pg::tree::{Analyzed, Script, Shape, Statement, Write};
 
-/// Commands whose tag ends in one of these reach beyond any one table.
-const SYSTEMIC: [&str; 7] = [
-    "DATABASE",
-    "SCHEMA",
-    "ROLE",
-    "SYSTEM",
-    "OWNED",
-    "TABLESPACE",
-    "LOAD",
-];
 /// Settings that change what a name means.
 const NAMING_SETTINGS: [&str; 3] = ["search_path", "role", "session_authorization"];
 
@@ -38,7 +25,7 @@ pub struct Inspector<'a> {
     /// Each as it was when it was prepared.
     prepared: HashMap<String, Inspection>,
     /// An earlier statement of the text may have changed what names mean.
-    names_may_differ: bool,
+    pub(super) names_may_differ: bool,
     pub(super) path_may_differ: bool,
     /// Planning has taken too long once, and is not tried again.
     is_slow: Cell<bool>,
@@ -102,7 +89,7 @@ impl<'a> Inspector<'a> {
         sandbox(&self.barred, work)
     }
 
-    fn describe(&self, statement: Statement<'a>) -> Result<Inspection> {
+    pub(super) fn describe(&self, statement: Statement<'a>) -> Result<Inspection> {
         let tag = statement.tag();
         let kind = tag
             .split(' ')
@@ -139,33 +126,7 @@ impl<'a> Inspector<'a> {
                 }
                 self.add_mentioned_functions(&mut found, &statement.mentions())?;
             }
-            Shape::Copy {
-                table,
-                columns,
-                query,
-                is_from,
-                endpoint,
-            } => {
-                if let Some(query) = query {
-                    found = self.describe(query)?;
-                    found.complete();
-                }
-                if let Some(table) = table {
-                    self.add_copied(&mut found, &table, &columns, is_from)?;
-                } else {
-                    found.operations.add(Operation::on_database(kind));
-                }
-                found.add_type(kind);
-                if is_from || endpoint != Endpoint::Client {
-                    found.add_opaque(kind);
-                }
-                if endpoint == Endpoint::Program {
-                    found.add_effect(Verb::Execute, BlastRadius::Systemic);
-                }
-                if !is_from && endpoint != Endpoint::Client {
-                    found.externality = Externality::Outbound;
-                }
-            }
+            Shape::Copy(copy) => found = self.copy(copy)?,
             // Inside a read-only transaction, this lifts it as SET TRANSACTION would.
             Shape::Transaction {
                 allows_writes: true,
@@ -179,48 +140,10 @@ impl<'a> Inspector<'a> {
                 found.add_opaque(kind)
             }
             // A cursor's query was judged when it was declared.
-            Shape::Utility { .. } if matches!(kind, "SHOW" | "FETCH" | "MOVE" | "CLOSE") => {
+            Shape::Utility(_) if matches!(kind, "SHOW" | "FETCH" | "MOVE" | "CLOSE") => {
                 found.add_type(kind)
             }
-            Shape::Utility {
-                targets,
-                created,
-                query,
-                truncates_dependents,
-            } => {
-                if let Some(query) = query {
-                    found = self.describe(query)?;
-                }
-                let is_systemic = SYSTEMIC.contains(&tag.rsplit(' ').next().unwrap_or_default())
-                    && kind != "IMPORT";
-                let blast_radius = if is_systemic {
-                    BlastRadius::Systemic
-                } else {
-                    BlastRadius::Broad
-                };
-                let destroys = matches!(kind, "DROP" | "TRUNCATE");
-                found.add_effect(
-                    if destroys {
-                        Verb::Delete
-                    } else {
-                        Verb::Execute
-                    },
-                    blast_radius,
-                );
-                found.add_type(kind);
-                let empties_tables = destroys && matches!(&*tag, "TRUNCATE TABLE" | "DROP TABLE");
-                let rows = self.add_targets(
-                    &mut found,
-                    kind,
-                    &targets,
-                    truncates_dependents,
-                    empties_tables,
-                )?;
-                found.add_rows(rows.filter(|_| destroys && !is_systemic));
-                if let Some(name) = created {
-                    self.add_created(&mut found, &name)?;
-                }
-            }
+            Shape::Utility(command) => found = self.command(&tag, kind, command)?,
         }
         Ok(found)
     }
@@ -279,144 +202,12 @@ impl<'a> Inspector<'a> {
         let mut found = self.describe(inner)?.explained();
         // The arguments of EXECUTE are worked out even for a plan.
         let execute = match inner.shape() {
-            Shape::Utility {
-                query: Some(query), ..
-            } => query,
+            Shape::Utility(command) => command.query.unwrap_or(inner),
             _ => inner,
         };
         if matches!(execute.shape(), Shape::Execute { .. }) {
             self.add_mentioned_functions(&mut found, &execute.mentions())?;
         }
         Ok(found)
-    }
-
-    fn add_copied(
-        &self,
-        found: &mut Inspection,
-        table: &Name,
-        columns: &[String],
-        is_from: bool,
-    ) -> Result<()> {
-        let action = if is_from {
-            Action::Insert
-        } else {
-            Action::Select
-        };
-        for statement_type in ["COPY", action.as_str()] {
-            let mut part = Inspection::default();
-            self.add_targets(
-                &mut part,
-                statement_type,
-                std::slice::from_ref(table),
-                false,
-                false,
-            )?;
-            for mut operation in part.operations {
-                if !columns.is_empty() {
-                    operation
-                        .columns
-                        .iter_mut()
-                        .for_each(|all| all.retain(|column| columns.contains(column)));
-                }
-                found.operations.add(operation);
-            }
-            found.resolved &= part.resolved;
-        }
-        // Row security makes a query of it.
-        let guarded = || {
-            Relation::named(table)
-                .filter(|table| table.has_row_security())
-                .map(fallback::reading_of)
-                .transpose()
-        };
-        match self.sandboxed(guarded)? {
-            Ok(None) => {}
-            Ok(Some(mut usage)) => {
-                usage
-                    .accesses
-                    .retain(|access| Some(access.relation) != Relation::named(table));
-                found.add_usage(&usage, &self.effects);
-            }
-            Err(_) => found.add_unknown_relation("COPY"),
-        }
-        Ok(())
-    }
-
-    /// Returns the rows that the targets hold, where that is asked and can be told; else zero.
-    fn add_targets(
-        &self,
-        found: &mut Inspection,
-        kind: &str,
-        names: &[Name],
-        with_dependents: bool,
-        counts_rows: bool,
-    ) -> Result<Option<i64>> {
-        if names.is_empty() {
-            return Ok(Some(0));
-        }
-        let resolved = self.sandboxed(|| {
-            let mut targets = BTreeMap::new();
-            for name in names {
-                let relation = Relation::named(name);
-                if relation.is_none() || self.names_may_differ {
-                    found.add_name(kind, name);
-                }
-                for relation in relation
-                    .into_iter()
-                    .chain(relation.and_then(Relation::indexed_table))
-                {
-                    *targets.entry(relation).or_default() |= name.with_children;
-                }
-            }
-            let mut has_more = with_dependents;
-            while has_more {
-                let tables: Vec<_> = targets
-                    .keys()
-                    .flat_map(|&table| [vec![table], table.descendants()].concat())
-                    .collect();
-                let dependents = Relation::referencing(&tables);
-                has_more = !dependents.is_empty();
-                targets.extend(dependents.into_iter().map(|dependent| (dependent, false)));
-            }
-            let mut rows = found.resolved.then_some(0.0);
-            for (relation, with_children) in targets {
-                found.add_relation(kind, relation, &Columns::All, with_children);
-                let is_readable =
-                    || Access::new(Action::Delete, relation, Columns::NONE).is_readable();
-                let own = || {
-                    is_readable()
-                        .then(|| usage::family_rows(relation, with_children))
-                        .flatten()
-                };
-                rows = rows.and_then(|rows| Some(rows + if counts_rows { own()? } else { 0.0 }));
-            }
-            Ok(rows.map(|rows: f64| rows.round() as i64))
-        })?;
-        if resolved.is_err() {
-            names.iter().for_each(|name| found.add_name(kind, name));
-            found.add_unknown_relation(kind);
-        }
-        Ok(resolved.ok().flatten())
-    }
-
-    fn add_created(&self, found: &mut Inspection, name: &Name) -> Result<()> {
-        let schema = self
-            .sandboxed(|| Ok(Relation::schema_for(name)))?
-            .ok()
-            .flatten();
-        let schema = name
-            .schema
-            .clone()
-            .or(schema.filter(|_| !self.names_may_differ));
-        let was_resolved = found.resolved && schema.is_some();
-        found.add_name(
-            "CREATE",
-            &Name {
-                schema,
-                ..name.clone()
-            },
-        );
-        found.resolved = was_resolved;
-        Ok(())
     }
 }

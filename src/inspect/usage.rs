@@ -64,12 +64,7 @@ impl Inspection {
     ) {
         // A child has its parent's columns by name, though not by number.
         let columns: BTreeSet<_> = relation.column_names(columns).into_iter().collect();
-        let children = if with_children {
-            relation.descendants()
-        } else {
-            Vec::new()
-        };
-        for member in std::iter::once(relation).chain(children) {
+        for member in relation.family(with_children) {
             process::check_for_interrupts();
             let Some(name) = member.qualified_name() else {
                 continue;
@@ -110,20 +105,22 @@ impl Inspection {
             // The planner tries out whatever is not volatile.
             self.acts_when_planned |= !function.is_volatile();
         }
-        if matches!(
-            &*name,
-            "pg_catalog.pg_stat_get_activity" | "pg_catalog.pg_stat_get_backend_activity"
-        ) {
-            // The view is no more than a call of the function.
-            let view =
-                Operation::unresolved("SELECT", Some("pg_catalog.pg_stat_activity".into()), None);
-            if !self
+        // These show what a catalog does, so a rule on the catalog covers them.
+        let catalog = match &*name {
+            "pg_catalog.pg_stat_get_activity" | "pg_catalog.pg_stat_get_backend_activity" => {
+                Some("pg_catalog.pg_stat_activity".to_owned())
+            }
+            "pg_catalog.lo_get" => Some("pg_catalog.pg_largeobject".to_owned()),
+            _ => None,
+        };
+        if catalog.is_some()
+            && !self
                 .operations
                 .iter()
-                .any(|known| known.relation == view.relation)
-            {
-                self.operations.add(view);
-            }
+                .any(|known| known.relation == catalog)
+        {
+            self.operations
+                .add(Operation::unresolved("SELECT", catalog, None));
         }
         self.functions.insert(name);
     }
@@ -174,13 +171,9 @@ pub(super) fn estimate(usage: &Usage, writes: &[Write]) -> Option<i64> {
 
 /// A table's rows with its children's; `None` if one of them is locked.
 pub(super) fn family_rows(relation: Relation, with_children: bool) -> Option<f64> {
-    let children = if with_children {
-        relation.descendants()
-    } else {
-        Vec::new()
-    };
-    std::iter::once(relation)
-        .chain(children)
+    relation
+        .family(with_children)
+        .into_iter()
         .map(Relation::estimated_rows)
         .sum()
 }
@@ -217,12 +210,7 @@ impl Followers {
         let mut left = vec![(first.clone(), 1.0)];
         while let Some((parent, parent_share)) = left.pop() {
             process::check_for_interrupts();
-            let children = if parent.with_children {
-                parent.relation.descendants()
-            } else {
-                Vec::new()
-            };
-            let family = std::iter::once(parent.relation).chain(children);
+            let family = parent.relation.family(parent.with_children).into_iter();
             let changed = parent.relation.column_names(&parent.columns);
             for cascade in family
                 .map(Relation::cascades)

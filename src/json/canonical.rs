@@ -84,7 +84,10 @@ impl Writer<'_> {
 
     fn string(&mut self, text: &[u8]) -> Result<()> {
         self.make_room(text.len())?;
-        if text.iter().all(|&byte| byte >= b' ' && byte != b'"' && byte != b'\\') {
+        if text
+            .iter()
+            .all(|&byte| byte >= b' ' && byte != b'"' && byte != b'\\')
+        {
             self.out.push(b'"');
             self.out.extend_from_slice(text);
             self.out.push(b'"');

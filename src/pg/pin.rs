@@ -29,20 +29,11 @@ impl Pin {
         let (c_name, value) = (c_string(name), c_string(value));
         // SAFETY: a check changes nothing, and the record is read at once.
         let context = report::catch(|| unsafe {
-            let (context, source, action) = (
+            apply(
+                &c_name,
+                Some(&value),
                 GucContext::PGC_USERSET,
                 GucSource::PGC_S_TEST,
-                GucAction::GUC_ACTION_SET,
-            );
-            pg_sys::set_config_option(
-                c_name.as_ptr(),
-                value.as_ptr(),
-                context,
-                source,
-                action,
-                false,
-                pg_sys::PGERROR as i32,
-                false,
             );
             Ok((*record(&c_name)).context)
         });
@@ -94,22 +85,34 @@ fn force(name: &CStr, value: &CStr, context: GucContext::Type) {
         // Never to the default source: from 16 on, the server keeps a list of the others.
         ((*record).source, (*record).context) =
             ((*record).source.min(GucSource::PGC_S_OVERRIDE), context);
-        let (context, source, action) = (
+        apply(
+            name,
+            Some(value),
             GucContext::PGC_SUSET,
             GucSource::PGC_S_OVERRIDE,
-            GucAction::GUC_ACTION_SET,
-        );
-        pg_sys::set_config_option(
-            name.as_ptr(),
-            value.as_ptr(),
-            context,
-            source,
-            action,
-            true,
-            pg_sys::PGERROR as i32,
-            false,
         );
     }
+}
+
+/// Sets a value, or with source `PGC_S_TEST` only checks it. `None` stands for the default.
+fn apply(name: &CStr, value: Option<&CStr>, context: GucContext::Type, source: GucSource::Type) {
+    let (value, is_real) = (
+        value.map_or(std::ptr::null(), CStr::as_ptr),
+        source != GucSource::PGC_S_TEST,
+    );
+    // SAFETY: the server copies both strings.
+    unsafe {
+        pg_sys::set_config_option(
+            name.as_ptr(),
+            value,
+            context,
+            source,
+            GucAction::GUC_ACTION_SET,
+            is_real,
+            pg_sys::PGERROR as i32,
+            false,
+        )
+    };
 }
 
 /// The server's record of a setting, which is made if the name is a custom one.
@@ -132,25 +135,13 @@ fn record(name: &CStr) -> *mut config_generic {
             })
         };
         let made = || {
-            let (context, source, action) = (
-                GucContext::PGC_SUSET,
-                GucSource::PGC_S_TEST,
-                GucAction::GUC_ACTION_SET,
-            );
-            pg_sys::set_config_option(
-                name.as_ptr(),
-                std::ptr::null(),
-                context,
-                source,
-                action,
-                false,
-                pg_sys::PGERROR as i32,
-                false,
-            );
+            apply(name, None, GucContext::PGC_SUSET, GucSource::PGC_S_TEST);
             find()
         };
-        find()
-            .or_else(made)
-            .expect("the setting has a record under this name")
+        find().or_else(made).unwrap_or_else(|| {
+            report::raise(Error::bad_argument(
+                "that is an old name of another setting",
+            ))
+        })
     }
 }

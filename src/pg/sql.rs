@@ -82,7 +82,6 @@ pub fn for_each(
         let mut statement = Statement::prepare(sql, parameters);
         // SAFETY: inside SPI. A read-only cursor takes the active snapshot and keeps it.
         unsafe {
-            pg_sys::PushActiveSnapshot(pg_sys::GetLatestSnapshot());
             let (values, nulls) = (statement.values.as_mut_ptr(), statement.nulls.as_ptr());
             let cursor = pg_sys::SPI_cursor_open(null(), statement.plan, values, nulls, true);
             let outcome = loop {
@@ -94,7 +93,6 @@ pub fn for_each(
                 }
             };
             pg_sys::SPI_cursor_close(cursor);
-            pg_sys::PopActiveSnapshot();
             outcome
         }
     })
@@ -156,7 +154,7 @@ impl Statement {
         // SAFETY: inside SPI, with the values that the plan was prepared for.
         unsafe {
             let (values, nulls) = (self.values.as_mut_ptr(), self.nulls.as_ptr());
-            let snapshot = pg_sys::GetLatestSnapshot();
+            let snapshot = pg_sys::GetActiveSnapshot();
             let status = pg_sys::SPI_execute_snapshot(
                 self.plan,
                 values,
@@ -207,15 +205,28 @@ fn as_owner<T>(work: impl FnOnce() -> T) -> T {
     unsafe {
         pg_sys::GetUserIdAndSecContext(&mut caller, &mut flags);
         pg_sys::SetUserIdAndSecContext(role::owner(), flags | restricted as i32);
+        // For no catalog in particular this is always new, and unlike `GetLatestSnapshot` it never
+        // becomes the transaction's own.
+        pg_sys::PushActiveSnapshot(pg_sys::GetCatalogSnapshot(pg_sys::InvalidOid));
+        pg_sys::SPI_connect();
+        let value = with_settings(&PINNED_SETTINGS, work);
+        pg_sys::SPI_finish();
+        pg_sys::PopActiveSnapshot();
+        pg_sys::SetUserIdAndSecContext(caller, flags);
+        value
+    }
+}
+
+/// Changes settings for the length of `work`, as a function's SET clause does.
+pub(super) fn with_settings<T>(settings: &[(&CStr, &CStr)], work: impl FnOnce() -> T) -> T {
+    // SAFETY: the level is closed here, or else by the abort.
+    unsafe {
         let level = pg_sys::NewGUCNestLevel();
-        for (name, value) in PINNED_SETTINGS {
+        for (name, value) in settings {
             set(name, value, pg_sys::GucAction::GUC_ACTION_SAVE);
         }
-        pg_sys::SPI_connect();
         let value = work();
-        pg_sys::SPI_finish();
         pg_sys::AtEOXact_GUC(false, level);
-        pg_sys::SetUserIdAndSecContext(caller, flags);
         value
     }
 }

@@ -31,7 +31,9 @@ pub enum Standing {
         is_login: bool,
     },
     /// The role has the hooks, but this database has no row for it.
-    BoundElsewhere,
+    BoundElsewhere {
+        is_login: bool,
+    },
 }
 
 type Known = RefCell<HashMap<[Role; 3], Standing>>;
@@ -68,7 +70,9 @@ pub fn of_session() -> Result<Standing> {
                 binding: Rc::new(binding),
                 is_login: role == roles[0],
             },
-            None if !role.is_superuser() && preload::is_set(role) => Standing::BoundElsewhere,
+            None if !role.is_superuser() && preload::is_set(role) => Standing::BoundElsewhere {
+                is_login: role == roles[0],
+            },
             None => continue,
         };
         break;

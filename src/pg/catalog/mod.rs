@@ -1,6 +1,8 @@
 //! What the catalog says of relations and functions. No look-up here waits for a lock.
 
+mod foreign_keys;
 mod function;
+mod inheritance;
 mod relation;
 
 pub use function::{Function, is_built_in_type};

@@ -1,38 +1,17 @@
-//! Relations: their names, columns, kin, foreign keys and size.
+//! Relations: their names, columns and size.
 
 use std::ptr::null_mut;
 
-use pgrx::pg_sys::ffi::pg_guard_ffi_boundary;
 use pgrx::pg_sys::{self, AclResult::ACLCHECK_OK, Oid, SysCacheIdentifier as Cache};
 
 use super::{Entry, is_built_in, schema_name};
 use crate::pg::tree::{Access, Action, Columns, Name, cells};
 use crate::pg::{c_string, owned};
 
-const ACCESS_SHARE: i32 = pg_sys::AccessShareLock as i32;
-// Fixed OIDs of catalogs whose headers pgrx leaves out.
-const PG_CONSTRAINT: u32 = 2606;
-const PG_INHERITS: u32 = 2611;
-const PG_INHERITS_BY_CHILD: u32 = 2680;
-
-unsafe extern "C-unwind" {
-    fn find_all_inheritors(
-        parent: Oid,
-        lock: i32,
-        parent_counts: *mut *mut pg_sys::List,
-    ) -> *mut pg_sys::List;
-}
+pub(super) const ACCESS_SHARE: i32 = pg_sys::AccessShareLock as i32;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Relation(u32);
-
-/// What a foreign key does to the table that has it, when the referenced rows change.
-pub struct Cascade {
-    /// Deleting, or updating one of `keys`.
-    pub cause: Action,
-    pub keys: Vec<String>,
-    pub effect: Access,
-}
+pub struct Relation(pub(super) u32);
 
 impl Relation {
     pub(in crate::pg) fn new(oid: Oid) -> Self {
@@ -191,136 +170,6 @@ impl Relation {
         )
     }
 
-    /// Its partitions and the tables that inherit from it, at any depth.
-    pub fn descendants(self) -> Vec<Self> {
-        if self.read(|row| row.relhassubclass) != Some(true) {
-            return Vec::new();
-        }
-        // SAFETY: returns a list of OIDs that starts with the parent.
-        unsafe {
-            let all = pg_guard_ffi_boundary(|| {
-                find_all_inheritors(self.0.into(), pg_sys::NoLock as i32, null_mut())
-            });
-            cells(all)
-                .iter()
-                .skip(1)
-                .map(|cell| Self::new(cell.oid_value))
-                .collect()
-        }
-    }
-
-    pub fn ancestors(self) -> Vec<Self> {
-        let mut ancestors = if self.is_built_in() {
-            Vec::new()
-        } else {
-            self.parents()
-        };
-        for next in 0.. {
-            let Some(ancestor) = ancestors.get(next) else {
-                break;
-            };
-            let mut parents = ancestor.parents();
-            parents.retain(|parent| !ancestors.contains(parent));
-            ancestors.append(&mut parents);
-        }
-        ancestors
-    }
-
-    fn parents(self) -> Vec<Self> {
-        let mut key = pg_sys::ScanKeyData::default();
-        // SAFETY: a row of pg_inherits starts with the child's OID and then the parent's.
-        unsafe {
-            let catalog = pg_sys::table_open(PG_INHERITS.into(), ACCESS_SHARE);
-            pg_sys::ScanKeyInit(
-                &mut key,
-                1,
-                pg_sys::BTEqualStrategyNumber as u16,
-                pg_sys::F_OIDEQ.into(),
-                Oid::from(self.0).into(),
-            );
-            let scan = pg_sys::systable_beginscan(
-                catalog,
-                PG_INHERITS_BY_CHILD.into(),
-                true,
-                null_mut(),
-                1,
-                &mut key,
-            );
-            let rows = std::iter::repeat_with(|| pg_sys::systable_getnext(scan))
-                .take_while(|row| !row.is_null());
-            let parents = rows
-                .map(|row| Self((*pg_sys::heap_tuple_get_struct::<[u32; 2]>(row))[1]))
-                .collect();
-            pg_sys::systable_endscan(scan);
-            pg_sys::table_close(catalog, ACCESS_SHARE);
-            parents
-        }
-    }
-
-    /// The other tables that have a foreign key to one of these.
-    pub fn referencing(tables: &[Self]) -> Vec<Self> {
-        // SAFETY: takes and returns lists of OIDs.
-        unsafe {
-            let list = tables.iter().fold(null_mut(), |list, table| {
-                pg_sys::lappend_oid(list, table.0.into())
-            });
-            cells(pg_sys::heap_truncate_find_FKs(list))
-                .iter()
-                .map(|cell| Self::new(cell.oid_value))
-                .collect()
-        }
-    }
-
-    /// `None` if it is locked.
-    pub fn cascades(self) -> Option<Vec<Cascade>> {
-        if self.read(|row| row.relhastriggers) != Some(true) {
-            return Some(Vec::new());
-        }
-        // SAFETY: the descriptor has `numtriggers` triggers. They are copied before any other
-        // look-up, which could rebuild it.
-        let triggers = self.open(|relation| unsafe {
-            let Some(all) = (*relation).trigdesc.as_ref() else {
-                return Vec::new();
-            };
-            let triggers = std::slice::from_raw_parts(all.triggers, all.numtriggers as usize);
-            triggers
-                .iter()
-                .map(|trigger| (trigger.tgfoid, trigger.tgconstraint, trigger.tgconstrrelid))
-                .collect()
-        })?;
-        let cascades = triggers
-            .into_iter()
-            .filter_map(|(function, constraint, child)| {
-                let (cause, action) = match function.into() {
-                    pg_sys::F_RI_FKEY_CASCADE_DEL => (Action::Delete, Action::Delete),
-                    pg_sys::F_RI_FKEY_SETNULL_DEL | pg_sys::F_RI_FKEY_SETDEFAULT_DEL => {
-                        (Action::Delete, Action::Update)
-                    }
-                    pg_sys::F_RI_FKEY_CASCADE_UPD
-                    | pg_sys::F_RI_FKEY_SETNULL_UPD
-                    | pg_sys::F_RI_FKEY_SETDEFAULT_UPD => (Action::Update, Action::Update),
-                    _ => return None,
-                };
-                let child = Self::new(child);
-                let columns = if action == Action::Delete {
-                    Columns::NONE
-                } else {
-                    Columns::Numbered(key_columns(constraint, c"conkey"))
-                };
-                let effect = Access {
-                    with_children: child.is_partitioned(),
-                    ..Access::new(action, child, columns)
-                };
-                Some(Cascade {
-                    cause,
-                    keys: self
-                        .column_names(&Columns::Numbered(key_columns(constraint, c"confkey"))),
-                    effect,
-                })
-            });
-        Some(cascades.collect())
-    }
-
     /// The planner's idea of its own rows, without its children's; `None` if it is locked.
     pub fn estimated_rows(self) -> Option<f64> {
         if !matches!(
@@ -355,13 +204,13 @@ impl Relation {
         self.read(|row| row.relkind as u8).unwrap_or_default()
     }
 
-    fn read<T>(self, read: impl FnOnce(&pg_sys::FormData_pg_class) -> T) -> Option<T> {
+    pub(super) fn read<T>(self, read: impl FnOnce(&pg_sys::FormData_pg_class) -> T) -> Option<T> {
         // SAFETY: this is the struct of that cache's catalog.
         Entry::find(Cache::RELOID, self.0).map(|row| read(unsafe { row.fixed() }))
     }
 
     /// `None` if it is gone, or locked against reading.
-    fn open<T>(self, read: impl FnOnce(pg_sys::Relation) -> T) -> Option<T> {
+    pub(super) fn open<T>(self, read: impl FnOnce(pg_sys::Relation) -> T) -> Option<T> {
         // SAFETY: it is opened only under the lock, and both are let go, or else by the abort.
         unsafe {
             if !pg_sys::ConditionalLockRelationOid(self.0.into(), ACCESS_SHARE) {
@@ -405,34 +254,5 @@ impl Access {
                     _ => for_columns(pg_sys::AclMaskHow::ACLMASK_ANY),
                 }
         }
-    }
-}
-
-/// One of a foreign key's lists of column numbers.
-fn key_columns(constraint: Oid, list: &std::ffi::CStr) -> Vec<i16> {
-    let Some(row) = Entry::find(Cache::CONSTROID, constraint.into()) else {
-        return Vec::new();
-    };
-    let (mut values, mut count) = (null_mut(), 0);
-    // SAFETY: both lists are `int2[]` without nulls.
-    unsafe {
-        let Some(array) = row.column(pg_sys::get_attnum(PG_CONSTRAINT.into(), list.as_ptr()))
-        else {
-            return Vec::new();
-        };
-        let array = pg_sys::pg_detoast_datum(array.cast_mut_ptr()).cast();
-        pg_sys::deconstruct_array(
-            array,
-            pg_sys::INT2OID,
-            2,
-            true,
-            pg_sys::TYPALIGN_SHORT as _,
-            &mut values,
-            null_mut(),
-            &mut count,
-        );
-        (0..count as usize)
-            .map(|index| (*values.add(index)).value() as i16)
-            .collect()
     }
 }

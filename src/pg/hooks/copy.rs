@@ -4,7 +4,7 @@ use pgrx::pg_sys::{self, NodeTag, PlannedStmt};
 
 use crate::error::Result;
 use crate::pg::catalog::Relation;
-use crate::pg::tree::{Script, Shape, Statement};
+use crate::pg::tree::{CopyCommand, Script, Shape, Statement};
 
 /// A copy of the statement in the form of a query, or the statement itself if it is of another kind.
 ///
@@ -14,12 +14,12 @@ pub(super) unsafe fn through_query(
     planned: *mut PlannedStmt,
     statement: Statement<'_>,
 ) -> Result<*mut PlannedStmt> {
-    let Shape::Copy {
+    let Shape::Copy(CopyCommand {
         table: Some(name),
         mut columns,
         is_from: false,
         ..
-    } = statement.shape()
+    }) = statement.shape()
     else {
         return Ok(planned);
     };

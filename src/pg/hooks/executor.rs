@@ -195,6 +195,10 @@ impl Query<'_> {
         self.flags & pg_sys::EXEC_FLAG_EXPLAIN_ONLY as c_int != 0
     }
 
+    pub fn can_run_again(&self) -> bool {
+        self.flags & (pg_sys::EXEC_FLAG_BACKWARD | pg_sys::EXEC_FLAG_REWIND) as c_int != 0
+    }
+
     pub fn is_select(&self) -> bool {
         self.query.operation == pg_sys::CmdType::CMD_SELECT && !self.plan().hasModifyingCTE
     }

@@ -1,13 +1,34 @@
 //! A statement's bound parameters, which are as much its input as its text is.
 
+use std::ffi::CStr;
+
 use pgrx::pg_sys::{self, ffi::pg_guard_ffi_boundary};
 use sha2::{Digest, Sha256};
 
 use crate::pg::datum::varlena_bytes;
-use crate::pg::{owned, with_scratch_memory};
+use crate::pg::{owned, sql, with_scratch_memory};
 
 /// A longer parameter stands as its hash.
 const PARAMETER_BYTES: usize = 64 << 10;
+
+/// Under its own settings, a role could make different values print alike.
+const EXACT_OUTPUT: [(&CStr, &CStr); 4] = [
+    (c"extra_float_digits", c"1"),
+    (c"DateStyle", c"ISO"),
+    (c"IntervalStyle", c"postgres"),
+    (c"TimeZone", c"UTC"),
+];
+/// The usual types, which need not pay for that.
+const SAME_EVERYWHERE: [pg_sys::Oid; 8] = [
+    pg_sys::BOOLOID,
+    pg_sys::INT2OID,
+    pg_sys::INT4OID,
+    pg_sys::INT8OID,
+    pg_sys::NUMERICOID,
+    pg_sys::TEXTOID,
+    pg_sys::UUIDOID,
+    pg_sys::VARCHAROID,
+];
 
 /// `None` is NULL.
 ///
@@ -37,10 +58,12 @@ pub(super) unsafe fn as_text(list: pg_sys::ParamListInfo) -> Vec<Option<String>>
                     hex::encode(Sha256::digest(varlena_bytes(parameter.value)))
                 ));
             }
-            Some(owned(pg_sys::OidOutputFunctionCall(
-                output,
-                parameter.value,
-            )))
+            let print = || owned(pg_sys::OidOutputFunctionCall(output, parameter.value));
+            Some(if SAME_EVERYWHERE.contains(&parameter.ptype) {
+                print()
+            } else {
+                sql::with_settings(&EXACT_OUTPUT, print)
+            })
         };
         (0..(*list).numParams).map(parameter).collect()
     })

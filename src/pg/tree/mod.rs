@@ -9,6 +9,7 @@ mod query;
 mod statement;
 mod syntax;
 mod tokens;
+mod utility;
 
 use std::ffi::{c_char, c_void};
 use std::marker::PhantomData;
@@ -18,7 +19,7 @@ use pgrx::pg_sys::{self, NodeTag};
 pub use plan::Write;
 pub(super) use plan::usage_of_plan;
 pub use query::{Access, Action, Analyzed, Columns, Usage};
-pub use statement::{Endpoint, Name, Script, Shape, Statement};
+pub use statement::{Command, CopyCommand, Endpoint, Name, Script, Shape, Statement};
 pub use syntax::Mentions;
 pub use tokens::fingerprint;
 

@@ -2,7 +2,7 @@
 
 use std::ffi::CString;
 
-use pgrx::pg_sys::{self, NodeTag, ObjectType, TransactionStmtKind};
+use pgrx::pg_sys::{self, NodeTag, TransactionStmtKind};
 
 use super::{Node, cast, nodes, optional};
 use crate::error::Result;
@@ -91,13 +91,7 @@ pub enum Shape<'a> {
     Execute {
         name: String,
     },
-    Copy {
-        table: Option<Name>,
-        columns: Vec<String>,
-        query: Option<Statement<'a>>,
-        is_from: bool,
-        endpoint: Endpoint,
-    },
+    Copy(CopyCommand<'a>),
     Transaction {
         is_two_phase: bool,
         allows_writes: bool,
@@ -106,12 +100,22 @@ pub enum Shape<'a> {
     Set {
         name: Option<String>,
     },
-    Utility {
-        targets: Vec<Name>,
-        created: Option<Name>,
-        query: Option<Statement<'a>>,
-        truncates_dependents: bool,
-    },
+    Utility(Command<'a>),
+}
+
+pub struct CopyCommand<'a> {
+    pub table: Option<Name>,
+    pub columns: Vec<String>,
+    pub query: Option<Statement<'a>>,
+    pub is_from: bool,
+    pub endpoint: Endpoint,
+}
+
+pub struct Command<'a> {
+    pub targets: Vec<Name>,
+    pub created: Option<Name>,
+    pub query: Option<Statement<'a>>,
+    pub truncates_dependents: bool,
 }
 
 impl<'a> Statement<'a> {
@@ -177,7 +181,7 @@ impl<'a> Statement<'a> {
                 NodeTag::T_VariableSetStmt => Shape::Set {
                     name: optional((*node.pointer::<pg_sys::VariableSetStmt>()).name),
                 },
-                _ => utility(node),
+                _ => super::utility::shape(node),
             }
         }
     }
@@ -197,33 +201,6 @@ impl Name {
                 is_temporary: range.relpersistence as u8 == pg_sys::RELPERSISTENCE_TEMP,
             })
         }
-    }
-
-    /// The relation that an object is, or is a part of, as DROP and COMMENT name them.
-    ///
-    /// # Safety
-    /// `object` is the node that the grammar makes for that type of object.
-    unsafe fn of_object(kind: ObjectType::Type, object: Node<'_>) -> Option<Self> {
-        use ObjectType::*;
-        let own_parts = match kind {
-            OBJECT_TABLE | OBJECT_VIEW | OBJECT_MATVIEW | OBJECT_FOREIGN_TABLE
-            | OBJECT_SEQUENCE | OBJECT_INDEX => 0,
-            OBJECT_COLUMN | OBJECT_TRIGGER | OBJECT_RULE | OBJECT_POLICY | OBJECT_TABCONSTRAINT => {
-                1
-            }
-            _ => return None,
-        };
-        // SAFETY: for these types it is a list of strings.
-        let mut parts = unsafe { nodes(object.pointer()) }
-            .rev()
-            .skip(own_parts)
-            .filter_map(Node::text);
-        Some(Self {
-            name: parts.next()?,
-            schema: parts.next(),
-            with_children: true,
-            is_temporary: false,
-        })
     }
 }
 
@@ -266,13 +243,13 @@ unsafe fn copy<'a>(copy: &pg_sys::CopyStmt) -> Shape<'a> {
     // SAFETY: the caller's promise.
     unsafe {
         let columns = nodes(copy.attlist).filter_map(Node::text).collect();
-        Shape::Copy {
+        Shape::Copy(CopyCommand {
             table: Name::of(copy.relation),
             columns,
             query: Statement::new(copy.query),
             is_from: copy.is_from,
             endpoint,
-        }
+        })
     }
 }
 
@@ -300,110 +277,5 @@ unsafe fn transaction<'a>(statement: &pg_sys::TransactionStmt) -> Shape<'a> {
             TRANS_STMT_PREPARE | TRANS_STMT_COMMIT_PREPARED | TRANS_STMT_ROLLBACK_PREPARED
         ),
         allows_writes,
-    }
-}
-
-/// The relations that a utility statement names. Any other kind has none.
-///
-/// # Safety
-/// `node` is a statement.
-unsafe fn utility(node: Node<'_>) -> Shape<'_> {
-    let (mut targets, mut created, mut query, mut truncates_dependents) =
-        (Vec::new(), None, None, false);
-    macro_rules! this {
-        ($type:ident) => {
-            (*node.pointer::<pg_sys::$type>())
-        };
-    }
-    // SAFETY: each arm reads the struct of its tag, and `Name::of` checks the tag of what it gets.
-    unsafe {
-        let names = |list| nodes(list).filter_map(|item| Name::of(item.pointer::<pg_sys::Node>()));
-        match node.tag() {
-            NodeTag::T_AlterTableStmt => {
-                targets.extend(Name::of(this!(AlterTableStmt).relation));
-                let definitions = nodes(this!(AlterTableStmt).cmds)
-                    .filter_map(|step| Node::new(cast!(step, AlterTableCmd, T_AlterTableCmd)?.def));
-                // INHERIT and ATTACH PARTITION open one table's rows to another.
-                targets.extend(definitions.filter_map(|other| {
-                    Name::of(
-                        cast!(other, PartitionCmd, T_PartitionCmd)
-                            .map_or(other.pointer(), |partition| partition.name),
-                    )
-                }));
-            }
-            NodeTag::T_AlterObjectDependsStmt => {
-                targets.extend(Name::of(this!(AlterObjectDependsStmt).relation))
-            }
-            NodeTag::T_AlterObjectSchemaStmt => {
-                targets.extend(Name::of(this!(AlterObjectSchemaStmt).relation))
-            }
-            NodeTag::T_AlterPolicyStmt => targets.extend(Name::of(this!(AlterPolicyStmt).table)),
-            NodeTag::T_AlterSeqStmt => targets.extend(Name::of(this!(AlterSeqStmt).sequence)),
-            NodeTag::T_ClusterStmt => targets.extend(Name::of(this!(ClusterStmt).relation)),
-            NodeTag::T_CreatePolicyStmt => targets.extend(Name::of(this!(CreatePolicyStmt).table)),
-            NodeTag::T_CreateTrigStmt => targets.extend(Name::of(this!(CreateTrigStmt).relation)),
-            NodeTag::T_IndexStmt => targets.extend(Name::of(this!(IndexStmt).relation)),
-            NodeTag::T_RefreshMatViewStmt => {
-                targets.extend(Name::of(this!(RefreshMatViewStmt).relation))
-            }
-            NodeTag::T_ReindexStmt => targets.extend(Name::of(this!(ReindexStmt).relation)),
-            NodeTag::T_RenameStmt => targets.extend(Name::of(this!(RenameStmt).relation)),
-            NodeTag::T_RuleStmt => targets.extend(Name::of(this!(RuleStmt).relation)),
-            NodeTag::T_CreateStatsStmt => targets.extend(names(this!(CreateStatsStmt).relations)),
-            NodeTag::T_GrantStmt => targets.extend(names(this!(GrantStmt).objects)),
-            NodeTag::T_LockStmt => targets.extend(names(this!(LockStmt).relations)),
-            NodeTag::T_TruncateStmt => {
-                targets.extend(names(this!(TruncateStmt).relations));
-                truncates_dependents =
-                    this!(TruncateStmt).behavior == pg_sys::DropBehavior::DROP_CASCADE;
-            }
-            NodeTag::T_VacuumStmt => {
-                targets.extend(nodes(this!(VacuumStmt).rels).filter_map(|item| {
-                    Name::of(cast!(item, VacuumRelation, T_VacuumRelation)?.relation)
-                }));
-            }
-            NodeTag::T_DropStmt => {
-                targets.extend(
-                    nodes(this!(DropStmt).objects)
-                        .filter_map(|object| Name::of_object(this!(DropStmt).removeType, object)),
-                );
-            }
-            NodeTag::T_CommentStmt => {
-                targets.extend(
-                    Node::new(this!(CommentStmt).object)
-                        .and_then(|object| Name::of_object(this!(CommentStmt).objtype, object)),
-                );
-            }
-            NodeTag::T_SecLabelStmt => {
-                targets.extend(
-                    Node::new(this!(SecLabelStmt).object)
-                        .and_then(|object| Name::of_object(this!(SecLabelStmt).objtype, object)),
-                );
-            }
-            // The second struct starts with the first.
-            NodeTag::T_CreateStmt | NodeTag::T_CreateForeignTableStmt => {
-                created = Name::of(this!(CreateStmt).relation);
-                targets.extend(names(this!(CreateStmt).inhRelations).map(|parent| Name {
-                    with_children: false,
-                    ..parent
-                }));
-            }
-            NodeTag::T_CreateSeqStmt => created = Name::of(this!(CreateSeqStmt).sequence),
-            NodeTag::T_CreateTableAsStmt => {
-                created = Name::of((*this!(CreateTableAsStmt).into).rel);
-                query = Statement::new(this!(CreateTableAsStmt).query);
-            }
-            NodeTag::T_ViewStmt => {
-                created = Name::of(this!(ViewStmt).view);
-                query = Statement::new(this!(ViewStmt).query);
-            }
-            _ => {}
-        }
-    }
-    Shape::Utility {
-        targets,
-        created,
-        query,
-        truncates_dependents,
     }
 }

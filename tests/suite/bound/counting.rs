@@ -371,3 +371,27 @@ fn small_nested_writes_run_and_are_charged_their_real_count() {
     assert_eq!(shop.owner.count("orders"), 9989);
     assert_eq!(shop.deletions_left(), 9);
 }
+
+#[test]
+fn a_deferred_foreign_key_is_checked_after_a_later_write_has_failed() {
+    let mut shop = Shop::with_risk_pack();
+    shop.owner.run(
+        "CREATE TABLE visits (id int PRIMARY KEY, customer bigint REFERENCES customers INITIALLY DEFERRED)",
+    );
+    let (mut agent, insert) = (shop.agent(), "INSERT INTO visits VALUES (1, 1)");
+    agent.run(&format!("BEGIN; {insert}; SAVEPOINT s"));
+    agent.fails(insert, SqlState::UNIQUE_VIOLATION);
+    agent.run("ROLLBACK TO s; COMMIT");
+    assert_eq!(shop.owner.count("visits"), 1);
+}
+
+#[test]
+fn a_cursor_with_effects_must_not_scroll() {
+    let mut shop = Shop::with("");
+    let declare = |option| {
+        format!("BEGIN; DECLARE c {option} CURSOR FOR SELECT purge_orders(1) FROM notes; FETCH c")
+    };
+    let error = shop.assert_stops(&declare("SCROLL"), DENIED);
+    assert!(error.message().contains("NO SCROLL"), "{error:?}");
+    shop.agent().run(&declare("NO SCROLL"));
+}

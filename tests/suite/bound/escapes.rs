@@ -135,3 +135,39 @@ fn an_error_does_not_leave_later_statements_undecided() {
         agent.run("TABLE notes");
     }
 }
+
+#[test]
+fn a_nested_explain_analyze_that_creates_a_table_is_a_create() {
+    let mut shop =
+        Shop::with(r#"policy "no_create" forbid when { context.statement_type == "CREATE" }"#);
+    let nested = |sql| format!("DO $$ BEGIN EXECUTE '{sql}'; END $$");
+    shop.agent().run(&nested("EXPLAIN ANALYZE SELECT 1"));
+    shop.assert_stops(&nested("EXPLAIN ANALYZE CREATE TABLE made AS SELECT 1"), DENIED);
+}
+
+#[test]
+fn a_rule_on_pg_stat_activity_covers_the_functions_behind_it() {
+    let mut shop =
+        Shop::with(r#"policy "no_peeking" forbid resource table "pg_catalog.pg_stat_activity""#);
+    shop.owner.run(
+        "CREATE FUNCTION peek() RETURNS text LANGUAGE plpgsql STABLE
+             AS 'BEGIN RETURN (SELECT max(query) FROM pg_stat_get_activity(NULL)); END'",
+    );
+    assert_all_denied(
+        &mut shop.agent(),
+        &[
+            "SELECT query FROM pg_stat_get_activity(NULL)",
+            "SELECT peek()",
+            "PREPARE echo(text) AS SELECT $1; EXECUTE echo(pg_stat_get_backend_activity(1))",
+        ],
+    );
+}
+
+#[test]
+fn a_bound_role_that_is_later_made_an_admin_cannot_administer() {
+    let shop = Shop::with("");
+    let grant = format!("GRANT policy_admin TO {}", shop.role);
+    shop.db.superuser().run(&grant);
+    let relax = "SELECT pg_policy.set_setting('enforcement_mode', 'log_only')";
+    shop.agent().fails(relax, REFUSED);
+}

@@ -115,3 +115,17 @@ fn a_function_in_the_arguments_of_an_exempt_query_is_decided() {
     );
     assert_eq!(shop.owner.one::<i64>("SELECT nextval('invoice_seq')"), 5000);
 }
+
+#[test]
+fn a_decision_does_not_take_the_transactions_first_snapshot() {
+    let shop = Shop::with("");
+    let mut agent = shop.agent();
+    agent.run("BEGIN; SET LOCAL app.tenant = 1; SET TRANSACTION ISOLATION LEVEL SERIALIZABLE");
+    assert_eq!(agent.one::<String>("SHOW transaction_isolation"), "serializable");
+}
+
+#[test]
+fn a_look_up_is_no_cover_for_a_sleep() {
+    let mut shop = Shop::without_policies();
+    shop.assert_stops("SELECT pg_sleep(0), current_schema()", DENIED);
+}

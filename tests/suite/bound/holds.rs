@@ -137,3 +137,51 @@ fn a_denied_hold_answers_with_the_approvers_note() {
         "{error}"
     );
 }
+
+#[test]
+fn the_approval_of_a_read_covers_no_write_that_hides_in_it() {
+    let mut shop = Shop::with(r#"policy "ask" require_approval resource table "public.customers""#);
+    shop.owner.run(
+        "CREATE FUNCTION innocent(bigint) RETURNS bigint LANGUAGE plpgsql STABLE
+             AS 'BEGIN RETURN purge_orders($1); END'",
+    );
+    let sql = "SELECT sum(innocent(id)) FROM customers WHERE id <= 5";
+    let id = shop.assert_holds(sql);
+    assert_eq!(shop.pending(&id)["row_ceiling"], 0);
+    shop.db.approver().approve(&id);
+    assert_ne!(shop.assert_holds(sql), id);
+}
+
+#[test]
+fn a_deferred_trigger_cannot_ride_on_another_statements_approval() {
+    let mut shop = Shop::with_risk_pack();
+    shop.owner.run(
+        "CREATE FUNCTION wipe() RETURNS trigger LANGUAGE plpgsql
+             AS 'BEGIN DELETE FROM orders WHERE id <= 3000; RETURN NULL; END';
+         CREATE CONSTRAINT TRIGGER later AFTER INSERT ON notes INITIALLY DEFERRED
+             FOR EACH ROW EXECUTE FUNCTION wipe()",
+    );
+    let harmless = "SET myapp.label = 'x'";
+    let id = shop.assert_holds(harmless);
+    shop.db.approver().approve(&id);
+    let (before, mut agent) = (shop.rows(), shop.agent());
+    for sql in ["BEGIN", "INSERT INTO notes VALUES (2)", harmless] {
+        agent.run(sql);
+    }
+    refusal(&mut agent, "COMMIT", HELD);
+    assert_eq!(shop.rows(), before);
+}
+
+#[test]
+fn no_setting_makes_two_parameters_look_alike() {
+    let mut shop = Shop::with(r#"policy "ask" require_approval resource table "public.orders""#);
+    let mut agent = shop.agent();
+    agent.run("SET extra_float_digits = -15");
+    let sql = "DELETE FROM orders WHERE id BETWEEN 9500 AND $1::float8";
+    let mut delete = |last: f64| agent.client.execute(sql, &[&last]);
+    let id = hold_id(&assert_sqlstate(sql, delete(9600.0), REFUSED));
+    assert_eq!(shop.pending(&id)["parameters"], json!(["9600"]));
+    shop.db.approver().approve(&id);
+    assert_sqlstate(sql, delete(9680.0), REFUSED);
+    assert_eq!(shop.owner.count("orders"), 10_000);
+}

@@ -109,3 +109,18 @@ fn the_preload_changes_nothing_for_other_roles_databases_and_autovacuum() {
     });
     assert_eq!(shop.db.audit_rows("decision"), 0);
 }
+
+#[test]
+fn a_role_that_is_bound_elsewhere_is_refused_and_can_be_taken_off() {
+    let (shop, _) = pooled(preloaded());
+    let other = shop.db.sibling("");
+    let mut config = Config::new();
+    config.host_path(other.cluster.home()).dbname(&other.name);
+    let role = shop.db.login("pooler", &[]).role;
+    let client = config.user(&role).connect(NoTls).unwrap();
+    let mut pooler = Conn { client, role };
+    pooler.run(&format!("SET ROLE {}", shop.role));
+    pooler.fails("SELECT 1", REFUSED);
+    pooler.run("RESET ROLE");
+    pooler.run("SELECT 1");
+}
