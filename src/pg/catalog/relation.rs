@@ -101,8 +101,8 @@ impl Relation {
 
     /// Besides the one that defines a view. True also if it is locked.
     pub fn has_rules(self) -> bool {
-        // SAFETY: null or the relation's rules.
         let count = |relation: pg_sys::Relation| {
+            // SAFETY: null or the relation's rules.
             unsafe { (*relation).rd_rules.as_ref() }.map_or(0, |rules| rules.numLocks)
         };
         self.read(|row| row.relhasrules) == Some(true)

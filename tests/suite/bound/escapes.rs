@@ -142,7 +142,10 @@ fn a_nested_explain_analyze_that_creates_a_table_is_a_create() {
         Shop::with(r#"policy "no_create" forbid when { context.statement_type == "CREATE" }"#);
     let nested = |sql| format!("DO $$ BEGIN EXECUTE '{sql}'; END $$");
     shop.agent().run(&nested("EXPLAIN ANALYZE SELECT 1"));
-    shop.assert_stops(&nested("EXPLAIN ANALYZE CREATE TABLE made AS SELECT 1"), DENIED);
+    shop.assert_stops(
+        &nested("EXPLAIN ANALYZE CREATE TABLE made AS SELECT 1"),
+        DENIED,
+    );
 }
 
 #[test]

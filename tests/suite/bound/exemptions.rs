@@ -121,7 +121,10 @@ fn a_decision_does_not_take_the_transactions_first_snapshot() {
     let shop = Shop::with("");
     let mut agent = shop.agent();
     agent.run("BEGIN; SET LOCAL app.tenant = 1; SET TRANSACTION ISOLATION LEVEL SERIALIZABLE");
-    assert_eq!(agent.one::<String>("SHOW transaction_isolation"), "serializable");
+    assert_eq!(
+        agent.one::<String>("SHOW transaction_isolation"),
+        "serializable"
+    );
 }
 
 #[test]
