@@ -75,9 +75,15 @@ fn a_grant_comes_back_with_its_numbers_exact() {
 }
 
 #[test]
+fn a_fraction_of_a_second_is_no_leeway() {
+    let token = sign(HS256, &payload(r#""exp": 1000.5"#));
+    assert_eq!(verify(&token).err(), Some(Refusal::Expired));
+}
+
+#[test]
 fn claims_at_the_edge_are_accepted() {
     for members in [
-        r#""exp": 1000.5"#,
+        r#""exp": 1001.5"#,
         r#""nbf": 1000"#,
         r#""iss": "pg_policy", "aud": ["mail", "pg_policy"]"#,
         r#""scopes": ["unheard of"]"#,
