@@ -51,6 +51,13 @@ RETURNS boolean LANGUAGE c AS 'MODULE_PATHNAME', 'pg_policy_revoke_api_key';
 CREATE FUNCTION pg_policy.issue_token(api_key text, lifetime interval DEFAULT '1 hour')
 RETURNS jsonb LANGUAGE c AS 'MODULE_PATHNAME', 'pg_policy_issue_token';
 
+CREATE FUNCTION pg_policy.issue_token_for(
+    principal_id text, context jsonb DEFAULT '{}', lifetime interval DEFAULT '1 hour')
+RETURNS jsonb LANGUAGE c AS 'MODULE_PATHNAME', 'pg_policy_issue_token_for';
+
+CREATE FUNCTION pg_policy.admit(token text, required_scope text DEFAULT NULL, calls integer DEFAULT 1)
+RETURNS jsonb LANGUAGE c AS 'MODULE_PATHNAME', 'pg_policy_admit';
+
 CREATE FUNCTION pg_policy.verify_token(token text)
 RETURNS jsonb LANGUAGE c AS 'MODULE_PATHNAME', 'pg_policy_verify_token';
 

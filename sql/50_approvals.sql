@@ -68,6 +68,11 @@ SELECT request_id, kind, user_id, tool_name, reason, status, created_at, expires
 FROM pg_policy.access_requests, pg_policy.held_input(request_id) AS held
 WHERE status = 'pending' AND expires_at > clock_timestamp();
 
+CREATE FUNCTION pg_policy.list_requests(
+    token text, status text DEFAULT 'pending', request_id uuid DEFAULT NULL,
+    row_limit integer DEFAULT 100, cursor text DEFAULT NULL)
+RETURNS jsonb LANGUAGE c AS 'MODULE_PATHNAME', 'pg_policy_list_requests';
+
 CREATE FUNCTION pg_policy.resolve_request(
     request_id uuid, approve boolean, note text DEFAULT NULL, token text DEFAULT NULL)
 RETURNS jsonb LANGUAGE c AS 'MODULE_PATHNAME', 'pg_policy_resolve_request';

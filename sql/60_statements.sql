@@ -12,16 +12,21 @@ CREATE FUNCTION pg_policy.declare_function(function regprocedure, read_only bool
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'pg_policy_declare_function';
 
 CREATE FUNCTION pg_policy.evaluate_sql(
-    principal_id text, sql text, context jsonb DEFAULT '{}', session_id text DEFAULT NULL)
+    principal_id text, sql text, context jsonb DEFAULT '{}', session_id text DEFAULT NULL,
+    action_id text DEFAULT 'execute_sql')
 RETURNS jsonb LANGUAGE c AS 'MODULE_PATHNAME', 'pg_policy_evaluate_sql';
 
 CREATE FUNCTION pg_policy.evaluate_inspection(
     principal_id text, sql text, inspection jsonb,
-    context jsonb DEFAULT '{}', session_id text DEFAULT NULL)
+    context jsonb DEFAULT '{}', session_id text DEFAULT NULL,
+    action_id text DEFAULT 'execute_sql')
 RETURNS jsonb LANGUAGE c AS 'MODULE_PATHNAME', 'pg_policy_evaluate_inspection';
 
 CREATE FUNCTION pg_policy.settle(log_id uuid, rows_by_table jsonb)
 RETURNS jsonb LANGUAGE c AS 'MODULE_PATHNAME', 'pg_policy_settle';
+
+CREATE FUNCTION pg_policy.settle_failure(log_id uuid, status text DEFAULT 'error')
+RETURNS jsonb LANGUAGE c AS 'MODULE_PATHNAME', 'pg_policy_settle_failure';
 
 CREATE FUNCTION pg_policy.decide(envelope jsonb)
 RETURNS jsonb LANGUAGE c AS 'MODULE_PATHNAME', 'pg_policy_decide';

@@ -1,5 +1,7 @@
 //! The size limits on input, and the checks that enforce them.
 
+use std::str::FromStr;
+
 use crate::error::{Error, Result};
 
 const KIB: usize = 1024;
@@ -9,7 +11,10 @@ pub const ID_BYTES: usize = KIB;
 pub const INPUT_BYTES: usize = 4 * MIB;
 pub const NESTING: usize = 64;
 pub const BATCH_REQUESTS: usize = 1000;
-pub const PAGE_ROWS: usize = 1000;
+const PAGE_ROWS: usize = 1000;
+const DEFAULT_PAGE_ROWS: i32 = 100;
+/// In one list of tools.
+pub const TOOLS: usize = 10_000;
 /// Checked before an argument is even decompressed. It leaves room for jsonb, which can take
 /// six times the bytes of its text.
 pub const ARGUMENT_BYTES: usize = 64 * MIB;
@@ -36,6 +41,23 @@ pub fn text<'a>(argument: &str, value: &'a str, limit: usize) -> Result<&'a str>
         return Err(too_large(argument, limit));
     }
     Ok(value)
+}
+
+pub fn page_rows(row_limit: Option<i32>) -> Result<usize> {
+    let hint = format!("Ask for 1 to {PAGE_ROWS} rows, and follow next_cursor for more.");
+    match usize::try_from(row_limit.unwrap_or(DEFAULT_PAGE_ROWS)) {
+        Ok(rows @ 1..=PAGE_ROWS) => Ok(rows),
+        Ok(1..) => Err(Error::past_limit(format!("row_limit is over {PAGE_ROWS}")).hint(hint)),
+        _ => Err(Error::bad_argument("row_limit is less than 1").hint(hint)),
+    }
+}
+
+pub fn cursor<T: FromStr>(cursor: Option<&str>) -> Result<Option<T>> {
+    let parsed = optional_id("cursor", cursor)?.map(|cursor| cursor.trim().parse());
+    parsed.transpose().map_err(|_| {
+        Error::bad_argument("cursor is not one that this function returned")
+            .hint("Pass the next_cursor of the page before.")
+    })
 }
 
 /// Refuses a key or a token in an argument that is stored, as happens when two are swapped.

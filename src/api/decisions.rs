@@ -1,15 +1,22 @@
 //! `evaluate` and its relatives.
 
-use engine::Json;
+use engine::{Json, Role};
 
 use crate::decide::{self, Call};
 use crate::error::{Error, Result};
-use crate::json::{Jsonb, JsonbBuf, Value};
+use crate::json::{JsonText, Jsonb, JsonbBuf, Value, json_text};
 use crate::limits;
 use crate::pg::call::export;
 use crate::pg::process;
 
-export!(evaluate, simulate, explain, evaluate_batch);
+export!(
+    evaluate,
+    simulate,
+    explain,
+    evaluate_batch,
+    callable_tools,
+    search
+);
 
 fn evaluate(
     principal_type: &str,
@@ -93,8 +100,8 @@ fn evaluate_batch(requests: Jsonb<'_>) -> Result<JsonbBuf> {
     let mut input_bytes = 0;
     for (number, &item) in (1..).zip(&items) {
         process::check_for_interrupts();
-        let call =
-            batch_call(item).map_err(|error| error.within(format_args!("request {number}")))?;
+        let call = batch_call(item, None)
+            .map_err(|error| error.within(format_args!("request {number}")))?;
         // A number's text can be far longer than its jsonb.
         input_bytes += call.input_bytes();
         if input_bytes > limits::ARGUMENT_BYTES {
@@ -119,6 +126,48 @@ fn evaluate_batch(requests: Jsonb<'_>) -> Result<JsonbBuf> {
     }
 }
 
+fn callable_tools(principal_id: &str, actions: Vec<String>) -> Result<JsonbBuf> {
+    if actions.len() > limits::TOOLS {
+        return Err(
+            Error::past_limit(format!("actions has more than {} ids", limits::TOOLS))
+                .hint("Split it into several calls."),
+        );
+    }
+    for action in &actions {
+        limits::id("an action's id", action)?;
+    }
+    let callable = decide::callable_tools(limits::id("principal_id", principal_id)?, &actions)?;
+    Ok(Value::array(callable).build())
+}
+
+fn search(
+    what: &str,
+    request: Jsonb<'_>,
+    row_limit: Option<i32>,
+    cursor: Option<&str>,
+) -> Result<JsonText> {
+    let role = Role::ALL
+        .into_iter()
+        .find(|role| role.as_str().eq_ignore_ascii_case(what.trim()))
+        .ok_or_else(|| Error::bad_argument("what is not principal, action or resource"))?;
+    let sought = role.as_str();
+    let hint = format!(
+        "Pass an object like an item of evaluate_batch, with {sought}_type but without {sought}_id."
+    );
+    let call = batch_call(request, Some(&format!("{sought}_id")))
+        .map_err(|error| error.within("request").hint(&hint))?;
+    if role == Role::Resource && request.field("resource_type").is_none() {
+        return Err(Error::bad_argument("request: resource_type is missing").hint(hint));
+    }
+    let rows = limits::page_rows(row_limit)?;
+    let after = limits::optional_id("cursor", cursor)?.unwrap_or_default();
+    // One more than is asked for tells whether this page is the last.
+    let mut ids = decide::search(&call, role, after, rows + 1)?;
+    let has_more = ids.len() > rows;
+    ids.truncate(rows);
+    Ok(json_text!({ ids: ids, next_cursor: ids.last().filter(|_| has_more) }))
+}
+
 const BATCH_KEYS: [&str; 9] = [
     "principal_type",
     "principal_id",
@@ -131,7 +180,8 @@ const BATCH_KEYS: [&str; 9] = [
     "raise_on_deny",
 ];
 
-fn batch_call(item: Jsonb<'_>) -> Result<Call<'_>> {
+/// `sought` is the key whose value a search will fill in.
+fn batch_call<'a>(item: Jsonb<'a>, sought: Option<&str>) -> Result<Call<'a>> {
     let bad = |message: String| Error::bad_argument(message).hint(batch_hint());
     if !matches!(item, Jsonb::Object(_)) {
         return Err(bad("not a JSON object".into()));
@@ -147,6 +197,9 @@ fn batch_call(item: Jsonb<'_>) -> Result<Call<'_>> {
         return Err(bad("raise_on_deny is not a boolean".into()));
     }
     let optional = |key| {
+        if sought == Some(key) {
+            return Ok(Some("?"));
+        }
         let text = item.field(key).map(|value| {
             value
                 .as_str()

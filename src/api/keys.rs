@@ -6,7 +6,7 @@ use token::{Issuer, Scope};
 use uuid::Uuid;
 
 use crate::error::{Error, Result};
-use crate::identity::{self, Caller};
+use crate::identity::{self, ADMIT, Caller};
 use crate::json::{JsonText, Jsonb, canonical, json_text};
 use crate::pg::call::{Rows, export};
 use crate::pg::{Interval, Timestamp, ToDatum};
@@ -20,6 +20,8 @@ export!(
     set_rate_limit,
     revoke_api_key,
     issue_token,
+    issue_token_for,
+    admit,
     verify_token,
     revoke_token,
     add_signing_key,
@@ -45,11 +47,7 @@ fn create_api_key(
     rate_limit_rpm: Option<i32>,
     context: Option<Jsonb<'_>>,
 ) -> Result<JsonText> {
-    let user_id = limits::id("user_id", user_id)?;
-    if user_id.contains(char::is_control) {
-        return Err(Error::bad_argument("user_id has a control character")
-            .hint("Look for a stray line break or tab."));
-    }
+    let user_id = user_name("user_id", user_id)?;
     let mut names = Vec::new();
     for scope in &scopes {
         let name = parse_scope(scope)?.as_str().to_owned();
@@ -62,8 +60,7 @@ fn create_api_key(
             .hint("Pass at least one, such as ARRAY['read']."));
     }
     let rate_limit_rpm = rate_limit(rate_limit_rpm.unwrap_or(100))?;
-    let context = canonical::object("context", context.unwrap_or(Jsonb::EMPTY_OBJECT))?;
-    limits::text("context", &context.0, KEY_CONTEXT_BYTES)?;
+    let context = token_context(context)?;
 
     let api_key = token::new_api_key();
     let key_id = api_keys::create(
@@ -97,14 +94,52 @@ fn revoke_api_key(key_id: Uuid) -> Result<bool> {
 }
 
 fn issue_token(api_key: Option<&str>, lifetime: Interval) -> Result<JsonText> {
-    if !(Duration::from_secs(1)..=LONGEST_TOKEN_LIFE).contains(&lifetime.0) {
-        return Err(
-            Error::bad_argument("lifetime is not between a second and 24 hours")
-                .hint("Issue a new token when this one expires."),
-        );
+    let lifetime = token_life(lifetime)?;
+    let token = identity::issue_token(api_key.unwrap_or_default(), lifetime)?;
+    Ok(bearer(&token, lifetime))
+}
+
+fn issue_token_for(
+    principal_id: &str,
+    context: Option<Jsonb<'_>>,
+    lifetime: Interval,
+) -> Result<JsonText> {
+    let user_id = user_name(
+        "principal_id",
+        limits::no_secret("principal_id", principal_id)?,
+    )?;
+    let lifetime = token_life(lifetime)?;
+    let token = identity::issue_token_for(user_id, token_context(context)?, lifetime)?;
+    Ok(bearer(&token, lifetime))
+}
+
+fn admit(
+    token: Option<&str>,
+    required_scope: Option<&str>,
+    calls: Option<i32>,
+) -> Result<JsonText> {
+    let scope = required_scope.map(parse_scope).transpose()?;
+    let hint = || format!("Pass 0 to {}.", limits::BATCH_REQUESTS);
+    let calls = u32::try_from(calls.unwrap_or(1))
+        .map_err(|_| Error::bad_argument("calls is negative").hint(hint()))?;
+    if calls as usize > limits::BATCH_REQUESTS {
+        let message = format!("calls is over {}", limits::BATCH_REQUESTS);
+        return Err(Error::past_limit(message).hint(hint()));
     }
-    let token = identity::issue_token(api_key.unwrap_or_default(), lifetime.0)?;
-    Ok(json_text!({ access_token: token, token_type: "Bearer", expires_in: lifetime.0.as_secs() }))
+    let caller = Caller::verify(token.unwrap_or_default(), ADMIT)?;
+    caller.count(calls, ADMIT)?;
+    if let Some(scope) = scope {
+        caller.require(scope, ADMIT)?;
+    }
+    let included = Scope::ALL
+        .into_iter()
+        .filter(|&scope| caller.scopes.includes(scope));
+    Ok(json_text!({
+        user_id: caller.user_id,
+        scopes: included.map(Scope::as_str).collect::<Vec<_>>(),
+        context: caller.context.unwrap_or_else(|| JsonText("{}".into())),
+        session_id: caller.session_id,
+    }))
 }
 
 fn verify_token(token: Option<&str>) -> Result<JsonText> {
@@ -197,4 +232,34 @@ fn existing(key_id: Uuid) -> Result<ApiKey> {
     api_keys::by_id(key_id)?.ok_or_else(|| {
         Error::bad_argument(format!("there is no API key {key_id}")).hint("See pg_policy.api_keys.")
     })
+}
+
+fn user_name<'a>(argument: &str, name: &'a str) -> Result<&'a str> {
+    if limits::id(argument, name)?.contains(char::is_control) {
+        return Err(
+            Error::bad_argument(format!("{argument} has a control character"))
+                .hint("Look for a stray line break or tab."),
+        );
+    }
+    Ok(name)
+}
+
+fn token_context(context: Option<Jsonb<'_>>) -> Result<JsonText> {
+    let context = canonical::object("context", context.unwrap_or(Jsonb::EMPTY_OBJECT))?;
+    limits::text("context", &context.0, KEY_CONTEXT_BYTES)?;
+    Ok(context)
+}
+
+fn token_life(Interval(lifetime): Interval) -> Result<Duration> {
+    if !(Duration::from_secs(1)..=LONGEST_TOKEN_LIFE).contains(&lifetime) {
+        return Err(
+            Error::bad_argument("lifetime is not between a second and 24 hours")
+                .hint("Issue a new token when this one expires."),
+        );
+    }
+    Ok(lifetime)
+}
+
+fn bearer(token: &str, lifetime: Duration) -> JsonText {
+    json_text!({ access_token: token, token_type: "Bearer", expires_in: lifetime.as_secs() })
 }

@@ -1,18 +1,54 @@
-//! Resolving requests, by function or by UPDATE.
+//! Listing requests, and resolving them by function or by UPDATE.
 
+use token::Scope;
 use uuid::Uuid;
 
 use crate::approvals::{self, Approver, NOTE_BYTES};
 use crate::error::{Error, Result};
+use crate::identity::Caller;
 use crate::json::{JsonText, json_text};
 use crate::limits;
 use crate::pg::call::export;
 use crate::pg::trigger::{NewRow, Trigger};
 use crate::pg::{Timestamp, sql};
 use crate::store::held_texts;
+use crate::store::request_pages::{self, STATUSES};
 use crate::store::requests::{self, Request, Status, column};
 
-export!(resolve_request, resolve_by_update, revoke_grant, held_input);
+export!(
+    list_requests,
+    resolve_request,
+    resolve_by_update,
+    revoke_grant,
+    held_input
+);
+
+fn list_requests(
+    token: Option<&str>,
+    status: Option<&str>,
+    request_id: Option<Uuid>,
+    row_limit: Option<i32>,
+    cursor: Option<&str>,
+) -> Result<JsonText> {
+    Caller::admit(token.unwrap_or_default(), Scope::Approve, "list_requests")?;
+    if let Some(request_id) = request_id {
+        return Ok(JsonText::of(&request_pages::of_one(request_id)?));
+    }
+    let status = status.map_or("pending", str::trim);
+    let (_, condition) = STATUSES
+        .into_iter()
+        .find(|(name, _)| name.eq_ignore_ascii_case(status))
+        .ok_or_else(|| {
+            let names = STATUSES.map(|(name, _)| name).join(", ");
+            Error::bad_argument(format!("unknown status; the statuses are {names}"))
+        })?;
+    let page = request_pages::page(
+        condition,
+        limits::cursor(cursor)?,
+        limits::page_rows(row_limit)?,
+    )?;
+    Ok(JsonText::of(&page))
+}
 
 fn resolve_request(
     request_id: Uuid,

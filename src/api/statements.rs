@@ -18,6 +18,7 @@ export!(
     evaluate_sql,
     evaluate_inspection,
     settle,
+    settle_failure,
     declare_function
 );
 
@@ -30,6 +31,7 @@ fn evaluate_sql(
     sql: &str,
     context: Option<Jsonb<'_>>,
     session_id: Option<&str>,
+    action_id: Option<&str>,
 ) -> Result<JsonbBuf> {
     evaluate(
         principal_id,
@@ -37,6 +39,7 @@ fn evaluate_sql(
         inspect::inspect(sql)?,
         context,
         session_id,
+        action_id,
     )
 }
 
@@ -47,6 +50,7 @@ fn evaluate_inspection(
     inspection: Jsonb<'_>,
     context: Option<Jsonb<'_>>,
     session_id: Option<&str>,
+    action_id: Option<&str>,
 ) -> Result<JsonbBuf> {
     let text = canonical::text(
         "inspection",
@@ -67,6 +71,7 @@ fn evaluate_inspection(
         inspection,
         context,
         session_id,
+        action_id,
     )
 }
 
@@ -76,6 +81,7 @@ fn evaluate(
     inspection: Inspection,
     context: Option<Jsonb<'_>>,
     session_id: Option<&str>,
+    action_id: Option<&str>,
 ) -> Result<JsonbBuf> {
     let context = match context {
         None | Some(Jsonb::Null) => JsonbBuf::empty_object(),
@@ -88,6 +94,9 @@ fn evaluate(
         sql.to_owned(),
         inspection,
     );
+    if let Some(action_id) = action_id {
+        action_id.clone_into(&mut statement.action_id);
+    }
     let mut decision = statement.evaluate()?;
     statement.set_aside()?;
     decision.add("inspection", &statement.inspection);
@@ -146,6 +155,12 @@ fn settle(log_id: Uuid, rows_by_table: Jsonb<'_>) -> Result<JsonbBuf> {
     let mut decision = statement.settle(counts)?;
     decision.add("rows", &statement.inspection.rows);
     Ok(decision.to_jsonb())
+}
+
+fn settle_failure(log_id: Uuid, status: Option<&str>) -> Result<JsonText> {
+    let status = audit::status(status.unwrap_or("error"))?;
+    let outcome_id = Statement::take_up(log_id)?.settle_failure(status)?;
+    Ok(json_text!({ log_id: outcome_id }))
 }
 
 fn declare_function(function: Function, read_only: Option<bool>) -> Result<()> {

@@ -25,8 +25,6 @@ export!(
     audit_access_history
 );
 
-const DEFAULT_PAGE_ROWS: i32 = 100;
-
 fn validate_permissions(
     token: Option<&str>,
     required_scope: &str,
@@ -43,7 +41,7 @@ fn validate_permissions(
         _ if !has_scope => (false, format!("the token lacks scope {}", scope.as_str())),
         None => (true, format!("the token has scope {}", scope.as_str())),
         Some(tool_name) => {
-            let context = caller.context();
+            let context = caller.context.clone().map(JsonbBuf::from);
             let context = context.as_ref().map(JsonbBuf::root);
             let decision = decide::simulate(&Call::new(
                 (AGENT, &caller.user_id),
@@ -162,33 +160,10 @@ fn audit_access_history(
     {
         return Err(Error::bad_argument("from_date is after to_date").hint("Swap them."));
     }
-    let before_seq = limits::optional_id("cursor", cursor)?.map(|cursor| {
-        cursor.trim().parse().map_err(|_| {
-            Error::bad_argument("cursor is not one that this function returned")
-                .hint("Pass the next_cursor of the page before.")
-        })
-    });
-    let rows = page_rows(row_limit.unwrap_or(DEFAULT_PAGE_ROWS))?;
+    let before_seq = limits::cursor(cursor)?;
+    let rows = limits::page_rows(row_limit)?;
     if settings.commits_async {
         audit::flush()?;
     }
-    Ok(JsonText::of(&history::page(
-        &filter,
-        before_seq.transpose()?,
-        rows,
-    )?))
-}
-
-fn page_rows(row_limit: i32) -> Result<usize> {
-    let hint = format!(
-        "Ask for 1 to {} rows, and follow next_cursor for more.",
-        limits::PAGE_ROWS
-    );
-    match usize::try_from(row_limit) {
-        Ok(rows @ 1..=limits::PAGE_ROWS) => Ok(rows),
-        Ok(1..) => {
-            Err(Error::past_limit(format!("row_limit is over {}", limits::PAGE_ROWS)).hint(hint))
-        }
-        _ => Err(Error::bad_argument("row_limit is less than 1").hint(hint)),
-    }
+    Ok(JsonText::of(&history::page(&filter, before_seq, rows)?))
 }

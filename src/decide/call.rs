@@ -10,6 +10,7 @@ use crate::limits;
 /// A resource type or id that was left out. It is plain text, like any other.
 const ANY: &str = "*";
 
+#[derive(Clone)]
 pub struct Call<'a> {
     pub request: Request<'a>,
     pub context: Jsonb<'a>,

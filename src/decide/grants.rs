@@ -1,6 +1,6 @@
 //! Requests for a tool. Once approved, one is a permit for that agent and tool.
 
-use engine::Request as Question;
+use engine::Entity;
 use uuid::Uuid;
 
 use super::Ledger;
@@ -16,13 +16,13 @@ pub const AGENT: &str = "agent";
 pub const TOOL: &str = "tool";
 
 /// The approved request that permits this call, if any. A standby may not have heard of its end.
-pub(super) fn find(question: &Question<'_>) -> Result<Option<Request>> {
-    let is_grantable = question.principal.kind.eq_ignore_ascii_case(AGENT)
-        && question.action.kind.eq_ignore_ascii_case(TOOL);
+pub(super) fn find(principal: Entity<'_>, action: Entity<'_>) -> Result<Option<Request>> {
+    let is_grantable =
+        principal.kind.eq_ignore_ascii_case(AGENT) && action.kind.eq_ignore_ascii_case(TOOL);
     if !is_grantable || process::is_standby() {
         return Ok(None);
     }
-    requests::approved(&call_hash(question.principal.id, question.action.id))
+    requests::approved(&call_hash(principal.id, action.id))
 }
 
 /// Opens a request, unless the same one is pending.

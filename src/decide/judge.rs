@@ -104,7 +104,8 @@ impl Judge {
             && !self.rules.settings.allows_by_default
             && decision.verdict != Verdict::Deny
         {
-            decision.grant = grants::find(&question.request)?.map(|grant| grant.request_id);
+            decision.grant = grants::find(question.request.principal, question.request.action)?
+                .map(|grant| grant.request_id);
             if decision.grant.is_none() {
                 decision.overrule(
                     Verdict::Deny,

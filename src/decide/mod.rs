@@ -9,6 +9,7 @@ mod judge;
 mod ledger;
 mod question;
 mod record;
+mod search;
 mod statement;
 
 pub use call::Call;
@@ -19,6 +20,7 @@ pub use holds::{CLAIM_RULE, Claim};
 use judge::Judge;
 pub use ledger::{Ledger, access_record};
 use question::Question;
+pub use search::{callable_tools, search};
 pub use statement::Statement;
 
 use crate::audit::Durability;

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::{AGENT, Call, Decision, Judge, Ledger, TOOL, durability};
-use crate::audit::{self, Entry, Kind, Record};
+use crate::audit::{self, Durability, Entry, Kind, Record};
 use crate::error::{Error, Result};
 use crate::inspect::{Counts, Inspection};
 use crate::json::{JsonText, JsonbBuf, Value, json_text};
@@ -13,11 +13,12 @@ use crate::store::budgets::Charged;
 use crate::store::changes::Change;
 use crate::store::unsettled;
 
-const ACTION: &str = "execute_sql";
+const DEFAULT_ACTION: &str = "execute_sql";
 
 #[derive(Serialize, Deserialize)]
 pub struct Statement {
     pub principal_id: String,
+    pub action_id: String,
     pub session_id: Option<String>,
     pub context: JsonbBuf,
     pub text: String,
@@ -65,6 +66,7 @@ impl Statement {
             .map(|operation| (&operation.statement_type, &operation.relation));
         Self {
             principal_id: principal_id.to_owned(),
+            action_id: DEFAULT_ACTION.into(),
             session_id: session_id.map(str::to_owned),
             context,
             text,
@@ -119,23 +121,35 @@ impl Statement {
 
     /// For a write that has failed with an error of its own, and whose transaction has aborted.
     pub fn record_failure(&self) {
-        if self.inspection.read_only {
-            return;
+        if !self.inspection.read_only {
+            audit::after_abort(&self.failure("error".into()));
         }
+    }
+
+    /// Likewise for one that its PEP has rolled back. Returns the outcome's `log_id`.
+    pub fn settle_failure(&self, status: String) -> Result<Uuid> {
+        let entry = self.failure(status);
+        let log_id = entry.records[0].log_id;
+        audit::commit(entry, Durability::Durable)?;
+        Ok(log_id)
+    }
+
+    fn failure(&self, status: String) -> Entry {
         let standing = self.standing();
         let decision_id = standing.log_id.to_string();
         let details = Value::Object(vec![("decision_id", (&decision_id).into())]).build();
         let mut entry = Entry::from(Record {
             user_id: Some(self.principal_id.clone()),
-            tool_name: Some(ACTION.into()),
+            tool_name: Some(self.action_id.clone()),
+            session_id: self.session_id.clone(),
             input_hash: standing.input_hash.clone(),
-            status: Some("error".into()),
+            status: Some(status),
             ..Record::of_role(Kind::Outcome, standing.db_role.clone(), details)
         });
         if self.counts.is_none() && !standing.charged.amounts.is_empty() {
             entry.changes.push(Change::Refund(standing.charged.clone()));
         }
-        audit::after_abort(&entry);
+        entry
     }
 
     fn standing(&self) -> &Standing {
@@ -280,7 +294,7 @@ impl Statement {
         };
         let mut call = Call::new(
             (AGENT, &self.principal_id),
-            (TOOL, ACTION),
+            (TOOL, &self.action_id),
             resource,
             Some(self.context.root()),
             self.session_id.as_deref(),

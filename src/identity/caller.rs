@@ -6,17 +6,22 @@ use uuid::Uuid;
 use super::rate_limit::{self, Subject};
 use super::refusals;
 use crate::error::{Error, Result};
-use crate::json::{JsonText, JsonbBuf};
+use crate::json::JsonText;
 use crate::pg::Timestamp;
 use crate::store::{api_keys, keys};
 
 const DEFAULT_RATE_LIMIT: i32 = 100;
+pub(super) const NO_RATE_LIMIT: i32 = i32::MAX;
+/// The function that a PEP calls for a route of its own, whose name means nothing to the caller.
+pub const ADMIT: &str = "admit";
 
 pub struct Caller {
     pub user_id: String,
     pub scopes: Scopes,
     pub claims: JsonText,
-    context: Option<JsonText>,
+    pub session_id: Option<String>,
+    /// What its key adds to decisions.
+    pub context: Option<JsonText>,
     rate_subject: Subject,
     rate_limit_rpm: i32,
 }
@@ -69,6 +74,7 @@ impl Caller {
             user_id: verified.user_id,
             scopes: verified.scopes,
             claims: JsonText(verified.claims),
+            session_id: verified.session_id,
             context: verified.context.map(JsonText),
             rate_subject,
             rate_limit_rpm,
@@ -78,20 +84,47 @@ impl Caller {
     /// Verifies a token, counts the call against its rate limit, and requires `scope` of it.
     pub fn admit(token: &str, scope: Scope, function: &str) -> Result<Self> {
         let caller = Self::verify(token, function)?;
-        let limit = caller.rate_limit_rpm;
-        if let Err(seconds) = rate_limit::count(caller.rate_subject, limit.max(0).unsigned_abs())? {
-            let error = Error::rate_limited(format!(
+        caller.count(1, function)?;
+        caller.require(scope, function)?;
+        Ok(caller)
+    }
+
+    /// Counts all of `calls` against its rate limit, or none.
+    pub fn count(&self, calls: u32, function: &str) -> Result<()> {
+        let limit = self.rate_limit_rpm;
+        if calls == 0 || limit == NO_RATE_LIMIT {
+            return Ok(());
+        }
+        let per_minute = limit.max(0).unsigned_abs();
+        let Err(seconds) = rate_limit::count(self.rate_subject, calls, per_minute)? else {
+            return Ok(());
+        };
+        let error = if calls > per_minute {
+            Error::rate_limited(format!(
+                "{calls} calls at once are over the rate limit of {limit} calls a minute"
+            ))
+            .hint("Send fewer at once, or have the limit raised.")
+        } else {
+            Error::rate_limited(format!(
                 "the rate limit of {limit} calls a minute is used up"
             ))
-            .detail(format!("Retry after {seconds} seconds."));
-            return Err(caller.refuse(function, error));
+        };
+        let error = error.detail(format!("Retry after {seconds} seconds."));
+        Err(self.refuse(function, error))
+    }
+
+    pub fn require(&self, scope: Scope, function: &str) -> Result<()> {
+        if self.scopes.includes(scope) {
+            return Ok(());
         }
-        if !caller.scopes.includes(scope) {
-            let error = Error::refused(format!("{function} needs scope {}", scope.as_str()))
-                .hint("Use a key that was created with that scope.");
-            return Err(caller.refuse(function, error));
-        }
-        Ok(caller)
+        let subject = if function == ADMIT {
+            "this call"
+        } else {
+            function
+        };
+        let error = Error::refused(format!("{subject} needs scope {}", scope.as_str()))
+            .hint("Use a key that was created with that scope.");
+        Err(self.refuse(function, error))
     }
 
     /// Records the refusal, and returns the error to raise.
@@ -102,10 +135,5 @@ impl Caller {
     /// The highest of read, write and admin.
     pub fn tier(&self) -> Option<&'static str> {
         self.scopes.tier().map(Scope::as_str)
-    }
-
-    /// What its key adds to decisions.
-    pub fn context(&self) -> Option<JsonbBuf> {
-        self.context.clone().map(JsonbBuf::from)
     }
 }

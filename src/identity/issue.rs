@@ -1,4 +1,4 @@
-//! Turning an API key into a token.
+//! Turning an API key, or a PEP's word, into a token.
 
 use std::time::Duration;
 
@@ -6,10 +6,11 @@ use serde_json::value::RawValue;
 use token::{Grant, Scope, Scopes};
 use uuid::Uuid;
 
+use super::caller::NO_RATE_LIMIT;
 use super::refusals;
 use crate::audit::{self, Durability, Entry, Kind, Record};
 use crate::error::{Error, Result};
-use crate::json::{Jsonb, canonical, json_text};
+use crate::json::{JsonText, Jsonb, canonical, json_text};
 use crate::pg::{Timestamp, process};
 use crate::store::changes::Change;
 use crate::store::{api_keys, keys};
@@ -29,31 +30,63 @@ pub fn issue_token(api_key: &str, lifetime: Duration) -> Result<String> {
             ));
         }
     };
+    let holder = Holder {
+        user_id: &key.user_id,
+        scopes: &key.scopes,
+        rate_limit_rpm: key.rate_limit_rpm,
+        key_id: Some(key.key_id),
+        context: canonical::object("context", key.context.root())?,
+    };
+    sign(FUNCTION, holder, lifetime)
+}
+
+/// For a principal that a PEP vouches for. The PEP could ask for decisions in that name anyway,
+/// but must not be able to make itself an approver.
+pub fn issue_token_for(user_id: &str, context: JsonText, lifetime: Duration) -> Result<String> {
+    let holder = Holder {
+        user_id,
+        scopes: &[Scope::Write.as_str().to_owned()],
+        rate_limit_rpm: NO_RATE_LIMIT,
+        key_id: None,
+        context,
+    };
+    sign("issue_token_for", holder, lifetime)
+}
+
+struct Holder<'a> {
+    user_id: &'a str,
+    scopes: &'a [String],
+    rate_limit_rpm: i32,
+    key_id: Option<Uuid>,
+    context: JsonText,
+}
+
+fn sign(function: &str, holder: Holder<'_>, lifetime: Duration) -> Result<String> {
     let issued_at = Timestamp::now().unix_seconds();
     let expires_at = issued_at + lifetime.as_secs() as i64;
-    let scopes: Scopes = key
+    let scopes: Scopes = holder
         .scopes
         .iter()
         .filter_map(|scope| Scope::parse(scope))
         .collect();
     // The record's log_id is the token's jti, which is how a revocation learns when it can go.
     let record = Record {
-        user_id: Some(key.user_id.clone()),
-        tool_name: Some(FUNCTION.into()),
+        user_id: Some(holder.user_id.to_owned()),
+        tool_name: Some(function.into()),
         scope_used: scopes.tier().map(|tier| tier.as_str().into()),
         decision: Some("allow".into()),
         ..Record::new(
             Kind::Auth,
-            json_text!({ key_id: key.key_id, exp: expires_at }),
+            json_text!({ key_id: holder.key_id, exp: expires_at }),
         )
     };
-    let context = RawValue::from_string(canonical::object("context", key.context.root())?.0)
-        .expect("canonical text is JSON");
+    let context = RawValue::from_string(holder.context.0).expect("canonical text is JSON");
+    let key_id = holder.key_id.map(|id| id.to_string());
     let grant = Grant {
-        user_id: &key.user_id,
-        scopes: &key.scopes,
-        rate_limit_rpm: key.rate_limit_rpm,
-        key_id: &key.key_id.to_string(),
+        user_id: holder.user_id,
+        scopes: holder.scopes,
+        rate_limit_rpm: holder.rate_limit_rpm,
+        key_id: key_id.as_deref(),
         jti: &record.log_id.to_string(),
         context: &context,
         issued_at,

@@ -35,9 +35,9 @@ struct Window {
     calls: [u32; SECONDS],
 }
 
-/// Counts a call if there is room for it, and returns how many were refused since the last that
-/// had room. Otherwise, the seconds until there will be.
-pub fn count(subject: Subject, per_minute: u32) -> Result<Result<u64, i64>> {
+/// Counts `calls` if there is room for them all, and returns how many were refused since the last
+/// that had room. Otherwise, the seconds until there will be.
+pub fn count(subject: Subject, calls: u32, per_minute: u32) -> Result<Result<u64, i64>> {
     thread_local! {
         static ATTACHED: Cell<Option<Shared<[Window; WINDOWS]>>> = const { Cell::new(None) };
     }
@@ -61,7 +61,7 @@ pub fn count(subject: Subject, per_minute: u32) -> Result<Result<u64, i64>> {
             ..Zeroable::zeroed()
         };
     }
-    Ok(window.count(now, per_minute))
+    Ok(window.count(now, calls, per_minute))
 }
 
 impl Window {
@@ -69,7 +69,7 @@ impl Window {
         now.abs_diff(self.latest) >= SECONDS as u64
     }
 
-    fn count(&mut self, now: i64, limit: u32) -> Result<u64, i64> {
+    fn count(&mut self, now: i64, calls: u32, limit: u32) -> Result<u64, i64> {
         if self.has_lapsed(now) {
             (self.calls, self.latest) = ([0; SECONDS], now);
         }
@@ -78,13 +78,14 @@ impl Window {
             *self.at(self.latest) = 0;
         }
         let mut total: u64 = self.calls.iter().copied().map(u64::from).sum();
-        if total < limit.into() {
-            *self.at(self.latest) += 1;
+        total += u64::from(calls);
+        if total <= limit.into() {
+            *self.at(self.latest) += calls;
             return Ok(std::mem::take(&mut self.refused));
         }
         self.refused += 1;
         let mut wait = 0;
-        while total >= limit.into() && wait < SECONDS as i64 {
+        while total > limit.into() && wait < SECONDS as i64 {
             wait += 1;
             total -= u64::from(*self.at(self.latest + wait));
         }

@@ -19,7 +19,7 @@ pub fn record(function: &str, user_id: Option<&str>, error: Error) -> Error {
 
 fn write(function: &str, user_id: Option<&str>, error: &Error) -> Result<()> {
     let subject = Subject::new(&["refusals", &role::current()]);
-    let Ok(suppressed) = rate_limit::count(subject, RECORDS_PER_MINUTE)? else {
+    let Ok(suppressed) = rate_limit::count(subject, 1, RECORDS_PER_MINUTE)? else {
         return Ok(());
     };
     let record = Record {

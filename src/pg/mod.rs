@@ -46,7 +46,7 @@ pgrx::pg_module_magic!();
 
 /// Runs `work` in a memory context of its own, so that what the server allocates for it does not
 /// pile up over a long call. Nothing that it returns may point there.
-fn with_scratch_memory<T>(work: impl FnOnce() -> T) -> T {
+pub fn with_scratch_memory<T>(work: impl FnOnce() -> T) -> T {
     // SAFETY: the context is a child of the current one, which frees it after an `ERROR`.
     unsafe {
         let scratch = pg_sys::AllocSetContextCreateInternal(

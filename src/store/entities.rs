@@ -16,6 +16,16 @@ pub fn attributes(entity: Entity<'_>) -> Result<Option<JsonbBuf>> {
     })
 }
 
+/// The next ids of a type, in byte order.
+pub fn ids_after(kind: &str, after: &str, limit: usize) -> Result<Vec<String>> {
+    sql::query(
+        "SELECT entity_id FROM pg_policy.entities WHERE entity_type = $1 AND entity_id > $2
+         ORDER BY entity_id LIMIT $3",
+        &[&kind.to_ascii_lowercase(), &after, &(limit as i64)],
+        |row| row.get(0),
+    )
+}
+
 /// False if the entity was already stored so.
 pub fn upsert(entity: Entity<'_>, attributes: &JsonText) -> bool {
     sql::execute(

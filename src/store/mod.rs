@@ -12,6 +12,7 @@ pub mod keys;
 pub mod packs;
 pub mod policies;
 pub mod preload;
+pub mod request_pages;
 pub mod requests;
 pub mod rules;
 pub mod sessions;

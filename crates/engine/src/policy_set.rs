@@ -14,7 +14,7 @@ use crate::{Charge, Facts, Naming, Outcome, Request, Trace, Unchargeable};
 #[derive(Debug, Default)]
 pub struct PolicySet {
     /// By priority, then by name.
-    rules: Vec<Rule>,
+    pub(crate) rules: Vec<Rule>,
     rule_index: Index,
     /// Every budget, as its rule's position and its own within that rule.
     meters: Vec<(usize, usize)>,

@@ -23,7 +23,15 @@ pub struct Request<'a> {
 }
 
 impl<'a> Request<'a> {
-    pub(crate) fn entity(&self, role: Role) -> Entity<'a> {
+    pub fn entity_mut(&mut self, role: Role) -> &mut Entity<'a> {
+        match role {
+            Role::Principal => &mut self.principal,
+            Role::Action => &mut self.action,
+            Role::Resource => &mut self.resource,
+        }
+    }
+
+    pub fn entity(&self, role: Role) -> Entity<'a> {
         match role {
             Role::Principal => self.principal,
             Role::Action => self.action,

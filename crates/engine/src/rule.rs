@@ -4,7 +4,7 @@ use apl::{Clause, Effect, Policy, Role, Scope};
 
 use crate::counter::Meter;
 use crate::unknown::Known;
-use crate::{Obligation, Request, Verdict};
+use crate::{Entity, Obligation, Request, Verdict};
 
 #[derive(Debug)]
 pub(crate) struct Rule {
@@ -42,7 +42,10 @@ impl Rule {
     }
 
     pub fn covers(&self, role: Role, request: &Request<'_>) -> bool {
-        let entity = request.entity(role);
+        self.covers_entity(role, request.entity(role))
+    }
+
+    pub fn covers_entity(&self, role: Role, entity: Entity<'_>) -> bool {
         self.scopes[role as usize]
             .as_ref()
             .is_none_or(|scope| scope.covers(entity.kind, entity.id))

@@ -11,7 +11,8 @@ pub struct Grant<'a> {
     pub user_id: &'a str,
     pub scopes: &'a [String],
     pub rate_limit_rpm: i32,
-    pub key_id: &'a str,
+    /// `None` for a token that no API key stands behind.
+    pub key_id: Option<&'a str>,
     pub jti: &'a str,
     /// A JSON object. It travels as written, so its numbers stay exact.
     pub context: &'a RawValue,
@@ -27,7 +28,8 @@ struct Payload<'a> {
     user_id: &'a str,
     scopes: &'a [String],
     rate_limit_rpm: i32,
-    key_id: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    key_id: Option<&'a str>,
     jti: &'a str,
     iat: i64,
     exp: i64,

@@ -19,6 +19,8 @@ pub struct Verified {
     pub user_id: String,
     pub scopes: Scopes,
     pub jti: Option<String>,
+    /// The `sid` claim, if it can serve as an id.
+    pub session_id: Option<String>,
     pub key_id: Option<String>,
     pub rate_limit_rpm: Option<i32>,
     /// A JSON object.
@@ -110,6 +112,7 @@ fn own_identity(claims: &Claims) -> Result<Verified, Refusal> {
             .filter_map(|name| Scope::parse(name))
             .collect(),
         jti: claims.id("jti")?,
+        session_id: claims.id("sid").unwrap_or_default(),
         key_id: claims.id("key_id")?,
         rate_limit_rpm: claims.get_if("rate_limit_rpm", |&rpm: &i32| rpm > 0)?,
         context: context.map(|json| json.get().to_owned()),
@@ -138,6 +141,7 @@ fn issuers_identity(claims: Claims, issuer: &Issuer) -> Result<Verified, Refusal
         user_id,
         scopes,
         jti: claims.id("jti")?,
+        session_id: claims.id("sid").unwrap_or_default(),
         key_id: None,
         rate_limit_rpm: None,
         context: None,

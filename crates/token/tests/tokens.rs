@@ -51,7 +51,7 @@ fn issue(context: &str) -> String {
         user_id: "ada",
         scopes: &["write".into()],
         rate_limit_rpm: 7,
-        key_id: "key",
+        key_id: Some("key"),
         jti: "id",
         context: &RawValue::from_string(context.into()).unwrap(),
         issued_at: NOW,

@@ -1,0 +1,118 @@
+//! Pages of requests, newest first. The cursor is a request's id, which begins with its time.
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::held_texts;
+use crate::error::{Error, Result};
+use crate::json::{JsonText, JsonbBuf, canonical, json_text};
+use crate::pg::{Row, Timestamp, sql};
+
+/// A page ends before the request that would take it past this, unless that is its first.
+const PAGE_BYTES: usize = 8 << 20;
+
+/// What a page can be narrowed to, and the condition for it, in which `$1` is the time.
+pub const STATUSES: [(&str, &str); 5] = [
+    // The fence makes it read the few pending rows, rather than walk all of history.
+    ("pending", "status = 'pending' AND expires_at > $1 OFFSET 0"),
+    ("approved", "status = 'approved'"),
+    ("denied", "status = 'denied'"),
+    ("expired", "status = 'pending' AND expires_at <= $1"),
+    ("all", "true"),
+];
+
+#[derive(Default, Serialize)]
+pub struct Page {
+    requests: Vec<JsonText>,
+    next_cursor: Option<Uuid>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Held {
+    statement: Option<JsonText>,
+    parameters: Option<JsonText>,
+    arguments: Option<JsonText>,
+}
+
+pub fn of_one(request_id: Uuid) -> Result<Page> {
+    Ok(Page {
+        requests: item(request_id, Timestamp::now())?.into_iter().collect(),
+        next_cursor: None,
+    })
+}
+
+/// `condition` is one of [`STATUSES`].
+pub fn page(condition: &'static str, before: Option<Uuid>, limit: usize) -> Result<Page> {
+    let now = Timestamp::now();
+    let ids: Vec<Uuid> = sql::query(
+        &format!(
+            "SELECT request_id FROM (SELECT request_id FROM pg_policy.access_requests WHERE {condition}) AS matching
+             WHERE request_id < $2 ORDER BY request_id DESC LIMIT $3"
+        ),
+        &[&now, &before.unwrap_or(Uuid::max()), &(limit as i64 + 1)],
+        |row| row.get(0),
+    )?;
+    let (mut page, mut bytes, mut taken) = (Page::default(), 0, 0);
+    for &id in ids.iter().take(limit) {
+        let item = item(id, now)?;
+        bytes += item.as_ref().map_or(0, |item| item.0.len());
+        if bytes > PAGE_BYTES && taken > 0 {
+            break;
+        }
+        page.requests.extend(item);
+        taken += 1;
+    }
+    page.next_cursor = (taken < ids.len()).then(|| ids[taken - 1]);
+    Ok(page)
+}
+
+fn item(request_id: Uuid, now: Timestamp) -> Result<Option<JsonText>> {
+    // Read first, so that a request which is resolved meanwhile is never pending without its text.
+    let held = held_texts::get(request_id)?;
+    sql::query_first(
+        "SELECT kind, user_id, tool_name, reason,
+                CASE WHEN status = 'pending' AND expires_at <= $2 THEN 'expired' ELSE status END,
+                created_at, expires_at, principal_type, action_type, resource_type, resource_id,
+                impact, row_ceiling, resolved_by, resolved_at, note, cause
+         FROM pg_policy.access_requests LEFT JOIN pg_policy.request_closures USING (request_id)
+         WHERE request_id = $1",
+        &[&request_id, &now],
+        |row| describe(request_id, row, held.as_ref()),
+    )
+}
+
+fn describe(request_id: Uuid, row: Row<'_>, held: Option<&JsonText>) -> Result<JsonText> {
+    let text = |column| row.get::<Option<&str>>(column);
+    let time = |column| row.get::<Option<Timestamp>>(column);
+    let status = text(4)?;
+    let held = match held.filter(|_| status == Some("pending")) {
+        Some(held) => serde_json::from_str(&held.0)
+            .map_err(|_| Error::corrupt("a request's held text cannot be read"))?,
+        None => Held::default(),
+    };
+    let impact = row.get::<Option<JsonbBuf>>(11)?;
+    Ok(json_text!({
+        request_id: request_id,
+        kind: text(0)?,
+        user_id: text(1)?,
+        tool_name: text(2)?,
+        reason: text(3)?,
+        status: status,
+        created_at: time(5)?,
+        expires_at: time(6)?,
+        principal_type: text(7)?,
+        action_type: text(8)?,
+        resource_type: text(9)?,
+        resource_id: text(10)?,
+        statement: held.statement,
+        parameters: held.parameters,
+        arguments: held.arguments,
+        impact: impact.as_ref().map(canonical::stored).transpose()?,
+        row_ceiling: row.get::<Option<i64>>(12)?,
+        resolved_by: text(13)?,
+        resolved_at: time(14)?,
+        note: text(15)?,
+        closed: text(16)?,
+    }))
+}
