@@ -13,7 +13,7 @@ CREATE INDEX ON pg_policy.budget_charges (expires_at);
 
 CREATE TABLE pg_policy.access_requests (
     request_id     uuid PRIMARY KEY,
-    kind           text NOT NULL CHECK (kind IN ('hold', 'tool')),
+    kind           text NOT NULL CHECK (kind IN ('hold', 'tool', 'definition')),
     user_id        text NOT NULL,
     tool_name      text NOT NULL,
     reason         text NOT NULL,

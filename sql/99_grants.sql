@@ -33,19 +33,20 @@ GRANT EXECUTE ON FUNCTION
     pg_policy.create_api_key, pg_policy.set_rate_limit, pg_policy.revoke_api_key,
     pg_policy.revoke_token, pg_policy.add_signing_key, pg_policy.retire_signing_key,
     pg_policy.list_signing_keys, pg_policy.add_issuer, pg_policy.drop_issuer,
-    pg_policy.revoke_grant, pg_policy.declare_function, pg_policy.bind_role, pg_policy.unbind_role
+    pg_policy.revoke_grant, pg_policy.declare_function, pg_policy.bind_role, pg_policy.unbind_role,
+    pg_policy.unpin_tools
 TO policy_admin;
 GRANT SELECT ON
     pg_policy.policies, pg_policy.policy_history, pg_policy.settings,
     pg_policy.entities, pg_policy.sessions, pg_policy.api_keys, pg_policy.issuers,
-    pg_policy.access_requests, pg_policy.declared_functions, pg_policy.bindings
+    pg_policy.access_requests, pg_policy.declared_functions, pg_policy.bindings, pg_policy.tool_pins
 TO policy_admin;
 
 GRANT EXECUTE ON FUNCTION
     pg_policy.evaluate, pg_policy.evaluate_batch, pg_policy.simulate, pg_policy.explain,
     pg_policy.open_session, pg_policy.log_outcome, pg_policy.callable_tools, pg_policy.search,
     pg_policy.evaluate_sql, pg_policy.evaluate_inspection, pg_policy.settle, pg_policy.settle_failure,
-    pg_policy.decide,
+    pg_policy.decide, pg_policy.pin_tools,
     pg_policy.issue_token, pg_policy.issue_token_for, pg_policy.verify_token, pg_policy.admit,
     pg_policy.validate_permissions, pg_policy.log_tool_call,
     pg_policy.request_tool_access, pg_policy.audit_access_history,
@@ -61,5 +62,5 @@ GRANT UPDATE (status, note) ON pg_policy.access_requests TO policy_approver;
 GRANT EXECUTE ON FUNCTION pg_policy.audit_checkpoint, pg_policy.verify_audit TO policy_auditor;
 GRANT SELECT ON
     pg_policy.audit_logs, pg_policy.audit_purges, pg_policy.policies, pg_policy.policy_history,
-    pg_policy.access_requests, pg_policy.request_closures
+    pg_policy.access_requests, pg_policy.request_closures, pg_policy.tool_pins
 TO policy_auditor;

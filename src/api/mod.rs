@@ -13,5 +13,6 @@ mod policies;
 mod requests;
 mod settings;
 mod statements;
+mod tool_pins;
 mod tools;
 mod triggers;

@@ -11,7 +11,7 @@ use crate::json::{JsonText, Jsonb, JsonbBuf, canonical, json_text};
 use crate::pg::call::export;
 use crate::pg::catalog::Function;
 use crate::store::declared_functions;
-use crate::{audit, limits};
+use crate::{audit, enforce, limits};
 
 export!(
     inspect_sql,
@@ -23,7 +23,9 @@ export!(
 );
 
 fn inspect_sql(sql: &str) -> Result<JsonText> {
-    Ok(JsonText::of(&inspect::inspect(sql)?))
+    let mut inspection = inspect::inspect(sql)?;
+    enforce::mark_if_bound(sql, &mut inspection)?;
+    Ok(JsonText::of(&inspection))
 }
 
 fn evaluate_sql(
@@ -58,13 +60,14 @@ fn evaluate_inspection(
         limits::NESTING,
         4 * limits::INPUT_BYTES,
     )?;
-    let inspection = serde_json::from_str(&text.0)
+    let mut inspection = serde_json::from_str(&text.0)
         .ok()
         .filter(Inspection::is_plausible)
         .ok_or_else(|| {
             Error::bad_argument("inspection is not a result of inspect_sql")
                 .hint("Pass that result as it is.")
         })?;
+    inspection.unseal_rows()?;
     evaluate(
         principal_id,
         limits::text("sql", sql, limits::INPUT_BYTES)?,

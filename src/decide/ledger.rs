@@ -17,13 +17,14 @@ use uuid::Uuid;
 use super::Decision;
 use crate::audit::{self, Durability, Entry, Kind, Record};
 use crate::error::Result;
-use crate::json::json_text;
+use crate::json::{JsonText, json_text};
 use crate::limits;
 use crate::pg::lock::{self, Held, Subject};
 use crate::pg::process;
 use crate::store::budgets::{self, Charge, Charged};
 use crate::store::changes::Change;
 use crate::store::requests::{self, NewRequest, Request, Status};
+use crate::store::tool_pins::ToolPin;
 
 /// Principals share this many locks, so that a batch cannot fill the server's lock table.
 const LOCKS: u64 = 256;
@@ -156,6 +157,20 @@ impl Ledger {
         pending.entry.changes.push(Change::UseApproval(request_id));
     }
 
+    pub fn pin(&self, pin: ToolPin) {
+        let entry = &mut self.pending.borrow_mut().entry;
+        entry.records.push(Record::by_role(
+            Kind::Admin,
+            "pin_tools",
+            JsonText::of(&pin),
+        ));
+        entry.changes.push(Change::PinTool(pin));
+    }
+
+    pub fn has_changes(&self) -> bool {
+        !self.pending.borrow().entry.changes.is_empty()
+    }
+
     pub fn record(&self, record: Record, decision: &mut Decision) {
         decision.log_id = Some(record.log_id);
         if process::is_standby() {
@@ -175,7 +190,7 @@ impl Ledger {
         audit::await_abandoned()
     }
 
-    fn take_turn(&self) -> Result<()> {
+    pub(super) fn take_turn(&self) -> Result<()> {
         if self.locks.get().is_none() && !self.is_simulation() {
             let locks = self
                 .lock_numbers

@@ -11,9 +11,10 @@ use crate::json::{JsonText, JsonbBuf, Value, json_text};
 use crate::pg::Timestamp;
 use crate::store::budgets::Charged;
 use crate::store::changes::Change;
-use crate::store::unsettled;
+use crate::store::unsettled::{self, Taker};
 
 const DEFAULT_ACTION: &str = "execute_sql";
+const HANDOVER_SECONDS: u64 = 300;
 
 #[derive(Serialize, Deserialize)]
 pub struct Statement {
@@ -98,6 +99,11 @@ impl Statement {
         judge.ledger.record(record, &mut decision);
         judge.ledger.commit(durability(&judge.rules.settings))?;
         Ok(decision)
+    }
+
+    /// What the first look would answer, with nothing recorded or spent.
+    pub fn simulate(&self) -> Result<Decision> {
+        super::simulate(&self.call()?)
     }
 
     /// The second look, at a statement that the first allowed. What it is charged now replaces
@@ -197,23 +203,54 @@ impl Statement {
         Ok(decision)
     }
 
-    /// Keeps an allowed write where any connection's `settle` can find it.
+    /// Keeps an allowed statement where `settle`, or the bound session that runs it, can find it.
     pub fn set_aside(&self) -> Result<()> {
+        let takers: Vec<_> = [
+            (!self.inspection.read_only).then_some(Taker::Pep),
+            self.inspection.bound.then_some(Taker::BoundSession),
+        ]
+        .into_iter()
+        .flatten()
+        .collect();
         match &self.standing {
-            Some(standing) if !self.inspection.read_only => {
-                unsettled::put(standing.log_id, JsonText::of(self).0.as_bytes())
+            Some(standing) if !takers.is_empty() => {
+                unsettled::put(standing.log_id, &takers, JsonText::of(self).0.as_bytes())
             }
             _ => Ok(()),
         }
     }
 
     pub fn take_up(log_id: Uuid) -> Result<Self> {
-        let bytes = unsettled::take(log_id)?.ok_or_else(|| {
+        Self::take(log_id, Taker::Pep)?.ok_or_else(|| {
             Error::bad_argument(format!("decision {log_id} is not a write that awaits settling"))
                 .hint("Only a recent write that evaluate_sql allowed can be settled, and only once. Roll the write back.")
-        })?;
-        serde_json::from_slice(&bytes)
+        })
+    }
+
+    /// For the bound session that is to run it. A read gets no second look, so it must be fresh.
+    pub fn take_over(log_id: Uuid) -> Result<Option<Self>> {
+        let decided_at = log_id.get_timestamp().map_or(0, |time| time.to_unix().0);
+        if Timestamp::now()
+            .unix_seconds()
+            .unsigned_abs()
+            .abs_diff(decided_at)
+            > HANDOVER_SECONDS
+        {
+            return Ok(None);
+        }
+        Self::take(log_id, Taker::BoundSession)
+    }
+
+    fn take(log_id: Uuid, taker: Taker) -> Result<Option<Self>> {
+        let read = |bytes: Vec<u8>| serde_json::from_slice(&bytes);
+        unsettled::take(log_id, taker)?
+            .map(read)
+            .transpose()
             .map_err(|_| Error::corrupt("an unsettled write cannot be read"))
+    }
+
+    pub fn is_approved(&self) -> bool {
+        self.standing().approval.is_some()
     }
 
     /// The most rows that an approval of it would cover. Zero covers a read, and no kind of write.

@@ -31,10 +31,14 @@ const TELLING_FUNCTIONS: &str = "lo_get pg_stat_get_activity pg_stat_get_backend
 
 /// What drivers ask about the session, in a query that names no table.
 const LOOK_UP_FUNCTIONS: &str = "\
-    current_database current_schema current_schemas current_setting format_type pg_backend_pid \
+    col_description current_database current_schema current_schemas current_setting format_type \
+    has_any_column_privilege has_column_privilege has_database_privilege has_function_privilege \
+    has_schema_privilege has_sequence_privilege has_table_privilege obj_description pg_backend_pid \
     pg_client_encoding pg_get_constraintdef pg_get_function_arguments pg_get_functiondef \
-    pg_get_indexdef pg_get_partkeydef pg_get_viewdef pg_is_in_recovery pg_partition_ancestors \
-    pg_show_all_settings to_regclass to_regtype version";
+    pg_get_indexdef pg_get_partkeydef pg_get_viewdef pg_has_role pg_is_in_recovery \
+    pg_partition_ancestors pg_show_all_settings pg_stat_get_xact_tuples_deleted \
+    pg_stat_get_xact_tuples_inserted pg_stat_get_xact_tuples_updated to_regclass to_regnamespace \
+    to_regprocedure to_regrole to_regtype version";
 
 fn lists(list: &str, name: &str) -> bool {
     list.split(' ').any(|listed| listed == name)
@@ -81,18 +85,22 @@ fn is_harmless_setting(name: &str) -> bool {
 pub fn is_look_up(usage: &Usage, query: &Query<'_>) -> bool {
     let is_plain = |function: &Function| {
         function.is_built_in() && !is_telling(*function) && !function.name().starts_with("pg_sleep")
+            || is_inspection(*function)
     };
     let asks_something = || {
         !usage.accesses.is_empty()
             || query.returns_only_oids()
-            || usage
-                .functions
-                .iter()
-                .any(|function| lists(LOOK_UP_FUNCTIONS, &function.name()))
+            || usage.functions.iter().any(|&function| {
+                lists(LOOK_UP_FUNCTIONS, &function.name()) || is_inspection(function)
+            })
     };
     usage.accesses.iter().all(is_harmless_catalog)
         && asks_something()
         && usage.functions.iter().all(is_plain)
+}
+
+pub fn is_inspection(function: Function) -> bool {
+    !function.is_built_in() && function.qualified_name() == "pg_policy.inspect_sql"
 }
 
 /// Whether it shows what one of those catalogs does.

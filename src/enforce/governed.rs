@@ -32,6 +32,7 @@ pub struct Governed {
     is_unsettled: Cell<bool>,
     /// Kept, because a handler may have caught it.
     refusal: RefCell<Option<Error>>,
+    caps_results: bool,
     max_rows: Cell<Option<u64>>,
     result_rows: Cell<u64>,
     pub timeout: Option<Duration>,
@@ -57,7 +58,6 @@ impl Governed {
         if text.len() > limits::INPUT_BYTES {
             inspection.error = Some(limits::too_large("its text", limits::INPUT_BYTES).to_string());
         }
-        let is_write = !inspection.read_only;
         let mut statement = Statement::new(
             &binding.principal_id,
             None,
@@ -74,18 +74,45 @@ impl Governed {
         if !decision.allowed {
             return Err(decision.refusal());
         }
-        Ok(Rc::new(Self {
+        Ok(Self::allowed(statement, Some(&decision), effects))
+    }
+
+    /// `own` is the decision, unless a PEP has it and so meets its obligations.
+    pub fn allowed(statement: Statement, own: Option<&Decision>, effects: Effects) -> Rc<Self> {
+        let cap = |kind| own.and_then(|decision| decision.cap(kind));
+        Rc::new(Self {
+            is_unsettled: Cell::new(!statement.inspection.read_only),
             statement: RefCell::new(statement),
             effects,
             seen: RefCell::default(),
             counts: RefCell::default(),
             names: RefCell::default(),
-            is_unsettled: Cell::new(is_write),
             refusal: RefCell::default(),
-            max_rows: Cell::new(decision.cap("max_rows")),
+            caps_results: own.is_some(),
+            max_rows: Cell::new(cap("max_rows")),
             result_rows: Cell::new(0),
-            timeout: decision.cap("timeout_ms").map(Duration::from_millis),
-        }))
+            timeout: cap("timeout_ms").map(Duration::from_millis),
+        })
+    }
+
+    /// Whether this is the statement that its PEP asked about.
+    pub fn was_decided_for(&self, subject: &Subject) -> Result<bool> {
+        let statement = self.statement.borrow();
+        let strays_from_approval =
+            statement.is_approved() && statement.inspection.is_displaced_by(&subject.inspection);
+        Ok(subject.parameters.is_empty()
+            && subject.inspection.error.is_none()
+            && !strays_from_approval
+            && tree::is_same_text(&statement.text, &subject.text)?)
+    }
+
+    /// For one that was handed over and never run.
+    pub fn withdraw(&self) -> Result<()> {
+        let statement = self.statement.borrow();
+        if statement.inspection.read_only || self.refusal.borrow().is_some() {
+            return Ok(());
+        }
+        statement.settle_failure("unused".into()).map(drop)
     }
 
     pub fn inspect<T>(&self, read: impl FnOnce(&Inspection) -> T) -> T {
@@ -164,7 +191,7 @@ impl Governed {
     }
 
     pub fn has_row_cap(&self) -> bool {
-        self.max_rows.get().is_some()
+        self.caps_results && self.max_rows.get().is_some()
     }
 
     pub fn count_result(&self) -> Result<()> {

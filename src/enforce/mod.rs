@@ -7,10 +7,13 @@
 
 mod exempt;
 mod governed;
+mod handover;
 mod pins;
 mod scope;
 mod step;
 mod warden;
+
+pub use handover::mark_if_bound;
 
 use crate::pg::hooks::export_warden;
 

@@ -130,7 +130,9 @@ pub fn keep_for_commit(statement: &Rc<Governed>) {
 
 /// The statement's own error is on its way to the client, and undoes what it did.
 pub fn forget_failed(statement: &Rc<Governed>) {
-    WORK.with_borrow_mut(|work| {
+    // `exit` destroys thread-locals.
+    let _ = WORK.try_with(|work| {
+        let work = &mut *work.borrow_mut();
         let is_other = |known: &Rc<Governed>| !Rc::ptr_eq(known, statement);
         work.unsettled.retain(is_other);
         work.latest = work.latest.take().filter(is_other);

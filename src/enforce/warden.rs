@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::governed::{Governed, Subject};
 use super::scope::{self, Frame, Scope};
 use super::step::{Part, Tally, Work};
-use super::{exempt, pins};
+use super::{exempt, handover, pins};
 use crate::error::{Error, Result};
 use crate::inspect::{Effects, Inspection};
 use crate::pg::catalog::{Function, Relation};
@@ -72,6 +72,9 @@ impl Warden for Enforcer {
         } else {
             let is_routine = match standing()? {
                 Standing::Free => true,
+                Standing::Bound { .. } if handover::is_offer(statement) => {
+                    return handover::accept(statement).map(|()| None);
+                }
                 Standing::Bound { is_login, .. } => exempt::is_routine(statement, is_login),
                 // A pooler that has put such a role on must be able to take it off.
                 Standing::BoundElsewhere { is_login } => {
@@ -90,7 +93,7 @@ impl Warden for Enforcer {
                 needs_no_policy: false,
             };
             (
-                Governed::admit(&binding, subject, Effects::current()?)?,
+                admit(&binding, subject, Effects::current()?)?,
                 Part::Own,
                 tally,
             )
@@ -130,10 +133,12 @@ impl Warden for Enforcer {
     }
 
     fn committing(&self) -> Result<()> {
-        scope::settle_all()
+        scope::settle_all()?;
+        handover::withdraw_unused()
     }
 
     fn transaction_ended(&self) {
+        handover::end_transaction();
         scope::end_transaction();
     }
 }
@@ -164,6 +169,16 @@ fn governing() -> Result<Option<Rc<Binding>>> {
         )
         .hint("Connect to the database where it is bound, or have it bound here too.")),
     }
+}
+
+/// Decides a new statement, unless a PEP has. Then only what its plan adds is left to judge.
+fn admit(binding: &Binding, mut subject: Subject, effects: Effects) -> Result<Rc<Governed>> {
+    subject.inspection.complete();
+    let Some(governed) = handover::claim(&subject)? else {
+        return Governed::admit(binding, subject, effects);
+    };
+    governed.extend(subject.inspection.without_estimate())?;
+    Ok(governed)
 }
 
 /// Whether a function that nested code calls has an effect that the statement was not judged on.
@@ -204,7 +219,10 @@ fn call_outside_any_statement(function: Function) -> Result<()> {
         inspection,
         needs_no_policy: false,
     };
-    Governed::admit(&binding, subject, effects).map(drop)
+    match handover::find(&subject)? {
+        Some(governed) => governed.extend(subject.inspection),
+        None => Governed::admit(&binding, subject, effects).map(drop),
+    }
 }
 
 /// A query that is a statement of its own.
@@ -216,9 +234,21 @@ struct Own {
 impl Starting for Own {
     fn started(self: Box<Self>, query: &Query<'_>) -> Result<Option<Rc<dyn Watched>>> {
         let Self { binding, scope } = *self;
-        let (usage, writes) = query.usage(scope.take_functions());
+        let (mut usage, writes) = query.usage(scope.take_functions());
         drop(scope);
         let effects = Effects::current()?;
+        // What a function does in another process could not be added to the statement.
+        let is_serial = usage
+            .functions
+            .iter()
+            .any(|&function| !function.is_built_in() || effects.of(function));
+        let is_look_up = exempt::is_look_up(&usage, query);
+        if is_look_up {
+            // It is volatile, but changes nothing, and any SQL that it sets off is judged as nested.
+            usage
+                .functions
+                .retain(|&function| !exempt::is_inspection(function));
+        }
         let mut inspection = Inspection::of_plan(&usage, &writes, &effects);
         if query.is_only_explained() {
             inspection = inspection.explained();
@@ -238,21 +268,16 @@ impl Starting for Own {
                 latest
             }
             None => {
-                let needs_no_policy = inspection.read_only && exempt::is_look_up(&usage, query);
+                let needs_no_policy = inspection.read_only && is_look_up;
                 let subject = Subject {
                     text: query.text(),
                     parameters: query.parameters(),
                     inspection,
                     needs_no_policy,
                 };
-                Governed::admit(&binding, subject, effects)?
+                admit(&binding, subject, effects)?
             }
         };
-        // What a function does in another process could not be added to the statement.
-        let is_serial = usage
-            .functions
-            .iter()
-            .any(|&function| !function.is_built_in() || governed.effects.of(function));
         Ok(Some(Rc::new(Work {
             governed,
             part: Part::Own,

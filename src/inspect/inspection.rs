@@ -3,12 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 
 use super::axes::{BlastRadius, Externality, Reversibility, Verb, danger};
 use super::operations::{Operation, Operations};
+use crate::error::Result;
 use crate::limits;
 use crate::pg::catalog::Relation;
 use crate::pg::sandbox::Failure;
+use crate::store::estimates;
 
 /// Serialises as the result of `inspect_sql`. By default it describes nothing at all.
 #[derive(Clone, Serialize, Deserialize)]
@@ -38,6 +41,12 @@ pub struct Inspection {
     /// Why its names did not resolve. Likewise never logged.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub warning: Option<String>,
+    /// It was made in a session that the server governs.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub bound: bool,
+    /// Stands for an estimate that the session may not see.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) sealed_rows: Option<Uuid>,
     /// It has effects even under a plain EXPLAIN.
     #[serde(skip)]
     pub(super) acts_when_planned: bool,
@@ -65,6 +74,8 @@ impl Default for Inspection {
             database: String::new(),
             error: None,
             warning: None,
+            bound: false,
+            sealed_rows: None,
             acts_when_planned: false,
         }
     }
@@ -168,6 +179,22 @@ impl Inspection {
             .zip(rows)
             .map(|(so_far, more)| so_far.saturating_add(more));
         self.blast_radius = BlastRadius::of_rows(self.rows).max(self.least_blast_radius);
+    }
+
+    /// Hides the estimate from all but [`Inspection::unseal_rows`].
+    pub fn seal_rows(&mut self) -> Result<()> {
+        self.sealed_rows = self.rows.map(estimates::put).transpose()?;
+        self.add_rows(None);
+        Ok(())
+    }
+
+    /// On another server, or much later, the estimate stays unknown.
+    pub fn unseal_rows(&mut self) -> Result<()> {
+        if let Some(id) = self.sealed_rows.take() {
+            self.rows = estimates::get(id)?;
+            self.add_rows(Some(0));
+        }
+        Ok(())
     }
 
     /// What EXPLAIN of it does: a plan runs nothing, but shows the statistics of every table in it.

@@ -92,6 +92,11 @@ impl Operations {
         }
     }
 
+    /// Whatever its columns.
+    pub fn has(&self, operation: &Operation) -> bool {
+        self.0.contains_key(&operation.key())
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &Operation> + Clone {
         self.0.values()
     }

@@ -83,6 +83,12 @@ pub fn log_is_on() -> bool {
     unsafe { pg_sys::message_level_is_interesting(pg_sys::LOG_SERVER_ONLY as i32) }
 }
 
+/// Reaches the client whatever its `client_min_messages`.
+pub fn inform(line: &str) {
+    let state = PgSqlErrorCode::ERRCODE_SUCCESSFUL_COMPLETION;
+    ErrorReport::new(state, line.to_owned(), "pg_policy").report(PgLogLevel::INFO);
+}
+
 pub fn warn(line: &str) {
     let state = PgSqlErrorCode::ERRCODE_WARNING;
     ErrorReport::new(state, line.to_owned(), "pg_policy").report(PgLogLevel::WARNING);

@@ -7,6 +7,7 @@ use uuid::Uuid;
 use super::budgets::{self, Charge, Charged};
 use super::keys;
 use super::requests::{self, Closure, NewRequest};
+use super::tool_pins::{self, ToolPin};
 use crate::error::Result;
 
 #[derive(Serialize, Deserialize)]
@@ -15,6 +16,7 @@ pub enum Change {
     Refund(Charged),
     OpenRequest(Box<NewRequest>),
     UseApproval(Uuid),
+    PinTool(ToolPin),
     AddSigningKey { kid: String, secret: String },
 }
 
@@ -26,6 +28,7 @@ pub fn apply<'a>(changes: impl IntoIterator<Item = &'a Change>) -> Result<()> {
             Change::Refund(charged) => budgets::refund(charged)?,
             Change::OpenRequest(request) => requests::open(request),
             Change::UseApproval(request_id) => requests::close(*request_id, Closure::Used),
+            Change::PinTool(pin) => tool_pins::put(pin),
             Change::AddSigningKey { kid, secret } => keys::add_signing_key(kid, secret),
         }
     }

@@ -6,6 +6,7 @@ pub mod budgets;
 pub mod changes;
 pub mod declared_functions;
 pub mod entities;
+pub mod estimates;
 pub mod expiry;
 pub mod held_texts;
 pub mod keys;
@@ -17,6 +18,7 @@ pub mod requests;
 pub mod rules;
 pub mod sessions;
 pub mod settings;
+pub mod tool_pins;
 pub mod unsettled;
 
 use sha2::{Digest, Sha256};

@@ -1,5 +1,6 @@
-//! Allowed writes that await their second look. That needs the statement and its context again,
-//! which may not go to disk, so they wait in shared memory until newer ones push them out.
+//! Allowed statements that await their second look, or the bound session that is to run them. That
+//! needs the statement and its context again, which may not go to disk, so they wait in shared
+//! memory until newer ones push them out.
 
 use std::cell::Cell;
 
@@ -26,10 +27,19 @@ struct Write {
     database: u32,
     log_id: u128,
     span: Span,
+    is_for_pep: bool,
+    is_for_session: bool,
+}
+
+/// Who may take a statement up.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Taker {
+    Pep,
+    BoundSession,
 }
 
 /// One that is too large is not kept, and so cannot be settled.
-pub fn put(log_id: Uuid, bytes: &[u8]) -> Result<()> {
+pub fn put(log_id: Uuid, takers: &[Taker], bytes: &[u8]) -> Result<()> {
     if bytes.len() <= BYTES {
         let unsettled = &mut *attach()?.lock();
         let span = unsettled.ring.put(bytes);
@@ -37,6 +47,8 @@ pub fn put(log_id: Uuid, bytes: &[u8]) -> Result<()> {
             database: process::database().into(),
             log_id: log_id.as_u128(),
             span,
+            is_for_pep: takers.contains(&Taker::Pep),
+            is_for_session: takers.contains(&Taker::BoundSession),
         };
         unsettled.count += 1;
     }
@@ -44,7 +56,7 @@ pub fn put(log_id: Uuid, bytes: &[u8]) -> Result<()> {
 }
 
 /// Only the first to ask gets it.
-pub fn take(log_id: Uuid) -> Result<Option<Vec<u8>>> {
+pub fn take(log_id: Uuid, taker: Taker) -> Result<Option<Vec<u8>>> {
     let wanted = (u32::from(process::database()), log_id.as_u128());
     let Unsettled {
         count,
@@ -56,6 +68,10 @@ pub fn take(log_id: Uuid) -> Result<Option<Vec<u8>>> {
         .map(|number| number % WRITES);
     let place =
         newest_first.find(|&place| (writes[place].database, writes[place].log_id) == wanted);
+    let place = place.filter(|&place| match taker {
+        Taker::Pep => writes[place].is_for_pep,
+        Taker::BoundSession => writes[place].is_for_session,
+    });
     Ok(place.and_then(|place| {
         let span = std::mem::replace(&mut writes[place], Write::zeroed()).span;
         ring.room_before(span).map(|_| ring.get(span))

@@ -27,5 +27,7 @@ mod limits;
 mod packs;
 mod policy_changes;
 mod privileges;
+mod search;
 mod settings;
 mod standby;
+mod tool_pins;

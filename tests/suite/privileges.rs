@@ -21,6 +21,8 @@ const CALLS: &[(&str, &[&str])] = &[
     ),
     ("callable_tools('bot', '{t}')", &[PEP]),
     ("issue_token_for('bot')", &[PEP]),
+    ("pin_tools('files', '{}')", &[PEP]),
+    ("unpin_tools('files')", &[ADMIN]),
     ("open_session('s', 'agent', 'bot')", &[PEP]),
     ("simulate('agent', 'bot', 'tool', 't')", &[PEP, ADMIN]),
     ("explain('agent', 'bot', 'tool', 't')", &[PEP, ADMIN]),
@@ -101,6 +103,7 @@ fn requests_are_read_by_approvers_and_auditors_and_their_text_by_approvers_alone
     for (relation, readers) in [
         ("access_requests", &[ADMIN, APPROVER, AUDITOR][..]),
         ("pending_requests", &[APPROVER]),
+        ("tool_pins", &[ADMIN, AUDITOR]),
         ("held_texts", &[]),
         ("signing_keys", &[]),
     ] {

@@ -21,7 +21,7 @@ pub(super) use plan::usage_of_plan;
 pub use query::{Access, Action, Analyzed, Columns, Usage};
 pub use statement::{Command, CopyCommand, Endpoint, Name, Script, Shape, Statement};
 pub use syntax::Mentions;
-pub use tokens::fingerprint;
+pub use tokens::{fingerprint, is_same_text};
 
 use super::owned;
 

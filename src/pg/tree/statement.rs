@@ -142,6 +142,16 @@ impl<'a> Statement<'a> {
         }
     }
 
+    /// The value, if this is `SET name = value`.
+    pub fn value_set(self) -> Option<String> {
+        // SAFETY: the tag is checked, and the server returns null or a string.
+        unsafe {
+            cast!(self.0, VariableSetStmt, T_VariableSetStmt)
+                .filter(|set| set.kind == pg_sys::VariableSetKind::VAR_SET_VALUE)
+                .and_then(|_| optional(pg_sys::ExtractSetVariableArgs(self.0.pointer())))
+        }
+    }
+
     pub fn shape(self) -> Shape<'a> {
         let node = self.0;
         // SAFETY: each cast is to the struct of its tag, whose pointers are null or into the tree.

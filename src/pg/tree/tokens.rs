@@ -1,4 +1,4 @@
-//! A text's fingerprint, from the server's own scanner.
+//! A text as the server's own scanner reads it.
 
 use std::ffi::{CStr, c_int};
 
@@ -27,6 +27,30 @@ pub fn fingerprint(text: &str) -> Result<String> {
     with_scratch_memory(|| report::catch(|| Ok(hash_tokens(&c_string(text)))))
 }
 
+/// Whether two texts differ only in layout, comments and the semicolons around them.
+pub fn is_same_text(one: &str, other: &str) -> Result<bool> {
+    let spelling = |text: &str| {
+        let (mut hash, mut semicolons) = (Sha256::new(), None);
+        scan(&c_string(text.trim_start_matches('\u{feff}')), |token| {
+            if token.spelling == b";" {
+                semicolons = semicolons.map(|count: usize| count + 1);
+                return;
+            }
+            hash.update(semicolons.replace(0).unwrap_or(0).to_be_bytes());
+            hash.update(token.spelling);
+            hash.update([0]);
+        });
+        hash.finalize()
+    };
+    if one == other {
+        return Ok(true);
+    }
+    match with_scratch_memory(|| report::catch(|| Ok(spelling(one) == spelling(other)))) {
+        Err(error) if error.is_interruption() => Err(error),
+        scanned => Ok(scanned.unwrap_or(false)),
+    }
+}
+
 fn hash_tokens(source: &CStr) -> String {
     let mut hash = Sha256::new();
     let mut add = |bytes: &[u8]| {
@@ -35,35 +59,49 @@ fn hash_tokens(source: &CStr) -> String {
     };
     // A sign or a semicolon is held back until the next token shows whether it counts.
     let (mut held, mut after_operand) = (None, false);
-    scan(source, |token, text| {
-        let is_constant = STRING_CONSTANTS.contains(&token)
-            || matches!(token, INTEGER | PARAMETER)
-            || token >= FIRST_KEYWORD && matches!(text, b"true" | b"false");
-        let symbol = u8::try_from(token).ok();
-        match held.take() {
-            Some(b'-') if is_constant => {}
-            Some(b';') if symbol == Some(b';') => {}
-            earlier => earlier.into_iter().for_each(|symbol| add(&[symbol])),
-        }
-        match symbol {
-            Some(b';') => held = symbol,
-            Some(b'-') if !after_operand => held = symbol,
-            Some(symbol) => add(&[symbol]),
-            None if is_constant => add(b"?"),
-            None if text.is_empty() => add(&token.to_be_bytes()),
-            None => add(text),
-        }
-        after_operand =
-            is_constant || IDENTIFIERS.contains(&token) || matches!(symbol, Some(b')' | b']'));
-    });
+    scan(
+        source,
+        |Token {
+             number: token,
+             text,
+             ..
+         }| {
+            let is_constant = STRING_CONSTANTS.contains(&token)
+                || matches!(token, INTEGER | PARAMETER)
+                || token >= FIRST_KEYWORD && matches!(text, b"true" | b"false");
+            let symbol = u8::try_from(token).ok();
+            match held.take() {
+                Some(b'-') if is_constant => {}
+                Some(b';') if symbol == Some(b';') => {}
+                earlier => earlier.into_iter().for_each(|symbol| add(&[symbol])),
+            }
+            match symbol {
+                Some(b';') => held = symbol,
+                Some(b'-') if !after_operand => held = symbol,
+                Some(symbol) => add(&[symbol]),
+                None if is_constant => add(b"?"),
+                None if text.is_empty() => add(&token.to_be_bytes()),
+                None => add(text),
+            }
+            after_operand =
+                is_constant || IDENTIFIERS.contains(&token) || matches!(symbol, Some(b')' | b']'));
+        },
+    );
     hex::encode(&hash.finalize()[..8])
 }
 
-/// Gives each token's number, and the text of a word or an operator.
-fn scan(source: &CStr, mut visit: impl FnMut(c_int, &[u8])) {
+struct Token<'a> {
+    number: c_int,
+    /// Of a word or an operator, with quotes taken off and case folded.
+    text: &'a [u8],
+    /// As it stands in the source.
+    spelling: &'a [u8],
+}
+
+fn scan(source: &CStr, mut visit: impl FnMut(Token<'_>)) {
     let (mut state, mut value, mut location) = (Default::default(), Default::default(), 0);
     // SAFETY: the scanner copies the text. A token's number tells which member
-    // of its value is set.
+    // of its value is set, and the scanner leaves a NUL after it in its copy.
     unsafe {
         let scanner = pg_sys::scanner_init(
             source.as_ptr(),
@@ -73,9 +111,11 @@ fn scan(source: &CStr, mut visit: impl FnMut(c_int, &[u8])) {
         );
         let state: &mut pg_sys::core_yy_extra_type = &mut state;
         state.escape_string_warning = false;
+        let copy = state.scanbuf;
         loop {
             process::check_for_interrupts();
-            match pg_sys::core_yylex(&mut value, &mut location, scanner) {
+            let number = pg_sys::core_yylex(&mut value, &mut location, scanner);
+            let text = match number {
                 0 => break,
                 // Analysis would allocate for every number below it.
                 PARAMETER if value.ival > i32::from(u16::MAX) => {
@@ -86,10 +126,16 @@ fn scan(source: &CStr, mut visit: impl FnMut(c_int, &[u8])) {
                         || token == OPERATOR
                         || token >= FIRST_KEYWORD =>
                 {
-                    visit(token, CStr::from_ptr(value.str_).to_bytes());
+                    CStr::from_ptr(value.str_).to_bytes()
                 }
-                token => visit(token, &[]),
-            }
+                _ => &[],
+            };
+            let spelling = CStr::from_ptr(copy.add(location as usize)).to_bytes();
+            visit(Token {
+                number,
+                text,
+                spelling,
+            });
         }
     }
 }

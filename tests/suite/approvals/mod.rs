@@ -3,6 +3,7 @@
 mod exactness;
 mod held_text;
 mod holds;
+mod listing;
 mod resolving;
 mod tool_grants;
 

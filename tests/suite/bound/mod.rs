@@ -7,6 +7,7 @@ mod decisions;
 mod escapes;
 mod exemptions;
 mod function_calls;
+mod handover;
 mod holds;
 mod nested_reads;
 mod obligations;

@@ -72,6 +72,7 @@ impl Db {
             "SELECT pg_policy.log_outcome('{log_id}', 'success', 3)"
         ));
 
+        pep.run(r#"SELECT pg_policy.pin_tools('files', '{"read": {}}')"#);
         pep.evaluate(tool("export"));
         self.approved_hold(tool("refund_used"));
         pep.evaluate(tool("refund_used"));

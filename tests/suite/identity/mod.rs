@@ -1,5 +1,6 @@
 //! Keys, tokens and the four tools.
 
+mod admission;
 mod api_keys;
 mod dates;
 mod history;

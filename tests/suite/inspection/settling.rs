@@ -143,3 +143,45 @@ fn malformed_counts_are_refused_and_leave_the_decision_open() {
     agent.fails(&settlement(&allowed, &json!([1])), BAD_ARGUMENT);
     assert_eq!(agent.settle(&allowed, &orders(1))["decision"], "allow");
 }
+
+#[test]
+fn a_failure_is_recorded_once_and_gives_the_charge_back() {
+    let (db, mut owner) = shop_with_risk_pack();
+    let sql = "DELETE FROM orders WHERE id <= 15";
+    let failure = |allowed: &Value, status: &str| {
+        let id = allowed["log_id"].as_str().unwrap();
+        format!("SELECT pg_policy.settle_failure('{id}', '{status}')")
+    };
+    let allowed = owner.evaluate_sql(sql);
+    owner.fails(&failure(&allowed, "not a word"), BAD_ARGUMENT);
+    let outcome = db.pep_in_old_snapshot().one(&failure(&allowed, "timeout"));
+    let row = db.auditor().audit_row(&outcome);
+    assert_eq!(
+        (&row["kind"], &row["status"]),
+        (&json!("outcome"), &json!("timeout"))
+    );
+    assert_eq!(row["details"]["decision_id"], allowed["log_id"]);
+    owner.fails(&failure(&allowed, "error"), BAD_ARGUMENT);
+    owner.fails(&settlement(&allowed, &json!({})), BAD_ARGUMENT);
+
+    owner.assert_decides("allow", &[sql]);
+    owner.assert_decides("require_approval", &[sql]);
+}
+
+#[test]
+fn a_statement_can_be_decided_and_settled_under_an_action_of_its_own() {
+    let (db, mut owner) = shop_with(r#"policy "no_sql" forbid action tool "execute_sql""#);
+    let sql = "DELETE FROM orders WHERE id = 1";
+    owner.assert_decides("deny", &[sql]);
+    for call in [
+        format!("evaluate_sql('bot', '{sql}', action_id => 'db.run')"),
+        format!(
+            "evaluate_inspection('bot', '{sql}', pg_policy.inspect_sql('{sql}'), action_id => 'db.run')"
+        ),
+    ] {
+        let allowed = owner.json(&format!("pg_policy.{call}"));
+        let settled = owner.settle(&allowed, &json!({"public.orders": 1}));
+        assert_eq!(settled["allowed"], true, "{settled}");
+        assert_eq!(db.auditor().audit_row(&settled)["tool_name"], "db.run");
+    }
+}
