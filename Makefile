@@ -1,5 +1,6 @@
-# make            release build
-# make install    copy it into PG_CONFIG's server (DESTDIR is honoured)
+# make            release build of the extension and the pg-policy binary
+# make gateway    only the binary, which needs no PostgreSQL
+# make install    copy them into PG_CONFIG's server and PREFIX/bin (DESTDIR is honoured)
 # make demo       tell the story on a throwaway server
 # make psql       open psql on a throwaway server
 # make test       run every test; T=text runs those whose name has that text
@@ -8,11 +9,15 @@
 #
 # PG_CONFIG picks the PostgreSQL installation; the default is the pg_config on PATH.
 
-.PHONY: all install demo psql test bench lint
+.PHONY: all gateway install demo psql test bench lint
 
 all:
 	@scripts/install-packages build
 	@scripts/build release
+	@scripts/build-gateway release
+
+gateway:
+	@scripts/build-gateway release
 
 install:
 	@scripts/install

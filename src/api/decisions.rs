@@ -168,7 +168,7 @@ fn search(
     Ok(json_text!({ ids: ids, next_cursor: ids.last().filter(|_| has_more) }))
 }
 
-const BATCH_KEYS: [&str; 9] = [
+const BATCH_KEYS: [&str; 10] = [
     "principal_type",
     "principal_id",
     "action_type",
@@ -178,6 +178,7 @@ const BATCH_KEYS: [&str; 9] = [
     "context",
     "session_id",
     "raise_on_deny",
+    "refusal",
 ];
 
 /// `sought` is the key whose value a search will fill in.
@@ -208,13 +209,15 @@ fn batch_call<'a>(item: Jsonb<'a>, sought: Option<&str>) -> Result<Call<'a>> {
         text.transpose()
     };
     let required = |key| optional(key)?.ok_or_else(|| bad(format!("{key} is missing")));
-    Call::new(
+    let mut call = Call::new(
         (required("principal_type")?, required("principal_id")?),
         (required("action_type")?, required("action_id")?),
         (optional("resource_type")?, optional("resource_id")?),
         item.field("context"),
         optional("session_id")?,
-    )
+    )?;
+    call.refusal = limits::optional_id("refusal", optional("refusal")?)?;
+    Ok(call)
 }
 
 fn batch_hint() -> String {

@@ -42,6 +42,7 @@ fn evaluate_sql(
         context,
         session_id,
         action_id,
+        None,
     )
 }
 
@@ -53,6 +54,7 @@ fn evaluate_inspection(
     context: Option<Jsonb<'_>>,
     session_id: Option<&str>,
     action_id: Option<&str>,
+    refusal: Option<&str>,
 ) -> Result<JsonbBuf> {
     let text = canonical::text(
         "inspection",
@@ -75,6 +77,7 @@ fn evaluate_inspection(
         context,
         session_id,
         action_id,
+        refusal,
     )
 }
 
@@ -85,6 +88,7 @@ fn evaluate(
     context: Option<Jsonb<'_>>,
     session_id: Option<&str>,
     action_id: Option<&str>,
+    refusal: Option<&str>,
 ) -> Result<JsonbBuf> {
     let context = match context {
         None | Some(Jsonb::Null) => JsonbBuf::empty_object(),
@@ -100,6 +104,7 @@ fn evaluate(
     if let Some(action_id) = action_id {
         action_id.clone_into(&mut statement.action_id);
     }
+    statement.refusal = limits::optional_id("refusal", refusal)?.map(str::to_owned);
     let mut decision = statement.evaluate()?;
     statement.set_aside()?;
     decision.add("inspection", &statement.inspection);

@@ -15,6 +15,8 @@ pub struct Call<'a> {
     pub request: Request<'a>,
     pub context: Jsonb<'a>,
     pub claim: Claim,
+    /// Why its PEP will not run it in any case. It is then denied in every mode, on the record.
+    pub refusal: Option<&'a str>,
     pub(super) statement: Option<&'a Statement>,
     canonical_context: JsonText,
 }
@@ -51,6 +53,7 @@ impl<'a> Call<'a> {
             request,
             context,
             claim: Claim::None,
+            refusal: None,
             statement: None,
             canonical_context: canonical::object("context", context)?,
         })

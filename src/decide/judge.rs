@@ -60,12 +60,18 @@ impl Judge {
             );
             decision.overrule(Verdict::Deny, reason);
         }
+        if let Some(refusal) = facts.call.refusal {
+            decision.overrule(Verdict::Deny, refusal.into());
+        }
         if let Some(error) = statement.and_then(|statement| statement.inspection.error.as_ref()) {
             decision.overrule(Verdict::Deny, "the statement cannot be read".into());
             decision.quotation = Some(error.clone());
         }
         if settings.is_frozen && !facts.is_read_only() {
             decision.freeze();
+            return Ok(decision);
+        }
+        if facts.call.refusal.is_some() {
             return Ok(decision);
         }
         let is_enforced = settings.mode == Mode::Enforce;

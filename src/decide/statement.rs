@@ -29,6 +29,8 @@ pub struct Statement {
     pub is_bound: bool,
     /// A bound role's look at the catalog.
     pub needs_no_policy: bool,
+    /// See [`Call::refusal`].
+    pub refusal: Option<String>,
     /// Set by the second look.
     pub counts: Option<Counts>,
     /// What its names resolved to at first. Under another search path it is another statement,
@@ -74,6 +76,7 @@ impl Statement {
             parameters: Vec::new(),
             is_bound: false,
             needs_no_policy: false,
+            refusal: None,
             relations_hash: JsonText::of(&operations.collect::<Vec<_>>()).sha256(),
             inspection,
             counts: None,
@@ -336,7 +339,7 @@ impl Statement {
             Some(self.context.root()),
             self.session_id.as_deref(),
         )?;
-        call.statement = Some(self);
+        (call.statement, call.refusal) = (Some(self), self.refusal.as_deref());
         Ok(call)
     }
 }

@@ -1,0 +1,123 @@
+//! The database that holds the data, where agents' SQL runs once it is allowed.
+
+mod catalog;
+mod counting;
+mod inspection;
+mod statement;
+mod table;
+mod write;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+
+pub use inspection::Inspection;
+pub use statement::{Purpose, Request};
+
+use crate::config::Limits;
+use crate::error::Result;
+use crate::policy::Policy;
+use crate::postgres::{Conninfo, Pool, Reply, Session, Step};
+
+const NAME: &str = "the data database";
+/// How long past a statement's timeout the server is given to say so. PL/pgSQL can catch one.
+const GRACE: Duration = Duration::from_secs(2);
+
+pub struct Data {
+    pool: Pool,
+    policy: Arc<Policy>,
+    limits: Limits,
+    /// For a database without the extension: the query that tells what a plan does not.
+    plan_facts_query: Option<String>,
+    built_in_types: HashMap<u32, String>,
+}
+
+impl Data {
+    pub async fn open(url: &str, policy: Arc<Policy>, limits: Limits) -> anyhow::Result<Self> {
+        let pool = async { Pool::open(NAME, &Conninfo::parse(url)?, limits.pool_size).await };
+        let pool = pool
+            .await
+            .context("cannot use --data-url; check it, and that the server is running")?;
+        let mut data = Self {
+            pool,
+            policy,
+            limits,
+            plan_facts_query: None,
+            built_in_types: HashMap::new(),
+        };
+        let (role, has_extension, powers, types): (String, bool, Option<String>, _) = data
+            .look_up(include_str!("set_up.sql"), &[])
+            .await?
+            .json()?;
+        if let Some(powers) = powers {
+            bail!(
+                "the role of --data-url, {role:?}, is or is a member of {powers}, so an agent's SQL could get round policy; \
+                   use a role that is neither a superuser nor in any policy_* role, such as pg-policy init makes"
+            );
+        }
+        data.built_in_types = types;
+        if !has_extension {
+            tracing::info!(
+                "{NAME} does not have the extension, so statements are judged by their plans"
+            );
+            data.plan_facts_query = data
+                .policy
+                .ask("SELECT to_json(pg_policy.plan_facts_query())", &[])
+                .await?;
+        }
+        Ok(data)
+    }
+
+    /// A pool that is all in use is busy, not down.
+    pub async fn check_health(&self) -> Result<()> {
+        let ask = async {
+            self.pool
+                .lease()
+                .await?
+                .one(Step::new("SHOW server_version"))
+                .await
+                .map(drop)
+        };
+        if self.pool.is_exhausted() {
+            Ok(())
+        } else {
+            self.pool.within(GRACE, ask).await
+        }
+    }
+
+    /// Runs a query of our own, on which the role's search path has no say.
+    async fn look_up(&self, sql: &str, parameters: &[Option<&str>]) -> Result<Reply> {
+        self.look_up_with(&[PIN_PATH, Step::new(sql).with(parameters)])
+            .await
+    }
+
+    async fn look_up_with(&self, steps: &[Step<'_>]) -> Result<Reply> {
+        let timeout = self.limits.statement_timeout;
+        let reply = async { read(&mut *self.pool.lease().await?, timeout, steps).await };
+        self.pool.within(timeout + GRACE, reply).await
+    }
+}
+
+const PIN_PATH: Step = Step::new("SET LOCAL search_path = pg_catalog, pg_temp");
+const BEGIN_READ: Step = Step::new("BEGIN READ ONLY");
+
+/// Zero would mean no limit.
+fn set_timeout(timeout: Duration) -> String {
+    format!(
+        "SET LOCAL statement_timeout = {}",
+        timeout.as_millis().clamp(1, i32::MAX as u128)
+    )
+}
+
+/// Runs `steps` in a read-only transaction that is rolled back, and returns the last one's reply.
+async fn read(session: &mut Session, timeout: Duration, steps: &[Step<'_>]) -> Result<Reply> {
+    let set_timeout = set_timeout(timeout);
+    let steps = [&[BEGIN_READ, Step::new(&set_timeout)], steps].concat();
+    Ok(session
+        .run_and_reset(&steps)
+        .await?
+        .pop()
+        .expect("a reply to each step"))
+}

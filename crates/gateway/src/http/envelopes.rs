@@ -1,0 +1,163 @@
+//! Decisions on action envelopes, and the holds that any call opens.
+
+use axum::extract::rejection::QueryRejection;
+use axum::extract::{Path, Query, State};
+use axum::{Extension, Json};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::Shared;
+use super::extract::JsonBody;
+use crate::error::{BAD_ARGUMENT, Error, NOT_FOUND, Result};
+use crate::policy::{Credential, Policy, Scope};
+use crate::{json, metrics};
+
+pub async fn decide(
+    State(app): Shared,
+    Extension(credential): Extension<Credential>,
+    JsonBody(envelope): JsonBody,
+) -> Result<Json<json::Object>> {
+    let policy = &app.gateway.policy;
+    policy.admit(&credential, Scope::Pep, 1).await?;
+    let answer: json::Object = policy
+        .ask(
+            "SELECT pg_policy.decide($1)",
+            &[Some(&json::text(&envelope.object))],
+        )
+        .await?;
+    metrics::decision(
+        answer
+            .get("decision")
+            .map_or("", |decision| decision.get().trim_matches('"')),
+    );
+    Ok(Json(answer))
+}
+
+#[derive(Default, Deserialize)]
+pub struct Filter {
+    status: Option<String>,
+    limit: Option<i32>,
+    cursor: Option<String>,
+}
+
+#[derive(Deserialize, Serialize)]
+pub struct Page {
+    #[serde(alias = "requests")]
+    holds: Vec<json::Object>,
+    next_cursor: Option<String>,
+}
+
+pub async fn list_holds(
+    State(app): Shared,
+    Extension(credential): Extension<Credential>,
+    filter: Result<Query<Filter>, QueryRejection>,
+) -> Result<Json<Page>> {
+    let Query(filter) = filter.map_err(|_| {
+        Error::bad_argument("the query string is malformed")
+            .hint("It takes status, limit (a number) and cursor.")
+    })?;
+    page(&app.gateway.policy, &credential, filter, None)
+        .await
+        .map(Json)
+}
+
+pub async fn show_hold(
+    State(app): Shared,
+    Extension(credential): Extension<Credential>,
+    Path(id): Path<String>,
+) -> Result<Json<json::Object>> {
+    let mut page = page(
+        &app.gateway.policy,
+        &credential,
+        Filter::default(),
+        Some(uuid_or_nil(&id)),
+    )
+    .await?;
+    page.holds.pop().map(Json).ok_or_else(no_such_hold)
+}
+
+pub async fn resolve_hold(
+    State(app): Shared,
+    Extension(credential): Extension<Credential>,
+    Path(id): Path<String>,
+    JsonBody(body): JsonBody,
+) -> Result<Json<json::Object>> {
+    let approves = match &*body.text("decision")?.trim().to_lowercase() {
+        "approve" => "true",
+        "reject" => "false",
+        _ => {
+            return Err(Error::bad_argument(
+                "decision is neither approve nor reject",
+            ));
+        }
+    };
+    let reason: Option<String> = body.optional("reason", "a string")?;
+    let parameters = [Some(uuid_or_nil(&id)), Some(approves), reason.as_deref()];
+    match app
+        .gateway
+        .policy
+        .ask_as(
+            &credential,
+            "SELECT pg_policy.resolve_request($2, $3, $4, $1)",
+            &parameters,
+        )
+        .await
+    {
+        Err(error)
+            if error.is(BAD_ARGUMENT) && error.message.starts_with("there is no request") =>
+        {
+            Err(no_such_hold())
+        }
+        resolved => resolved.map(with_hold_id).map(Json),
+    }
+}
+
+async fn page(
+    policy: &Policy,
+    credential: &Credential,
+    filter: Filter,
+    id: Option<&str>,
+) -> Result<Page> {
+    let limit = filter.limit.unwrap_or(100).to_string();
+    let parameters = [
+        Some(filter.status.as_deref().unwrap_or("pending")),
+        id,
+        Some(&limit),
+        filter.cursor.as_deref(),
+    ];
+    let page: Page = policy
+        .ask_as(
+            credential,
+            "SELECT pg_policy.list_requests($1, $2, $3, $4, $5)",
+            &parameters,
+        )
+        .await?;
+    Ok(Page {
+        holds: page.holds.into_iter().map(with_hold_id).collect(),
+        ..page
+    })
+}
+
+/// `/v1/decide` knows a request's id by that name.
+fn with_hold_id(mut request: json::Object) -> json::Object {
+    let id: Option<Box<RawValue>> = request.get("request_id").cloned();
+    request.extend(id.map(|id| ("hold_id".to_owned(), id)));
+    request
+}
+
+/// Any other text is looked up as an id that nothing has, so the caller's scope is checked first.
+fn uuid_or_nil(id: &str) -> &str {
+    let is_uuid = id.split('-').map(str::len).eq([8, 4, 4, 4, 12])
+        && id
+            .bytes()
+            .all(|byte| byte == b'-' || byte.is_ascii_hexdigit());
+    if is_uuid {
+        id
+    } else {
+        "00000000-0000-0000-0000-000000000000"
+    }
+}
+
+fn no_such_hold() -> Error {
+    Error::new(NOT_FOUND, "there is no such hold").hint("GET /v1/holds lists them.")
+}

@@ -1,0 +1,140 @@
+//! The HTTP server: its routes, and what every request passes through.
+
+mod auth;
+mod authzen;
+mod envelopes;
+mod extract;
+mod listener;
+mod mcp;
+mod origin;
+mod response;
+mod throttle;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use axum::extract::{MatchedPath, Request, State};
+use axum::http::{HeaderName, HeaderValue, StatusCode, header};
+use axum::middleware::{Next, from_fn_with_state};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{any, get, post};
+use axum::{Extension, Json, Router};
+use serde_json::json;
+
+use crate::config::Config;
+use crate::error::{Error, NOT_FOUND, Result};
+use crate::gateway::Gateway;
+use crate::policy::{Batcher, Credential};
+use crate::{metrics, shutdown};
+
+const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
+
+struct App {
+    gateway: Arc<Gateway>,
+    batcher: Batcher,
+    site: origin::Site,
+    throttle: throttle::Throttle,
+    mcp: mcp::Endpoint,
+}
+
+type Shared = State<Arc<App>>;
+
+pub async fn serve(config: Config) -> anyhow::Result<()> {
+    let listener = listener::Listener::bind(&config.http).await?;
+    let site = origin::Site::new(&config.http, &listener)?;
+    let gateway = Gateway::open(&config).await?;
+    shutdown::watch_signals()?;
+    let app = Arc::new(App {
+        batcher: Batcher::start(Arc::clone(&gateway.policy)),
+        site,
+        throttle: Default::default(),
+        mcp: mcp::Endpoint::new(Arc::clone(&gateway)),
+        gateway,
+    });
+    listener.serve(routes(app)).await;
+    Ok(())
+}
+
+/// `openapi.yaml` describes these.
+fn routes(app: Arc<App>) -> Router {
+    Router::new()
+        .route("/mcp", any(mcp::handle))
+        .route("/access/v1/evaluation", post(authzen::evaluation))
+        .route("/access/v1/evaluations", post(authzen::evaluations))
+        .route("/access/v1/search/{what}", post(authzen::search))
+        .route("/v1/decide", post(envelopes::decide))
+        .route("/v1/holds", get(envelopes::list_holds))
+        .route("/v1/holds/{id}", get(envelopes::show_hold))
+        .route("/v1/holds/{id}/resolve", post(envelopes::resolve_hold))
+        .route("/metrics", get(show_metrics))
+        .route_layer(from_fn_with_state(Arc::clone(&app), auth::require_bearer))
+        .route("/health", get(health))
+        .route("/auth/token", post(auth::issue_token))
+        .route(
+            "/.well-known/authzen-configuration",
+            get(authzen::configuration),
+        )
+        .route(
+            "/openapi.yaml",
+            get((
+                [(header::CONTENT_TYPE, "application/yaml")],
+                include_str!("../../openapi.yaml"),
+            )),
+        )
+        .fallback(async || {
+            Error::new(NOT_FOUND, "there is no such route").hint("See /openapi.yaml.")
+        })
+        .layer(from_fn_with_state(Arc::clone(&app), surround))
+        .with_state(app)
+}
+
+async fn surround(State(app): Shared, request: Request, next: Next) -> Response {
+    let start = Instant::now();
+    let route = request.extensions().get::<MatchedPath>().cloned();
+    let request_id = request.headers().get(REQUEST_ID).cloned();
+    let mut response = app.site.guard(request, next).await;
+    let headers = response.headers_mut();
+    headers.extend(request_id.map(|id| (REQUEST_ID, id)));
+    headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    headers.insert(
+        header::X_CONTENT_TYPE_OPTIONS,
+        HeaderValue::from_static("nosniff"),
+    );
+    metrics::request(
+        route.as_ref().map_or("other", MatchedPath::as_str),
+        response.status().as_str(),
+        start.elapsed(),
+    );
+    response
+}
+
+async fn health(State(app): Shared) -> Response {
+    let data = async {
+        match &app.gateway.data {
+            Some(data) => data.check_health().await,
+            None => Ok(()),
+        }
+    };
+    match tokio::try_join!(app.gateway.policy.check_health(), data) {
+        Ok(_) => Json(json!({ "status": "ok" })).into_response(),
+        Err(error) => (
+            StatusCode::SERVICE_UNAVAILABLE,
+            Json(json!({ "status": "unavailable", "error": error.message })),
+        )
+            .into_response(),
+    }
+}
+
+async fn show_metrics(
+    State(app): Shared,
+    Extension(credential): Extension<Credential>,
+) -> Result<impl IntoResponse> {
+    app.gateway.policy.identify(&credential).await?;
+    Ok((
+        [(
+            header::CONTENT_TYPE,
+            "application/openmetrics-text; version=1.0.0; charset=utf-8",
+        )],
+        metrics::text(),
+    ))
+}

@@ -1,0 +1,64 @@
+//! JSON on its way to Postgres. Values stay as text, so that no number passes through a double.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::value::RawValue;
+
+use crate::error::{Error, Result};
+
+pub type Object = BTreeMap<String, Box<RawValue>>;
+
+pub fn raw(value: &impl Serialize) -> Box<RawValue> {
+    serde_json::value::to_raw_value(value).expect("our types have only string keys")
+}
+
+pub fn text(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("our types have only string keys")
+}
+
+/// Refuses the escapes that jsonb cannot hold. The server would too, but quote them in its log.
+pub fn check_storable(json: &str) -> Result<()> {
+    let (mut rest, mut awaits_low_half) = (json, false);
+    while let Some((before, escape)) = rest.split_once('\\') {
+        let digits = escape.strip_prefix('u').and_then(|digits| digits.get(..4));
+        let unit = digits.and_then(|digits| u16::from_str_radix(digits, 16).ok());
+        let is_low_half = matches!(unit, Some(0xdc00..=0xdfff));
+        if unit == Some(0) || is_low_half != awaits_low_half || is_low_half && !before.is_empty() {
+            return Err(unstorable());
+        }
+        awaits_low_half = matches!(unit, Some(0xd800..=0xdbff));
+        rest = escape
+            .get(if unit.is_some() { 5 } else { 1 }..)
+            .unwrap_or("");
+    }
+    if awaits_low_half {
+        return Err(unstorable());
+    }
+    Ok(())
+}
+
+pub fn unstorable() -> Error {
+    Error::bad_argument("the input holds a NUL character or half of a surrogate pair")
+        .hint("Postgres cannot take those in text; send binary data as base64.")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::check_storable;
+
+    #[test]
+    fn only_nul_and_lone_surrogates_are_unstorable() {
+        for good in [r#""\\u0000""#, r#""\ud83d\uDE00 \u00e9\n""#, r#""é\\""#] {
+            assert!(check_storable(good).is_ok(), "{good}");
+        }
+        for bad in [
+            r#""\\\u0000""#,
+            r#""\ud83d""#,
+            r#""\ude00""#,
+            r#""\ud83d \ude00""#,
+        ] {
+            assert!(check_storable(bad).is_err(), "{bad}");
+        }
+    }
+}

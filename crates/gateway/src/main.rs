@@ -1,0 +1,100 @@
+//! `pg-policy`: the extension's decisions, for MCP clients and HTTP. It decides nothing itself.
+//!
+//! Imports run downward in this list: `http`, `mcp`, `data`, `policy`, `postgres`.
+
+mod config;
+mod data;
+mod error;
+mod gateway;
+mod http;
+mod init;
+mod json;
+mod mcp;
+mod metrics;
+mod policy;
+mod postgres;
+mod secret;
+mod shutdown;
+mod tls;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use crate::config::{Config, HttpOptions, Options};
+
+/// Decides what AI agents may do in Postgres, and proves afterwards what they did
+#[derive(Parser)]
+#[command(name = "pg-policy", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Make the roles, policies and key of a first set-up, and print the client configuration
+    Init(init::Options),
+    /// Serve MCP and the decision routes over HTTP
+    Serve {
+        #[command(flatten)]
+        options: Options,
+        #[command(flatten)]
+        http: HttpOptions,
+    },
+    /// Serve MCP over standard input and output
+    Mcp {
+        #[command(flatten)]
+        launch: mcp::Launch,
+        #[command(flatten)]
+        options: Options,
+    },
+}
+
+fn main() -> ExitCode {
+    let command = Arguments::parse().command;
+    start_logging();
+    match run(command) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(command: Command) -> Result<()> {
+    // With one client, a second thread would only add hand-overs.
+    let mut builder = match command {
+        Command::Serve { .. } => tokio::runtime::Builder::new_multi_thread(),
+        _ => tokio::runtime::Builder::new_current_thread(),
+    };
+    let runtime = builder.enable_all().build()?;
+    let outcome = runtime.block_on(async {
+        let outcome = match command {
+            Command::Init(options) => init::run(options).await,
+            Command::Serve { options, http } => http::serve(Config::load(options, http)?).await,
+            Command::Mcp { launch, options } => {
+                mcp::serve_stdio(launch, Config::load(options, HttpOptions::default())?).await
+            }
+        };
+        shutdown::finish().await;
+        outcome
+    });
+    // A read of standard input cannot be interrupted, so we do not wait for one.
+    runtime.shutdown_background();
+    outcome
+}
+
+/// Our own messages only: the libraries' can quote a request.
+fn start_logging() {
+    let lines = tracing_subscriber::fmt::layer()
+        .with_target(false)
+        .with_writer(std::io::stderr);
+    let own = Targets::new().with_target(module_path!(), Level::INFO);
+    tracing_subscriber::registry().with(lines).with(own).init();
+}

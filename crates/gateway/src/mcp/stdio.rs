@@ -1,0 +1,74 @@
+//! MCP over standard input and output, for one principal.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use clap::Args;
+use rmcp::ServiceExt;
+use rmcp::service::ServerInitializeError;
+
+use super::{Client, Server};
+use crate::config::Config;
+use crate::gateway::Gateway;
+use crate::policy::Credential;
+use crate::{json, shutdown};
+
+/// A client that signals its server soon kills it, so calls get little time to finish.
+const FINISHING_TIME: Duration = Duration::from_secs(1);
+
+/// What stands in for a token.
+#[derive(Args)]
+pub struct Launch {
+    /// The agent's id in policies and in the log
+    #[arg(long, value_name = "ID")]
+    principal: String,
+    /// A JSON object that is added to each decision's context, such as a tenant_id
+    #[arg(long, value_name = "JSON", default_value = "{}", value_parser = object)]
+    context: String,
+}
+
+fn object(text: &str) -> Result<String> {
+    let object: json::Object = serde_json::from_str(text)
+        .context(r#"expected a JSON object, such as {"tenant_id": "acme"}"#)?;
+    json::check_storable(text)?;
+    Ok(json::text(&object))
+}
+
+pub async fn serve_stdio(launch: Launch, config: Config) -> Result<()> {
+    let gateway = Gateway::open(&config).await?;
+    let credential = Credential::Launch {
+        principal: launch.principal.trim().into(),
+        context: launch.context.into(),
+    };
+    gateway
+        .policy
+        .identify(&credential)
+        .await
+        .context("cannot use --principal and --context")?;
+    shutdown::watch_signals()?;
+    let server = Server::new(
+        gateway,
+        Some(Client {
+            credential,
+            cancel: shutdown::ABORTING.clone(),
+        }),
+    );
+    tracing::info!("serving MCP on standard input and output");
+    let serve = async {
+        match server.serve(rmcp::transport::io::stdio_pipes()).await {
+            Ok(running) => Ok(running.waiting().await.map(drop)?),
+            Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
+            // Its text would quote the client's message.
+            Err(_) => bail!("the client did not open the connection as MCP requires"),
+        }
+    };
+    let stop = async {
+        shutdown::STOPPING.cancelled().await;
+        shutdown::WORK.close();
+        _ = tokio::time::timeout(FINISHING_TIME, shutdown::WORK.wait()).await;
+    };
+    tokio::select! {
+        outcome = serve => outcome,
+        () = stop => Ok(()),
+    }
+}

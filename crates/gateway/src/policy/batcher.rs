@@ -1,0 +1,153 @@
+//! Gathers concurrent requests into `evaluate_batch`, so that they share a round trip and one wait
+//! for the disk. No request waits for company: a batch is whatever queued up during the last.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+use serde_json::value::RawValue;
+use tokio::sync::{Semaphore, mpsc, oneshot};
+
+use super::{Call, Caller, Credential, Decision, Policy, Scope};
+use crate::error::{Error, Result};
+use crate::json;
+
+/// One batch is decided while the other waits for the disk.
+const BATCHES_AT_ONCE: usize = 2;
+const BATCH_CALLS: usize = 256;
+/// A larger call goes alone, which bounds a batch's size.
+const SMALL_CALL_BYTES: usize = 32 << 10;
+
+pub struct Batcher {
+    policy: Arc<Policy>,
+    queue: mpsc::Sender<Job>,
+}
+
+struct Job {
+    credential: Credential,
+    call: Call,
+    answer: Answer,
+}
+
+type Answer = oneshot::Sender<Result<Decision>>;
+
+impl Batcher {
+    pub fn start(policy: Arc<Policy>) -> Self {
+        let (queue, mut jobs) = mpsc::channel(4 * BATCH_CALLS);
+        let (worker, turns) = (
+            Arc::clone(&policy),
+            Arc::new(Semaphore::new(BATCHES_AT_ONCE)),
+        );
+        tokio::spawn(async move {
+            while let Ok(turn) = Arc::clone(&turns).acquire_owned().await {
+                let mut batch = Vec::new();
+                if jobs.recv_many(&mut batch, BATCH_CALLS).await == 0 {
+                    break;
+                }
+                let policy = Arc::clone(&worker);
+                tokio::spawn(async move {
+                    let admitted = admit(&policy, batch).await;
+                    decide(&policy, admitted).await;
+                    drop(turn);
+                });
+            }
+        });
+        Self { policy, queue }
+    }
+
+    /// Decides a call that a credential of scope `pep` makes for another principal.
+    pub async fn evaluate(&self, credential: Credential, mut call: Call) -> Result<Decision> {
+        if call
+            .context
+            .iter()
+            .map(|(key, value)| key.len() + value.get().len())
+            .sum::<usize>()
+            > SMALL_CALL_BYTES
+        {
+            call.made_by(&self.policy.admit(&credential, Scope::Pep, 1).await?);
+            return self.policy.evaluate(&call).await;
+        }
+        let (answer, answered) = oneshot::channel();
+        _ = self
+            .queue
+            .send(Job {
+                credential,
+                call,
+                answer,
+            })
+            .await;
+        answered.await.unwrap_or_else(|_| Err(Error::cancelled()))
+    }
+}
+
+impl Call {
+    /// A key's context pins what its holder may ask about, so it wins over the request's.
+    pub fn made_by(&mut self, pep: &Caller) {
+        self.context.extend(pep.context.clone());
+    }
+}
+
+/// Answers the jobs whose credentials are refused, and returns the rest.
+async fn admit(policy: &Policy, batch: Vec<Job>) -> Vec<(Box<RawValue>, Answer)> {
+    let mut groups: HashMap<_, Vec<_>> = HashMap::new();
+    for job in batch.into_iter().filter(|job| !job.answer.is_closed()) {
+        groups
+            .entry(job.credential)
+            .or_default()
+            .push((job.call, job.answer));
+    }
+    let admit_group = async |(credential, jobs): (Credential, Vec<(Call, Answer)>)| {
+        let mut caller = policy.admit(&credential, Scope::Pep, jobs.len()).await;
+        // There may be room for some of them.
+        let is_one_by_one = jobs.len() > 1
+            && caller
+                .as_ref()
+                .is_err_and(|error| error.retry_after.is_some());
+        let mut admitted = Vec::new();
+        for (number, (mut call, answer)) in jobs.into_iter().enumerate() {
+            if is_one_by_one && (number == 0 || caller.is_ok()) {
+                caller = policy.admit(&credential, Scope::Pep, 1).await;
+            }
+            match &caller {
+                Ok(caller) => {
+                    call.made_by(caller);
+                    admitted.push((json::raw(&call), answer));
+                }
+                Err(error) => _ = answer.send(Err(error.clone())),
+            }
+        }
+        admitted
+    };
+    join_all(groups.into_iter().map(admit_group))
+        .await
+        .into_iter()
+        .flatten()
+        .collect()
+}
+
+async fn decide(policy: &Policy, jobs: Vec<(Box<RawValue>, Answer)>) {
+    let calls: Vec<_> = jobs.iter().map(|(call, _)| &**call).collect();
+    let results = policy.evaluate_each(&calls).await;
+    for ((_, answer), result) in jobs.into_iter().zip(results) {
+        _ = answer.send(result);
+    }
+}
+
+impl Policy {
+    /// Like `evaluate_batch`, but a malformed call fails only itself.
+    pub async fn evaluate_each(&self, calls: &[&RawValue]) -> Vec<Result<Decision>> {
+        let mut results = Vec::with_capacity(calls.len());
+        let mut left = Vec::from_iter((!calls.is_empty()).then_some(calls));
+        while let Some(calls) = left.pop() {
+            match self.evaluate_batch(calls).await {
+                Ok(decisions) => results.extend(decisions.into_iter().map(Ok)),
+                Err(error) if error.is_bad_input() && calls.len() > 1 => {
+                    let (first, second) = calls.split_at(calls.len() / 2);
+                    left.extend([second, first]);
+                }
+                Err(error) => results.extend(calls.iter().map(|_| Err(error.clone()))),
+            }
+        }
+        results
+    }
+}

@@ -1,0 +1,193 @@
+//! Who is calling. A key or a launch becomes a token, which the extension checks on every call.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::Policy;
+use crate::error::{Error, REFUSED, Result, UNAUTHENTICATED};
+use crate::json;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Credential {
+    Token(Arc<str>),
+    ApiKey(Arc<str>),
+    /// What stands in for a token over stdio.
+    Launch {
+        principal: Arc<str>,
+        context: Arc<str>,
+    },
+}
+
+impl Credential {
+    /// A JWT has dots, and an API key has none.
+    pub fn from_bearer(text: &str) -> Self {
+        if text.contains('.') {
+            Self::Token(text.into())
+        } else {
+            Self::ApiKey(text.into())
+        }
+    }
+
+    /// For remembering it without keeping it.
+    pub fn digest(&self) -> [u8; 32] {
+        let (Self::Token(text)
+        | Self::ApiKey(text)
+        | Self::Launch {
+            principal: text, ..
+        }) = self;
+        Sha256::digest(text.as_bytes()).into()
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Scope {
+    Read,
+    Write,
+    Pep,
+}
+
+impl Scope {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Read => "read",
+            Self::Write => "write",
+            Self::Pep => "pep",
+        }
+    }
+}
+
+#[derive(Clone, Deserialize)]
+pub struct Caller {
+    pub user_id: String,
+    scopes: Vec<String>,
+    /// What its key adds to each decision.
+    pub context: json::Object,
+    pub session_id: Option<String>,
+}
+
+impl Caller {
+    pub fn has(&self, scope: Scope) -> bool {
+        self.scopes.iter().any(|own| own == scope.as_str())
+    }
+
+    /// Its key's context, under the facts that the gateway knows for itself.
+    pub fn context_with(&self, facts: impl Serialize) -> json::Object {
+        let facts: json::Object =
+            serde_json::from_str(&json::text(&facts)).expect("facts are an object");
+        self.context.clone().into_iter().chain(facts).collect()
+    }
+}
+
+/// Spares the log a row for each call that is made with an API key.
+#[derive(Default)]
+pub(super) struct Tokens {
+    issued: Mutex<HashMap<[u8; 32], (Arc<str>, Instant)>>,
+    issuing: tokio::sync::Mutex<()>,
+}
+
+impl Tokens {
+    fn get(&self, digest: &[u8; 32]) -> Option<Arc<str>> {
+        let issued = self.issued.lock().expect("never poisoned");
+        let (token, renew_at) = issued.get(digest)?;
+        (Instant::now() < *renew_at).then(|| Arc::clone(token))
+    }
+
+    fn set(&self, digest: [u8; 32], token: Option<(Arc<str>, Instant)>) {
+        let mut issued = self.issued.lock().expect("never poisoned");
+        let now = Instant::now();
+        issued.retain(|known, (_, renew_at)| *known != digest && now < *renew_at);
+        issued.extend(token.map(|token| (digest, token)));
+    }
+}
+
+impl Policy {
+    /// Checks a credential, without counting a call.
+    pub async fn identify(&self, credential: &Credential) -> Result<Caller> {
+        self.ask_as(credential, "SELECT pg_policy.admit($1, NULL, 0)", &[])
+            .await
+    }
+
+    /// Checks a credential and its scope, and counts `calls` against its rate limit.
+    pub async fn admit(
+        &self,
+        credential: &Credential,
+        scope: Scope,
+        calls: usize,
+    ) -> Result<Caller> {
+        let parameters = [Some(scope.as_str()), Some(&calls.to_string())];
+        let caller = self
+            .ask_as(
+                credential,
+                "SELECT pg_policy.admit($1, $2, $3)",
+                &parameters,
+            )
+            .await;
+        caller.map_err(|error| match error.message.strip_prefix("admit") {
+            Some(rest) if error.is(REFUSED) => Error::new(REFUSED, format!("this call{rest}"))
+                .hint(error.hint.clone().unwrap_or_default()),
+            _ => error,
+        })
+    }
+
+    /// Like [`Policy::ask`], with the credential's token as `$1`.
+    pub async fn ask_as<T: DeserializeOwned>(
+        &self,
+        credential: &Credential,
+        sql: &str,
+        parameters: &[Option<&str>],
+    ) -> Result<T> {
+        let ask = async |token: Arc<str>| {
+            self.ask(sql, &[&[Some(&*token)], parameters].concat())
+                .await
+        };
+        if let Credential::Token(token) = credential {
+            return ask(Arc::clone(token)).await;
+        }
+        let digest = credential.digest();
+        if let Some(token) = self.tokens.get(&digest) {
+            match ask(token).await {
+                // Its signing key may have been retired, which is not the API key's fault.
+                Err(error) if error.is(UNAUTHENTICATED) => self.tokens.set(digest, None),
+                answer => return answer,
+            }
+        }
+        ask(self.issue(credential, digest).await?).await
+    }
+
+    async fn issue(&self, credential: &Credential, digest: [u8; 32]) -> Result<Arc<str>> {
+        #[derive(Deserialize)]
+        struct Issued {
+            access_token: String,
+            expires_in: u64,
+        }
+        let _one_at_a_time = self.tokens.issuing.lock().await;
+        if let Some(token) = self.tokens.get(&digest) {
+            return Ok(token);
+        }
+        let issued: Issued = match credential {
+            Credential::Launch { principal, context } => {
+                self.ask(
+                    "SELECT pg_policy.issue_token_for($1, $2)",
+                    &[Some(principal), Some(context)],
+                )
+                .await?
+            }
+            Credential::ApiKey(key) | Credential::Token(key) => self.issue_token(key).await?,
+        };
+        let token = Arc::from(issued.access_token);
+        let renew_at = Instant::now() + Duration::from_secs(issued.expires_in) * 9 / 10;
+        self.tokens
+            .set(digest, Some((Arc::clone(&token), renew_at)));
+        Ok(token)
+    }
+
+    pub async fn issue_token<T: DeserializeOwned>(&self, api_key: &str) -> Result<T> {
+        self.ask("SELECT pg_policy.issue_token($1)", &[Some(api_key)])
+            .await
+    }
+}

@@ -1,0 +1,176 @@
+//! The extension's answer, and what it obliges the gateway to do.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+
+use crate::error::{Error, REFUSED};
+use crate::metrics;
+
+/// `evaluate`'s result.
+#[derive(Clone, Default, Deserialize, Serialize)]
+pub struct Decision {
+    pub decision: String,
+    pub allowed: bool,
+    pub reasons: Vec<String>,
+    obligations: Vec<Obligation>,
+    pub log_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    request_id: Option<String>,
+    #[serde(flatten)]
+    rest: Map<String, Value>,
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+struct Obligation {
+    #[serde(rename = "type")]
+    kind: String,
+    value: Box<RawValue>,
+}
+
+/// The obligations of an allowed call. Serialises as those that are passed on to the model.
+#[derive(Default, Serialize)]
+pub struct Terms {
+    #[serde(skip)]
+    pub max_rows: Option<usize>,
+    #[serde(skip)]
+    pub timeout: Option<Duration>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    advice: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    prefer_tool: Option<String>,
+}
+
+impl Decision {
+    pub(super) fn counted(self) -> Self {
+        metrics::decision(&self.decision);
+        self
+    }
+
+    /// What the server has raised for a bound role, read back into a decision.
+    pub fn from_refusal(error: &Error) -> Option<Self> {
+        let (verdict, reasons) = error
+            .message
+            .split_once(": ")
+            .filter(|_| error.is(REFUSED))?;
+        let id = Some(
+            error
+                .detail
+                .as_deref()?
+                .rsplit(' ')
+                .next()?
+                .trim_end_matches('.')
+                .to_owned(),
+        );
+        let (decision, request_id, log_id) = match verdict {
+            "held for approval" => ("require_approval", id, None),
+            "denied by policy" => ("deny", None, id),
+            _ => return None,
+        };
+        let reasons = vec![reasons.to_owned()];
+        Some(Self {
+            decision: decision.into(),
+            reasons,
+            request_id,
+            log_id,
+            ..Self::default()
+        })
+    }
+
+    /// Fails unless the call is allowed, and on terms that the gateway can meet.
+    pub fn terms(&self) -> Result<Terms, Failure> {
+        match self.read_obligations() {
+            _ if !self.allowed => Err(self.clone().into()),
+            (terms, None) => Ok(terms),
+            (_, Some(unmet)) => Err(self.unmet(unmet)),
+        }
+    }
+
+    /// The refusal of an allowed call over one of its obligations.
+    pub fn unmet(&self, obligation: &str) -> Failure {
+        let reasons = vec![format!(
+            "the gateway cannot honour obligation {obligation:?}, so it did not run the call"
+        )];
+        Self {
+            decision: "deny".into(),
+            allowed: false,
+            reasons,
+            ..self.clone()
+        }
+        .into()
+    }
+
+    fn read_obligations(&self) -> (Terms, Option<&str>) {
+        let (mut terms, mut unmet) = (Terms::default(), None);
+        for Obligation { kind, value } in &self.obligations {
+            let (text, number) = (
+                serde_json::from_str::<String>(value.get()),
+                value.get().parse::<u64>(),
+            );
+            match (&**kind, text, number) {
+                ("max_rows", _, Ok(rows)) => {
+                    lower(&mut terms.max_rows, rows.try_into().unwrap_or(usize::MAX))
+                }
+                ("timeout_ms", _, Ok(ms)) => lower(&mut terms.timeout, Duration::from_millis(ms)),
+                ("advice", Ok(advice), _) => terms.advice.push(advice),
+                ("prefer_tool", Ok(tool), _) => _ = terms.prefer_tool.get_or_insert(tool),
+                ("would_deny" | "shadow_deny", ..) => {}
+                (other, ..) => unmet = unmet.or(Some(other)),
+            }
+        }
+        (terms, unmet)
+    }
+}
+
+fn lower<T: Ord + Copy>(cap: &mut Option<T>, to: T) {
+    *cap = Some(cap.map_or(to, |cap| cap.min(to)));
+}
+
+/// Why a tool call did not succeed. Serialises as what the model is told.
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum Failure {
+    Error(Error),
+    Refusal(Box<Refusal>),
+}
+
+#[derive(Serialize)]
+pub struct Refusal {
+    #[serde(flatten)]
+    decision: Decision,
+    #[serde(flatten)]
+    terms: Terms,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hint: Option<&'static str>,
+}
+
+impl Failure {
+    /// As an outcome's status.
+    pub fn status(&self) -> &'static str {
+        match self {
+            Self::Error(error) if error.is(crate::error::CANCELLED) => "cancelled",
+            Self::Error(_) => "error",
+            Self::Refusal(_) => "refused",
+        }
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Error(error)
+    }
+}
+
+impl From<Decision> for Failure {
+    fn from(decision: Decision) -> Self {
+        let hint = (decision.decision == "require_approval")
+            .then_some("Nothing was changed. Tell the user that request_id awaits a person's approval; once it is approved, send exactly the same call again.");
+        Self::Refusal(Box::new(Refusal {
+            terms: decision.read_obligations().0,
+            decision,
+            hint,
+        }))
+    }
+}

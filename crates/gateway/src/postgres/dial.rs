@@ -1,0 +1,274 @@
+//! From a connection string to a session: each host in turn, with and without TLS as `sslmode` says.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use socket2::TcpKeepalive;
+use tokio::io::AsyncReadExt;
+use tokio_postgres::config::{ChannelBinding, SslMode, SslNegotiation};
+use tokio_postgres::{CancelToken, Config};
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use super::transport::{Address, AlreadyOpen, Tls, Transport};
+use super::{Conninfo, Session, Step, certificates, passfile};
+
+const SSL_MODES: [&str; 6] = [
+    "disable",
+    "allow",
+    "prefer",
+    "require",
+    "verify-ca",
+    "verify-full",
+];
+const SESSION_KINDS: [&str; 6] = [
+    "any",
+    "read-write",
+    "read-only",
+    "primary",
+    "standby",
+    "prefer-standby",
+];
+const DEFAULT_CONNECT_SECONDS: u32 = 5;
+const DEBIAN_SOCKETS: &str = "/var/run/postgresql";
+
+pub struct Dialer {
+    /// In the order in which they are tried.
+    routes: Vec<Route>,
+    keepalive: Option<TcpKeepalive>,
+    timeout: Duration,
+}
+
+#[derive(Clone)]
+struct Route {
+    address: Address,
+    tls: Option<Tls>,
+    login: Config,
+    session_kind: &'static str,
+}
+
+impl Dialer {
+    pub fn new(info: &Conninfo) -> Result<Self> {
+        info.choice("gssencmode", &["disable", "prefer"])?;
+        let session_kinds = match info.choice("target_session_attrs", &SESSION_KINDS)? {
+            Some("prefer-standby") => vec!["standby", "any"],
+            kind => vec![kind.unwrap_or("any")],
+        };
+        let mut routes = Vec::new();
+        for session_kind in session_kinds {
+            for (address, login) in servers(info)? {
+                let attempts = match address {
+                    Address::Unix(_) => vec![None],
+                    Address::Tcp { .. } => tls_attempts(info)?,
+                };
+                routes.extend(attempts.into_iter().map(|tls| Route {
+                    address: address.clone(),
+                    tls,
+                    login: login.clone(),
+                    session_kind,
+                }));
+            }
+        }
+        let timeout = info
+            .number("connect_timeout")?
+            .filter(|&seconds| seconds > 0);
+        Ok(Self {
+            routes,
+            keepalive: keepalive(info)?,
+            timeout: Duration::from_secs(timeout.unwrap_or(DEFAULT_CONNECT_SECONDS).into()),
+        })
+    }
+
+    pub async fn connect(&self) -> Result<Session> {
+        let mut failures = Vec::new();
+        for route in &self.routes {
+            let attempt =
+                tokio::time::timeout(self.timeout, route.connect(self.keepalive.as_ref()));
+            let failure = match attempt.await {
+                Ok(Ok(session)) => return Ok(session),
+                Ok(Err(error)) => format!("{}: {error:#}", route.address),
+                Err(_) => format!("{}: no answer in time", route.address),
+            };
+            if !failures.contains(&failure) {
+                failures.push(failure);
+            }
+        }
+        Err(anyhow!(failures.join("; ")))
+    }
+}
+
+impl Route {
+    async fn connect(&self, keepalive: Option<&TcpKeepalive>) -> Result<Session> {
+        let mut transport = Transport::open(&self.address, self.tls.as_ref(), keepalive).await?;
+        let token = self
+            .login
+            .connect_raw(&mut transport, AlreadyOpen)
+            .await?
+            .0
+            .cancel_token();
+        let canceller = Canceller {
+            address: self.address.clone(),
+            tls: self.tls.clone(),
+            token,
+        };
+        let mut session = Session::new(transport, canceller);
+        let (question, wanted) = match self.session_kind {
+            "any" => return Ok(session),
+            "read-write" => ("SHOW transaction_read_only", "off"),
+            "read-only" => ("SHOW transaction_read_only", "on"),
+            "primary" => ("SELECT pg_catalog.pg_is_in_recovery()", "f"),
+            _ => ("SELECT pg_catalog.pg_is_in_recovery()", "t"),
+        };
+        let answer = session.one(Step::new(question)).await?;
+        ensure!(
+            answer.value() == Some(wanted),
+            "the server is not {}",
+            self.session_kind
+        );
+        Ok(session)
+    }
+}
+
+/// Asks a session's server to stop what that session is running.
+pub struct Canceller {
+    address: Address,
+    tls: Option<Tls>,
+    token: CancelToken,
+}
+
+impl Canceller {
+    pub async fn cancel(&self) -> Result<()> {
+        let mut transport = Transport::open(&self.address, self.tls.as_ref(), None).await?;
+        self.token
+            .cancel_query_raw(&mut transport, AlreadyOpen)
+            .await?;
+        // The server answers by hanging up.
+        _ = transport.read_u8().await;
+        Ok(())
+    }
+}
+
+fn servers(info: &Conninfo) -> Result<Vec<(Address, Config)>> {
+    let list = |name| -> Vec<_> {
+        info.get(name)
+            .unwrap_or("")
+            .split(',')
+            .map(str::trim)
+            .collect()
+    };
+    let (hosts, addresses, ports) = (list("host"), list("hostaddr"), list("port"));
+    let count = hosts.len().max(addresses.len());
+    ensure!(
+        [1, count].contains(&ports.len()),
+        "give one port, or one for each host"
+    );
+    let server = |index: usize| {
+        let [name, address] = [&hosts, &addresses]
+            .map(|list| list.get(index).copied().filter(|text| !text.is_empty()));
+        let port = match ports[index % ports.len()] {
+            "" => 5432,
+            port => port
+                .parse()
+                .ok()
+                .context("a port is not a number up to 65535")?,
+        };
+        let sockets = if Path::new(DEBIAN_SOCKETS).exists() {
+            DEBIAN_SOCKETS
+        } else {
+            "/tmp"
+        };
+        let host = address.or(name).unwrap_or(sockets);
+        let name = name.or(address).unwrap_or("localhost");
+        let address = match host.starts_with('/') {
+            true => Address::Unix(Path::new(host).join(format!(".s.PGSQL.{port}"))),
+            false => Address::Tcp {
+                host: host.into(),
+                port,
+                name: name.into(),
+            },
+        };
+        Ok((address, login(info, name, port)?))
+    };
+    (0..count).map(server).collect()
+}
+
+fn login(info: &Conninfo, host: &str, port: u16) -> Result<Config> {
+    let user = match info.get("user") {
+        Some(user) => user.to_owned(),
+        None => whoami::username().context("name a user")?,
+    };
+    let database = info.get("dbname").unwrap_or(&user);
+    let password = info.get("password").map(str::to_owned).or_else(|| {
+        let path = info
+            .get("passfile")
+            .map(PathBuf::from)
+            .or_else(|| Some(std::env::home_dir()?.join(".pgpass")))?;
+        passfile::look_up(&path, [host, &port.to_string(), database, &user])
+    });
+    let mut config = Config::new();
+    config
+        .user(&user)
+        .dbname(database)
+        .application_name(info.get("application_name").unwrap_or("pg-policy"))
+        // With these two it goes straight to `AlreadyOpen`.
+        .ssl_mode(SslMode::Require)
+        .ssl_negotiation(SslNegotiation::Direct)
+        .channel_binding(
+            match info.choice("channel_binding", &["disable", "prefer", "require"])? {
+                Some("disable") => ChannelBinding::Disable,
+                Some("require") => ChannelBinding::Require,
+                _ => ChannelBinding::Prefer,
+            },
+        );
+    if let Some(password) = password {
+        config.password(password);
+    }
+    if let Some(options) = info.get("options") {
+        config.options(options);
+    }
+    Ok(config)
+}
+
+fn tls_attempts(info: &Conninfo) -> Result<Vec<Option<Tls>>> {
+    let default = if info.get("sslrootcert") == Some("system") {
+        "verify-full"
+    } else {
+        "prefer"
+    };
+    let mode = info.choice("sslmode", &SSL_MODES)?.unwrap_or(default);
+    if mode == "disable" {
+        return Ok(vec![None]);
+    }
+    let is_direct = info.choice("sslnegotiation", &["postgres", "direct"])? == Some("direct");
+    ensure!(
+        !is_direct || !["allow", "prefer"].contains(&mode),
+        "sslnegotiation=direct needs sslmode=require or stricter"
+    );
+    let connector = MakeRustlsConnect::new(certificates::client_config(info, mode)?);
+    let tls = Some(Tls {
+        connector,
+        is_direct,
+    });
+    Ok(match mode {
+        "allow" => vec![None, tls],
+        "prefer" => vec![tls, None],
+        _ => vec![tls],
+    })
+}
+
+fn keepalive(info: &Conninfo) -> Result<Option<TcpKeepalive>> {
+    let value = |name, default| {
+        Ok::<_, anyhow::Error>(
+            info.number(name)?
+                .filter(|&value| value > 0)
+                .unwrap_or(default),
+        )
+    };
+    let keepalive = TcpKeepalive::new()
+        .with_time(Duration::from_secs(value("keepalives_idle", 60)?.into()))
+        .with_interval(Duration::from_secs(
+            value("keepalives_interval", 10)?.into(),
+        ))
+        .with_retries(value("keepalives_count", 3)?);
+    Ok((info.number("keepalives")? != Some(0)).then_some(keepalive))
+}

@@ -1,0 +1,20 @@
+//! Connections to Postgres, made as libpq would make them and safe behind a transaction pooler.
+
+mod certificates;
+mod conninfo;
+mod dial;
+mod passfile;
+mod pool;
+mod session;
+mod step;
+mod transport;
+
+pub use conninfo::Conninfo;
+pub use pool::Pool;
+pub use session::Session;
+pub use step::{Limit, Reply, Step};
+
+/// A name as SQL reads it, whatever it holds.
+pub fn quote_identifier(name: &str) -> String {
+    postgres_protocol::escape::escape_identifier(name)
+}
