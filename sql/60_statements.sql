@@ -8,6 +8,12 @@ CREATE TABLE pg_policy.declared_functions (
 CREATE FUNCTION pg_policy.inspect_sql(sql text)
 RETURNS jsonb LANGUAGE c AS 'MODULE_PATHNAME', 'pg_policy_inspect_sql';
 
+CREATE FUNCTION pg_policy.plan_facts_query()
+RETURNS text LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'pg_policy_plan_facts_query';
+
+CREATE FUNCTION pg_policy.inspect_plan(sql text, plan jsonb DEFAULT NULL, facts jsonb DEFAULT NULL)
+RETURNS jsonb LANGUAGE c AS 'MODULE_PATHNAME', 'pg_policy_inspect_plan';
+
 CREATE FUNCTION pg_policy.declare_function(function regprocedure, read_only boolean)
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'pg_policy_declare_function';
 

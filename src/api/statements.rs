@@ -15,6 +15,8 @@ use crate::{audit, enforce, limits};
 
 export!(
     inspect_sql,
+    plan_facts_query,
+    inspect_plan,
     evaluate_sql,
     evaluate_inspection,
     settle,
@@ -26,6 +28,14 @@ fn inspect_sql(sql: &str) -> Result<JsonText> {
     let mut inspection = inspect::inspect(sql)?;
     enforce::mark_if_bound(sql, &mut inspection)?;
     Ok(JsonText::of(&inspection))
+}
+
+fn plan_facts_query() -> Result<&'static str> {
+    Ok(inspect::FACTS_QUERY)
+}
+
+fn inspect_plan(sql: &str, plan: Option<Jsonb<'_>>, facts: Option<Jsonb<'_>>) -> Result<JsonText> {
+    Ok(JsonText::of(&inspect::inspect_plan(sql, plan, facts)?))
 }
 
 fn evaluate_sql(

@@ -149,8 +149,7 @@ impl Judge {
 fn subject(question: &Question<'_>) -> String {
     let (action, resource) = (question.request.action, question.request.resource);
     match question.operation {
-        // A name that did not resolve is the caller's own text.
-        Some(operation) if operation.columns.is_none() => format!(
+        Some(operation) if !operation.has_resolved() => format!(
             "{} on a table whose name did not resolve",
             operation.statement_type
         ),

@@ -99,7 +99,7 @@ pub(super) fn operations(inspection: &Inspection) -> Value<'_> {
                 let relation = operation
                     .relation
                     .as_ref()
-                    .filter(|_| operation.columns.is_some());
+                    .filter(|_| operation.has_resolved());
                 Value::Object(vec![
                     ("statement_type", (&operation.statement_type).into()),
                     ("relation", relation.into()),

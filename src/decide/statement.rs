@@ -327,7 +327,7 @@ impl Statement {
             .operations
             .iter()
             .next()
-            .filter(|operation| operation.columns.is_some());
+            .filter(|operation| operation.has_resolved());
         let resource = match first.and_then(|operation| operation.relation.as_deref()) {
             Some(relation) => (Some("table"), Some(relation)),
             None => (Some("database"), Some(&*self.inspection.database)),

@@ -120,6 +120,11 @@ impl<'a> Inspector<'a> {
             }
             found.resolved &= part.resolved;
         }
+        if self.remote.is_some() {
+            found.add_unknown_relation("COPY");
+            found.add_unknown_relation(action.as_str());
+            return Ok(());
+        }
         // Row security makes a query of it.
         let guarded = || {
             Relation::named(table)
@@ -151,6 +156,13 @@ impl<'a> Inspector<'a> {
     ) -> Result<Option<i64>> {
         if names.is_empty() {
             return Ok(Some(0));
+        }
+        if self.remote.is_some() {
+            names.iter().for_each(|name| found.add_name(kind, name));
+            if with_dependents {
+                found.add_unknown_relation(kind);
+            }
+            return Ok(None);
         }
         let resolved = self.sandboxed(|| {
             let mut targets = BTreeMap::new();
@@ -198,10 +210,13 @@ impl<'a> Inspector<'a> {
     }
 
     pub(super) fn add_created(&self, found: &mut Inspection, name: &Name) -> Result<()> {
-        let schema = self
-            .sandboxed(|| Ok(Relation::schema_for(name)))?
-            .ok()
-            .flatten();
+        let schema = match self.remote {
+            Some(_) => name.is_temporary.then(|| "pg_temp".into()),
+            None => self
+                .sandboxed(|| Ok(Relation::schema_for(name)))?
+                .ok()
+                .flatten(),
+        };
         let schema = name
             .schema
             .clone()

@@ -97,6 +97,10 @@ impl Inspector<'_> {
         found: &mut Inspection,
         mentions: &Mentions,
     ) -> Result<()> {
+        if let Some(remote) = self.remote {
+            remote.add_calls(found, mentions, &self.effects);
+            return Ok(());
+        }
         let look_up = || {
             // A cast to a type of the database's own may run its functions and checks.
             let mut has_unknown = mentions

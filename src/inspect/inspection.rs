@@ -44,6 +44,9 @@ pub struct Inspection {
     /// It was made in a session that the server governs.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub bound: bool,
+    /// Its names are another database's.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) remote: bool,
     /// Stands for an estimate that the session may not see.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) sealed_rows: Option<Uuid>,
@@ -75,6 +78,7 @@ impl Default for Inspection {
             error: None,
             warning: None,
             bound: false,
+            remote: false,
             sealed_rows: None,
             acts_when_planned: false,
         }
@@ -269,6 +273,7 @@ impl Inspection {
                 if !self.operations.iter().any(is_same) {
                     let unknown = (!relation.contains('.')).then_some(super::Unknown::Schema);
                     let ancestors = Relation::qualified(relation)
+                        .filter(|_| !self.remote)
                         .map(Relation::ancestors)
                         .unwrap_or_default();
                     self.operations.add(Operation {

@@ -7,37 +7,64 @@ mod fallback;
 mod inspection;
 mod operations;
 mod planned;
+mod remote;
 mod statement;
 mod usage;
 
 pub use effects::Effects;
 pub use inspection::{Counts, Inspection};
 pub use operations::{Operation, Unknown};
+pub use remote::FACTS_QUERY;
+use remote::Remote;
 use statement::Inspector;
 
 use crate::error::Result;
+use crate::json::Jsonb;
 use crate::limits;
 use crate::pg::tree::{self, Script};
 use crate::pg::{catalog, process};
 
 /// Changes nothing, and keeps no lock.
 pub fn inspect(sql: &str) -> Result<Inspection> {
-    let sql = limits::text("sql", sql, limits::INPUT_BYTES)?.trim_start_matches('\u{feff}');
-    let mut inspection = match read(sql) {
-        Ok(inspection) if inspection.statements == 0 => {
-            Inspection::unreadable("the text holds no statement".into())
-        }
-        Ok(inspection) => inspection,
-        Err(error) if error.is_interruption() => return Err(error),
-        Err(error) => Inspection::unreadable(error.to_string()),
-    };
-    inspection.database = catalog::database_name();
-    Ok(inspection)
+    Ok(Inspection {
+        database: catalog::database_name(),
+        ..describe(checked(sql)?, None)?
+    })
 }
 
-fn read(sql: &str) -> Result<Inspection> {
+/// For a database without the extension.
+pub fn inspect_plan(
+    sql: &str,
+    plan: Option<Jsonb<'_>>,
+    facts: Option<Jsonb<'_>>,
+) -> Result<Inspection> {
+    let sql = checked(sql)?;
+    let remote = Remote::new(sql, plan, facts)?;
+    Ok(Inspection {
+        database: remote.database(),
+        remote: true,
+        ..describe(sql, Some(&remote))?
+    })
+}
+
+fn checked(sql: &str) -> Result<&str> {
+    Ok(limits::text("sql", sql, limits::INPUT_BYTES)?.trim_start_matches('\u{feff}'))
+}
+
+fn describe(sql: &str, remote: Option<&Remote>) -> Result<Inspection> {
+    match read(sql, remote) {
+        Ok(inspection) if inspection.statements == 0 => {
+            Ok(Inspection::unreadable("the text holds no statement".into()))
+        }
+        Err(error) if !error.is_interruption() => Ok(Inspection::unreadable(error.to_string())),
+        outcome => outcome,
+    }
+}
+
+fn read(sql: &str, remote: Option<&Remote>) -> Result<Inspection> {
+    remote.map_or(Ok(()), |remote| remote.check_syntax(sql))?;
     let script = Script::parse(sql)?;
-    let mut inspector = Inspector::new(&script)?;
+    let mut inspector = Inspector::new(&script, remote)?;
     let mut whole = Inspection {
         fingerprint: Some(tree::fingerprint(sql)?),
         ..Inspection::default()

@@ -18,6 +18,9 @@ pub struct Operation {
     pub parents: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unknown: Option<Unknown>,
+    /// Its relation is from a catalog, although its columns are not known.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub resolved: bool,
 }
 
 /// What is not known of a relation's name.
@@ -47,7 +50,13 @@ impl Operation {
             columns: None,
             parents: Vec::new(),
             unknown,
+            resolved: false,
         }
+    }
+
+    /// A name that did not resolve is the caller's own text, and stays out of the log.
+    pub fn has_resolved(&self) -> bool {
+        self.resolved || self.columns.is_some()
     }
 
     fn key(&self) -> Key {

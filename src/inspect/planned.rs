@@ -31,7 +31,7 @@ impl Inspection {
     }
 
     pub fn of_utility(statement: Statement<'_>, script: &Script) -> Result<Self> {
-        Inspector::new(script)?.next(statement)
+        Inspector::new(script, None)?.next(statement)
     }
 
     pub fn of_call(function: Function, effects: &Effects) -> Self {

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use super::axes::BlastRadius;
 use super::effects::Effects;
+use super::remote::Remote;
 use super::{Inspection, usage};
 use crate::error::Result;
 use crate::pg::Timeout;
@@ -21,6 +22,8 @@ const PLANNING_TIME: Duration = Duration::from_secs(2);
 pub struct Inspector<'a> {
     pub(super) script: &'a Script,
     pub(super) effects: Effects,
+    /// Set if the text is for another database, and its names mean nothing here.
+    pub(super) remote: Option<&'a Remote>,
     barred: Barred,
     /// Each as it was when it was prepared.
     prepared: HashMap<String, Inspection>,
@@ -34,12 +37,13 @@ pub struct Inspector<'a> {
 }
 
 impl<'a> Inspector<'a> {
-    pub fn new(script: &'a Script) -> Result<Self> {
+    pub fn new(script: &'a Script, remote: Option<&'a Remote>) -> Result<Self> {
         let effects = Effects::current()?;
         let for_sandbox = effects.clone();
         Ok(Self {
             script,
             effects,
+            remote,
             barred: Rc::new(move |function| for_sandbox.of(function)),
             prepared: HashMap::new(),
             names_may_differ: false,
@@ -149,6 +153,10 @@ impl<'a> Inspector<'a> {
     }
 
     fn query(&self, statement: Statement<'a>) -> Result<Inspection> {
+        if let Some(remote) = self.remote {
+            let is_alone = self.script.statements().nth(1).is_none();
+            return Ok(remote.query(statement, is_alone, &self.effects));
+        }
         let resolved = self.sandboxed(|| {
             let analyzed = statement.analyze(self.script);
             let mut found = Inspection::default();

@@ -19,9 +19,13 @@ impl Inspection {
             self.add_function(function, effects);
         }
         if usage.notifies {
-            self.add_opaque("NOTIFY");
-            self.operations.add(Operation::on_database("NOTIFY"));
+            self.add_notify();
         }
+    }
+
+    pub(super) fn add_notify(&mut self) {
+        self.add_opaque("NOTIFY");
+        self.operations.add(Operation::on_database("NOTIFY"));
     }
 
     pub(super) fn add_actions(&mut self, actions: &BTreeSet<Action>) {
@@ -79,6 +83,7 @@ impl Inspection {
                     .filter_map(Relation::qualified_name)
                     .collect(),
                 unknown: None,
+                resolved: false,
             });
         }
     }

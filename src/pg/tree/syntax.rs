@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use pgrx::pg_sys::{self, NodeTag};
 
-use super::{Action, Name, Node, Statement, cast, children, nodes};
+use super::{Action, Name, Node, Statement, cast, children, nodes, optional};
 use crate::pg::{owned, process};
 
 #[derive(Default)]
@@ -19,6 +19,8 @@ pub struct Mentions {
     pub fields: BTreeSet<String>,
     /// The targets of casts.
     pub types: BTreeSet<Vec<String>>,
+    /// The columns that a SET gives a value, of whichever table.
+    pub assigned: BTreeSet<String>,
 }
 
 /// The names of one WITH clause, each with its position, and what was in sight outside it.
@@ -88,6 +90,9 @@ impl<'a> Walk<'a> {
                     let insert = &*node.pointer::<pg_sys::InsertStmt>();
                     (target, with) = (insert.relation, insert.withClause);
                     let on_conflict = insert.onConflictClause.as_ref().map(|clause| clause.action);
+                    if let Some(clause) = insert.onConflictClause.as_ref() {
+                        self.assign(clause.targetList);
+                    }
                     actions.push(Action::Insert);
                     actions.extend(
                         (on_conflict == Some(pg_sys::OnConflictAction::ONCONFLICT_UPDATE))
@@ -96,6 +101,7 @@ impl<'a> Walk<'a> {
                 }
                 NodeTag::T_UpdateStmt => {
                     let update = &*node.pointer::<pg_sys::UpdateStmt>();
+                    self.assign(update.targetList);
                     (target, with, actions) =
                         (update.relation, update.withClause, vec![Action::Update]);
                 }
@@ -111,7 +117,12 @@ impl<'a> Walk<'a> {
                         (merge.relation, merge.withClause, vec![Action::Merge]);
                     let clauses = nodes(merge.mergeWhenClauses)
                         .filter_map(|when| cast!(when, MergeWhenClause, T_MergeWhenClause));
-                    actions.extend(clauses.filter_map(|when| Action::of_write(when.commandType)));
+                    for when in clauses {
+                        actions.extend(Action::of_write(when.commandType));
+                        if when.commandType == pg_sys::CmdType::CMD_UPDATE {
+                            self.assign(when.targetList);
+                        }
+                    }
                 }
                 NodeTag::T_RangeVar => {
                     let name = Name::of(node.pointer::<pg_sys::Node>())
@@ -134,7 +145,12 @@ impl<'a> Walk<'a> {
                     }
                 }
                 NodeTag::T_SubLink => {
-                    let operator = parts((*node.pointer::<pg_sys::SubLink>()).operName);
+                    let link = &*node.pointer::<pg_sys::SubLink>();
+                    let mut operator = parts(link.operName);
+                    // IN has no operator of its own.
+                    if operator.is_empty() && link.subLinkType == pg_sys::SubLinkType::ANY_SUBLINK {
+                        operator.push("=".into());
+                    }
                     self.found
                         .operators
                         .extend((!operator.is_empty()).then_some(operator));
@@ -177,6 +193,17 @@ impl<'a> Walk<'a> {
                 with.as_ref().map_or(sight, |with| self.enter(with, sight)),
                 target,
             ))
+        }
+    }
+
+    /// # Safety
+    /// `targets` is null or a list from the parser.
+    unsafe fn assign(&mut self, targets: *mut pg_sys::List) {
+        // SAFETY: the tag is checked, and a target's name is null or a string.
+        unsafe {
+            let names = nodes(targets)
+                .filter_map(|node| optional(cast!(node, ResTarget, T_ResTarget)?.name));
+            self.found.assigned.extend(names);
         }
     }
 

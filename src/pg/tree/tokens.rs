@@ -5,6 +5,7 @@ use std::ffi::{CStr, c_int};
 use pgrx::pg_sys;
 use sha2::{Digest, Sha256};
 
+use super::Mentions;
 use crate::error::{Error, Result};
 use crate::pg::{c_string, process, report, with_scratch_memory};
 
@@ -15,6 +16,8 @@ const OPERATOR: c_int = 265;
 const INTEGER: c_int = 266;
 const PARAMETER: c_int = 267;
 const FIRST_KEYWORD: c_int = 275;
+
+const OPERATOR_BYTES: &[u8] = b"+-*/<>=~!@#%^&|`?";
 
 unsafe extern "C" {
     static ScanKeywords: pg_sys::ScanKeywordList;
@@ -49,6 +52,56 @@ pub fn is_same_text(one: &str, other: &str) -> Result<bool> {
         Err(error) if error.is_interruption() => Err(error),
         scanned => Ok(scanned.unwrap_or(false)),
     }
+}
+
+impl Mentions {
+    /// Adds the functions, operators and casts of an expression as EXPLAIN prints it, which the
+    /// grammar would not accept. A word before a parenthesis may be a mere keyword.
+    pub fn add_tokens_of(&mut self, expression: &str) -> Result<()> {
+        // The latest name, as its last two parts.
+        let (mut name, mut is_type, mut after) = (Vec::new(), false, After::Other);
+        let visit = |token: Token<'_>| {
+            let owned = |bytes| String::from_utf8_lossy(bytes).into_owned();
+            after = match token.spelling {
+                _ if IDENTIFIERS.contains(&token.number) || token.number >= FIRST_KEYWORD => {
+                    let schema = name.pop().filter(|_| after == After::Dot);
+                    is_type = after == After::Cast || is_type && after == After::Dot;
+                    name = schema.into_iter().chain([owned(token.text)]).collect();
+                    self.types.extend(is_type.then(|| name.clone()));
+                    // These compare without a sign.
+                    let compares = matches!(token.spelling, b"CASE" | b"DISTINCT" | b"NULLIF");
+                    self.operators.extend(compares.then(|| vec!["=".into()]));
+                    After::Word
+                }
+                b"." => After::Dot,
+                b"::" => After::Cast,
+                b"(" if after == After::Word => {
+                    self.functions.insert(name.clone());
+                    After::Other
+                }
+                spelling => {
+                    let is_operator = spelling.iter().all(|byte| OPERATOR_BYTES.contains(byte));
+                    self.operators
+                        .extend(is_operator.then(|| vec![owned(spelling)]));
+                    After::Other
+                }
+            };
+        };
+        with_scratch_memory(|| {
+            report::catch(|| {
+                scan(&c_string(expression), visit);
+                Ok(())
+            })
+        })
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum After {
+    Word,
+    Dot,
+    Cast,
+    Other,
 }
 
 fn hash_tokens(source: &CStr) -> String {

@@ -11,6 +11,7 @@ mod holds;
 mod indirect;
 mod operations;
 mod oracle;
+mod remote;
 mod safety;
 mod settling;
 mod volatile;

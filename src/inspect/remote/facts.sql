@@ -1,0 +1,163 @@
+-- What a plan leaves out. Run after EXPLAIN, in its transaction; $1 is the text and $2 the plan.
+WITH RECURSIVE
+words AS MATERIALIZED (
+    SELECT DISTINCT word
+    FROM pg_catalog.regexp_split_to_table(
+        pg_catalog.lower(($1::pg_catalog.text || ' ' || $2::pg_catalog.text) COLLATE pg_catalog."C"),
+        '[^a-z0-9_$]+') AS word
+),
+-- EXPLAIN keeps its locks, so they list the views and parents that a plan has lost.
+locked AS MATERIALIZED (
+    SELECT c.oid, c.relkind,
+           pg_catalog.bool_or(l.mode = 'AccessShareLock') AS is_read,
+           pg_catalog.bool_or(l.mode = 'RowShareLock') AS is_locked,
+           pg_catalog.bool_or(l.mode = 'RowExclusiveLock') AS is_written
+    FROM pg_catalog.pg_locks l JOIN pg_catalog.pg_class c ON c.oid = l.relation
+    WHERE l.pid = pg_catalog.pg_backend_pid() AND l.locktype = 'relation'
+      AND c.relkind IN ('r', 'p', 'v', 'm', 'f', 'S', 't')
+      -- This query has locked these itself.
+      AND (c.oid >= '16384' OR c.relname::pg_catalog.text IN (SELECT word FROM words) OR c.relname NOT IN (
+          'pg_aggregate', 'pg_attrdef', 'pg_attribute', 'pg_cast', 'pg_class', 'pg_constraint',
+          'pg_depend', 'pg_inherits', 'pg_locks', 'pg_namespace', 'pg_operator', 'pg_proc',
+          'pg_rewrite', 'pg_type'))
+    GROUP BY c.oid, c.relkind
+),
+-- Partitions and foreign keys, which a write reaches only when it runs.
+reached (oid) AS (
+    SELECT oid FROM locked WHERE is_written
+    UNION
+    SELECT next.oid FROM reached, LATERAL (
+        SELECT inhrelid FROM pg_catalog.pg_inherits JOIN pg_catalog.pg_class c ON c.oid = inhrelid
+        WHERE inhparent = reached.oid AND c.relispartition
+        UNION ALL
+        SELECT conrelid FROM pg_catalog.pg_constraint
+        WHERE confrelid = reached.oid
+          AND (confdeltype IN ('c', 'n', 'd') OR confupdtype IN ('c', 'n', 'd'))
+    ) AS next (oid)
+),
+listed AS MATERIALIZED (SELECT oid FROM locked UNION SELECT oid FROM reached),
+lineage (oid, ancestor) AS (
+    SELECT oid, oid FROM listed
+    UNION
+    SELECT lineage.oid, inhparent FROM lineage JOIN pg_catalog.pg_inherits ON inhrelid = ancestor
+),
+named AS MATERIALIZED (
+    SELECT c.oid, c.relname, c.relkind, c.relispartition, c.reltuples,
+           pg_catalog.concat(
+               CASE WHEN n.oid = pg_catalog.pg_my_temp_schema() THEN 'pg_temp' ELSE n.nspname END,
+               '.', c.relname) AS name
+    FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
+    WHERE c.oid = ANY (ARRAY(SELECT ancestor FROM lineage))
+),
+-- Stored expressions name each function that they call by its OID.
+stored (source, tree) AS (
+    SELECT 'view', ev_action::pg_catalog.text FROM pg_catalog.pg_rewrite
+    WHERE ev_class = ANY (ARRAY(SELECT oid FROM locked WHERE relkind = 'v')) AND ev_type = '1'
+    UNION ALL
+    SELECT 'default', adbin::pg_catalog.text FROM pg_catalog.pg_attrdef
+    WHERE adrelid = ANY (ARRAY(SELECT oid FROM locked WHERE is_written))
+),
+stored_calls AS MATERIALIZED (
+    SELECT DISTINCT source, found[1]::pg_catalog.oid AS oid
+    FROM stored, pg_catalog.regexp_matches(tree, ':(?:funcid|opfuncid|aggfnoid|winfnoid) ([0-9]+)', 'g') AS found
+),
+functions AS MATERIALIZED (
+    SELECT oid, proname, pronamespace, provolatile, proargtypes, proargdefaults FROM pg_catalog.pg_proc
+    WHERE pg_catalog.lower(proname::pg_catalog.text COLLATE pg_catalog."C") IN (SELECT word FROM words)
+       OR oid IN (SELECT oid FROM stored_calls)
+       OR oid >= '16384' AND proname::pg_catalog.text ~ '[^A-Za-z0-9_$]'
+),
+-- An aggregate always claims to be immutable, and an argument's default or cast runs with the call.
+volatile_within AS MATERIALIZED (
+    SELECT f.oid FROM functions f JOIN pg_catalog.pg_aggregate ON aggfnoid::pg_catalog.oid = f.oid
+    WHERE f.oid >= '16384' AND EXISTS (
+        SELECT FROM pg_catalog.pg_proc p
+        WHERE p.provolatile = 'v' AND p.oid = ANY (ARRAY[
+            aggtransfn, aggfinalfn, aggcombinefn, aggserialfn, aggdeserialfn,
+            aggmtransfn, aggminvtransfn, aggmfinalfn]::pg_catalog.oid[]))
+    UNION ALL
+    SELECT f.oid
+    FROM functions f, pg_catalog.regexp_matches(
+        f.proargdefaults::pg_catalog.text, ':(?:funcid|opfuncid) ([0-9]+)', 'g') AS found
+    WHERE f.oid >= '16384' AND f.proargdefaults IS NOT NULL
+      AND (SELECT provolatile FROM pg_catalog.pg_proc WHERE oid = found[1]::pg_catalog.oid) = 'v'
+    UNION ALL
+    SELECT oid FROM functions
+    WHERE oid >= '16384' AND proargtypes::pg_catalog.oid[] && ARRAY(SELECT oid FROM volatile_types)
+),
+-- Types whose casts or checks are volatile, and those that are built from them.
+volatile_types (oid) AS (
+    SELECT casttarget FROM pg_catalog.pg_cast c JOIN pg_catalog.pg_proc p ON p.oid = castfunc
+    WHERE c.oid >= '16384' AND provolatile = 'v'
+    UNION
+    SELECT contypid
+    FROM pg_catalog.pg_constraint, pg_catalog.regexp_matches(
+        conbin::pg_catalog.text, ':(?:funcid|opfuncid) ([0-9]+)', 'g') AS found
+    WHERE contypid >= '16384'
+      AND (SELECT provolatile FROM pg_catalog.pg_proc WHERE oid = found[1]::pg_catalog.oid) = 'v'
+    UNION
+    SELECT CASE WHEN d.objsubid = 0 THEN d.objid
+                ELSE (SELECT reltype FROM pg_catalog.pg_class WHERE oid = d.objid) END
+    FROM volatile_types t JOIN pg_catalog.pg_depend d ON d.refobjid = t.oid
+    WHERE d.refclassid = 'pg_catalog.pg_type'::pg_catalog.regclass::pg_catalog.oid
+      AND (d.classid = d.refclassid OR d.objsubid > 0)
+)
+SELECT pg_catalog.json_build_object(
+    'database', pg_catalog.current_database(),
+    'has_standard_strings', pg_catalog.current_setting('standard_conforming_strings') = 'on',
+    'relations', ARRAY(
+        SELECT pg_catalog.json_build_object(
+            'name', name,
+            'bare_name', relname,
+            'kind', named.relkind,
+            'is_partition', relispartition,
+            'is_read', is_read IS TRUE,
+            'is_locked', is_locked IS TRUE,
+            'is_written', is_written IS TRUE,
+            'rows', CASE WHEN named.relkind = 'p' THEN 0
+                         WHEN reltuples > 0 THEN reltuples::pg_catalog.int8
+                         ELSE pg_catalog.pg_stat_get_live_tuples(oid) END,
+            'parents', COALESCE(parents, '{}'))
+        FROM listed JOIN named USING (oid) LEFT JOIN locked USING (oid) LEFT JOIN (
+            SELECT lineage.oid, pg_catalog.array_agg(name ORDER BY name) AS parents
+            FROM lineage JOIN named ON named.oid = ancestor
+            WHERE ancestor <> lineage.oid GROUP BY lineage.oid) AS ancestry USING (oid)),
+    'foreign_keys', ARRAY(
+        SELECT pg_catalog.json_build_object(
+            'parent', (SELECT name FROM named WHERE oid = confrelid),
+            'child', (SELECT name FROM named WHERE oid = conrelid),
+            'deletes', confdeltype = 'c',
+            'updates_on_delete', confdeltype IN ('n', 'd'),
+            'updates_on_update', confupdtype IN ('c', 'n', 'd'),
+            'keys', ARRAY(
+                SELECT attname FROM pg_catalog.pg_attribute
+                WHERE attrelid = confrelid AND attnum = ANY (confkey)),
+            'columns', ARRAY(
+                SELECT attname FROM pg_catalog.pg_attribute
+                WHERE attrelid = conrelid AND attnum = ANY (conkey)))
+        FROM pg_catalog.pg_constraint k
+        WHERE confrelid = ANY (ARRAY(SELECT oid FROM reached))
+          AND (confdeltype IN ('c', 'n', 'd') OR confupdtype IN ('c', 'n', 'd'))
+          -- Not the copy that each partition of the child has.
+          AND (conparentid = '0'
+               OR conrelid = (SELECT conrelid FROM pg_catalog.pg_constraint WHERE oid = k.conparentid))),
+    'functions', ARRAY(
+        SELECT pg_catalog.json_build_object(
+            'schema', CASE WHEN n.oid = pg_catalog.pg_my_temp_schema() THEN 'pg_temp' ELSE nspname END,
+            'name', proname,
+            'is_visible', nspname = ANY (pg_catalog.current_schemas(true)),
+            'is_built_in', f.oid < '16384',
+            'is_volatile', provolatile = 'v' OR f.oid IN (SELECT oid FROM volatile_within),
+            'is_in_view', f.oid IN (SELECT oid FROM stored_calls WHERE source = 'view'),
+            'is_in_default', f.oid IN (SELECT oid FROM stored_calls WHERE source = 'default'))
+        FROM functions f JOIN pg_catalog.pg_namespace n ON n.oid = pronamespace),
+    'volatile_operators', ARRAY(
+        SELECT oprname FROM pg_catalog.pg_operator o
+        WHERE o.oid >= '16384'
+          AND (SELECT provolatile FROM pg_catalog.pg_proc WHERE oid = oprcode::pg_catalog.oid) = 'v'),
+    'volatile_types', ARRAY(
+        -- A plan spells a built-in type in SQL's words.
+        SELECT pg_catalog.unnest(ARRAY[
+            typname::pg_catalog.text,
+            pg_catalog.split_part(pg_catalog.format_type(oid, NULL), ' ', 1)])
+        FROM pg_catalog.pg_type WHERE oid = ANY (ARRAY(SELECT oid FROM volatile_types))))

@@ -1,0 +1,104 @@
+//! Inspecting a text for a database without the extension, from its syntax, its plan there, and
+//! what [`FACTS_QUERY`] found there. Of this database's catalog, only the built-ins are consulted.
+
+mod calls;
+mod facts;
+mod plan;
+mod relations;
+
+pub use facts::FACTS_QUERY;
+use facts::Facts;
+use plan::Plan;
+
+use super::{Effects, Inspection};
+use crate::error::{Error, Result};
+use crate::json::Jsonb;
+use crate::pg::tree::{Action, Mentions, Statement};
+
+/// Stands for the database's name where nothing has told it.
+const UNNAMED: &str = "*";
+
+pub struct Remote {
+    /// `None` if the text could not be explained.
+    found: Option<(Plan, Facts)>,
+    database: String,
+}
+
+impl Remote {
+    pub fn new(sql: &str, plan: Option<Jsonb<'_>>, facts: Option<Jsonb<'_>>) -> Result<Self> {
+        let given = |json: &Jsonb<'_>| !matches!(json, Jsonb::Null);
+        match (plan.filter(given), facts.filter(given)) {
+            (None, None) => Ok(Self {
+                found: None,
+                database: UNNAMED.into(),
+            }),
+            (Some(plan), Some(facts)) => {
+                let facts = Facts::read(sql, facts)?;
+                let database = facts.database.clone();
+                Ok(Self {
+                    found: Plan::read(plan)?.map(|plan| (plan, facts)),
+                    database,
+                })
+            }
+            _ => Err(Error::bad_argument("only one of plan and facts is given")
+                .hint("Pass both, or neither if EXPLAIN failed.")),
+        }
+    }
+
+    pub(super) fn database(&self) -> String {
+        self.database.clone()
+    }
+
+    /// Fails if that server would not read the text as this one does.
+    pub(super) fn check_syntax(&self, sql: &str) -> Result<()> {
+        match &self.found {
+            Some((_, facts)) if !facts.has_standard_strings && sql.contains('\\') => {
+                Err(Error::bad_argument(
+                    "the text has a backslash, and standard_conforming_strings is off where it would run",
+                ))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// `is_alone` unless the text has other statements, any of which the plan may be for.
+    pub(super) fn query(
+        &self,
+        statement: Statement<'_>,
+        is_alone: bool,
+        effects: &Effects,
+    ) -> Inspection {
+        let mentions = statement.mentions();
+        let mut found = Inspection::default();
+        found.add_actions(&mentions.actions);
+        let planned = self.found.as_ref().filter(|_| is_alone);
+        match planned {
+            Some((plan, facts)) => relations::add(&mut found, &mentions, plan, facts),
+            None => add_names(&mut found, &mentions),
+        }
+        self.add_calls(&mut found, &mentions, effects);
+        if let Some((plan, facts)) = planned {
+            calls::add_planned(&mut found, plan, facts, effects);
+        }
+        found
+    }
+
+    pub(super) fn add_calls(&self, found: &mut Inspection, mentions: &Mentions, effects: &Effects) {
+        match &self.found {
+            Some((_, facts)) => calls::add_mentioned(found, mentions, facts, effects),
+            None => calls::add_unless_built_in(found, mentions, effects),
+        }
+    }
+}
+
+/// With no plan, a name may be that of any view at all.
+fn add_names(found: &mut Inspection, mentions: &Mentions) {
+    for (action, name) in &mentions.relations {
+        found.add_write(action.as_str());
+        found.add_name(action.as_str(), name);
+        found.add_unknown_relation(action.as_str());
+    }
+    if mentions.actions.iter().copied().any(Action::is_write) {
+        found.add_rows(None);
+    }
+}
