@@ -40,11 +40,7 @@ pub fn inspect_plan(
 ) -> Result<Inspection> {
     let sql = checked(sql)?;
     let remote = Remote::new(sql, plan, facts)?;
-    Ok(Inspection {
-        database: remote.database(),
-        remote: true,
-        ..describe(sql, Some(&remote))?
-    })
+    Ok(remote.place(describe(sql, Some(&remote))?))
 }
 
 fn checked(sql: &str) -> Result<&str> {

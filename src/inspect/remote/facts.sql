@@ -1,4 +1,5 @@
 -- What a plan leaves out. Run after EXPLAIN, in its transaction; $1 is the text and $2 the plan.
+-- Sets pass through ARRAY() to keep the estimated cost low, and so the JIT compiler out.
 WITH RECURSIVE
 words AS MATERIALIZED (
     SELECT DISTINCT word
@@ -22,20 +23,28 @@ locked AS MATERIALIZED (
           'pg_rewrite', 'pg_type'))
     GROUP BY c.oid, c.relkind
 ),
+cascades AS MATERIALIZED (
+    SELECT k.confrelid, k.conrelid, k.confdeltype, k.confupdtype, k.confkey, k.conkey
+    FROM pg_catalog.pg_constraint k LEFT JOIN pg_catalog.pg_constraint original ON original.oid = k.conparentid
+    WHERE (k.confdeltype IN ('c', 'n', 'd') OR k.confupdtype IN ('c', 'n', 'd'))
+      -- Not the copy that each partition of the child has.
+      AND (original.oid IS NULL OR original.conrelid = k.conrelid)
+),
 -- Partitions and foreign keys, which a write reaches only when it runs.
+steps (origin, target) AS MATERIALIZED (
+    SELECT inhparent, inhrelid FROM pg_catalog.pg_inherits JOIN pg_catalog.pg_class c ON c.oid = inhrelid
+    WHERE c.relispartition
+    UNION ALL
+    SELECT confrelid, conrelid FROM cascades
+),
 reached (oid) AS (
     SELECT oid FROM locked WHERE is_written
     UNION
-    SELECT next.oid FROM reached, LATERAL (
-        SELECT inhrelid FROM pg_catalog.pg_inherits JOIN pg_catalog.pg_class c ON c.oid = inhrelid
-        WHERE inhparent = reached.oid AND c.relispartition
-        UNION ALL
-        SELECT conrelid FROM pg_catalog.pg_constraint
-        WHERE confrelid = reached.oid
-          AND (confdeltype IN ('c', 'n', 'd') OR confupdtype IN ('c', 'n', 'd'))
-    ) AS next (oid)
+    SELECT target FROM reached JOIN steps ON origin = reached.oid
 ),
-listed AS MATERIALIZED (SELECT oid FROM locked UNION SELECT oid FROM reached),
+listed AS MATERIALIZED (
+    SELECT DISTINCT oid FROM pg_catalog.unnest(ARRAY(SELECT oid FROM locked UNION ALL SELECT oid FROM reached)) AS oid
+),
 lineage (oid, ancestor) AS (
     SELECT oid, oid FROM listed
     UNION
@@ -63,9 +72,12 @@ stored_calls AS MATERIALIZED (
 ),
 functions AS MATERIALIZED (
     SELECT oid, proname, pronamespace, provolatile, proargtypes, proargdefaults FROM pg_catalog.pg_proc
-    WHERE pg_catalog.lower(proname::pg_catalog.text COLLATE pg_catalog."C") IN (SELECT word FROM words)
-       OR oid IN (SELECT oid FROM stored_calls)
-       OR oid >= '16384' AND proname::pg_catalog.text ~ '[^A-Za-z0-9_$]'
+    WHERE oid = ANY (ARRAY(
+        SELECT oid FROM stored_calls
+        UNION ALL
+        SELECT oid FROM pg_catalog.pg_proc
+        WHERE pg_catalog.lower(proname::pg_catalog.text COLLATE pg_catalog."C") IN (SELECT word FROM words)
+           OR oid >= '16384' AND proname::pg_catalog.text ~ '[^A-Za-z0-9_$]'))
 ),
 -- An aggregate always claims to be immutable, and an argument's default or cast runs with the call.
 volatile_within AS MATERIALIZED (
@@ -135,12 +147,7 @@ SELECT pg_catalog.json_build_object(
             'columns', ARRAY(
                 SELECT attname FROM pg_catalog.pg_attribute
                 WHERE attrelid = conrelid AND attnum = ANY (conkey)))
-        FROM pg_catalog.pg_constraint k
-        WHERE confrelid = ANY (ARRAY(SELECT oid FROM reached))
-          AND (confdeltype IN ('c', 'n', 'd') OR confupdtype IN ('c', 'n', 'd'))
-          -- Not the copy that each partition of the child has.
-          AND (conparentid = '0'
-               OR conrelid = (SELECT conrelid FROM pg_catalog.pg_constraint WHERE oid = k.conparentid))),
+        FROM cascades WHERE confrelid = ANY (ARRAY(SELECT oid FROM reached))),
     'functions', ARRAY(
         SELECT pg_catalog.json_build_object(
             'schema', CASE WHEN n.oid = pg_catalog.pg_my_temp_schema() THEN 'pg_temp' ELSE nspname END,

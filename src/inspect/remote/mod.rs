@@ -10,18 +10,15 @@ pub use facts::FACTS_QUERY;
 use facts::Facts;
 use plan::Plan;
 
-use super::{Effects, Inspection};
+use super::{Effects, Inspection, Unknown};
 use crate::error::{Error, Result};
 use crate::json::Jsonb;
 use crate::pg::tree::{Action, Mentions, Statement};
 
-/// Stands for the database's name where nothing has told it.
-const UNNAMED: &str = "*";
-
 pub struct Remote {
     /// `None` if the text could not be explained.
     found: Option<(Plan, Facts)>,
-    database: String,
+    database: Option<String>,
 }
 
 impl Remote {
@@ -30,11 +27,11 @@ impl Remote {
         match (plan.filter(given), facts.filter(given)) {
             (None, None) => Ok(Self {
                 found: None,
-                database: UNNAMED.into(),
+                database: None,
             }),
             (Some(plan), Some(facts)) => {
                 let facts = Facts::read(sql, facts)?;
-                let database = facts.database.clone();
+                let database = Some(facts.database.clone());
                 Ok(Self {
                     found: Plan::read(plan)?.map(|plan| (plan, facts)),
                     database,
@@ -45,8 +42,20 @@ impl Remote {
         }
     }
 
-    pub(super) fn database(&self) -> String {
-        self.database.clone()
+    /// Says which database the inspection is of.
+    pub(super) fn place(&self, mut found: Inspection) -> Inspection {
+        found.remote = true;
+        found.database = self.database.clone().unwrap_or_else(|| "*".into());
+        // A rule on any one database must then be taken to cover it.
+        if self.database.is_none() {
+            for mut operation in std::mem::take(&mut found.operations) {
+                if operation.relation.is_none() {
+                    operation.unknown = Some(Unknown::Relation);
+                }
+                found.operations.add(operation);
+            }
+        }
+        found
     }
 
     /// Fails if that server would not read the text as this one does.

@@ -75,7 +75,7 @@ impl Pep {
 
     /// Has `decided` allowed, and runs `sent` under that decision.
     #[track_caller]
-    fn run_as(&mut self, decided: &str, sent: &str) -> Result<u64, DbError> {
+    fn run_as(&mut self, decided: &str, sent: &str) -> Result<u64, Box<DbError>> {
         let id = self.allowed(decided);
         assert!(self.offer(&id));
         let rows = self.data.client.execute(sent, &[]);
@@ -84,11 +84,11 @@ impl Pep {
             Err(_) => "ROLLBACK",
         };
         self.data.run(end);
-        rows.map_err(|error| error.as_db_error().unwrap().clone())
+        rows.map_err(|error| Box::new(error.as_db_error().unwrap().clone()))
     }
 
     #[track_caller]
-    fn run(&mut self, sql: &str) -> Result<u64, DbError> {
+    fn run(&mut self, sql: &str) -> Result<u64, Box<DbError>> {
         self.run_as(sql, sql)
     }
 }

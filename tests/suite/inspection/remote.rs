@@ -232,11 +232,27 @@ fn rules_on_tables_cover_what_lies_behind_a_name() {
 }
 
 #[test]
+fn without_a_plan_the_database_may_be_any() {
+    let mut apart = Apart::new();
+    let mut admin = apart.policy_db.admin();
+    admin.load(r#"forbid resource database "another""#);
+    apart.assert_decides("allow", &["SELECT 1"]);
+    apart.assert_decides("deny", &["SHOW work_mem"]);
+    admin.run("SELECT pg_policy.unload_pack('risk')");
+    admin.load(r#"permit resource database "*""#);
+    apart.assert_decides("allow", &["SELECT 1", "SHOW work_mem"]);
+}
+
+#[test]
 fn operations_follow_views_partitions_and_foreign_keys() {
     let mut apart = Apart::with_indirections();
     apart.data.run(
         "ALTER TABLE teams ADD name text;
          CREATE TABLE tickets (id int DEFAULT leave_trail(1), number serial, body text);
+         CREATE TABLE zones (id int PRIMARY KEY) PARTITION BY LIST (id);
+         CREATE TABLE zone_1 PARTITION OF zones FOR VALUES IN (1);
+         CREATE TABLE sites (zone int REFERENCES zones ON DELETE CASCADE) PARTITION BY LIST (zone);
+         CREATE TABLE site_1 PARTITION OF sites FOR VALUES IN (1);
          CREATE TEMP TABLE scratch (id int)",
     );
     for (sql, expected) in [
@@ -272,6 +288,10 @@ fn operations_follow_views_partitions_and_foreign_keys() {
         (
             "INSERT INTO teams VALUES (1) ON CONFLICT (id) DO UPDATE SET id = 2",
             "UPDATE members, UPDATE teams, INSERT teams, SELECT teams",
+        ),
+        (
+            "DELETE FROM zone_1",
+            "DELETE site_1, DELETE sites, DELETE zone_1, SELECT zone_1",
         ),
         ("TABLE missing", "SELECT *, SELECT missing"),
     ] {
