@@ -1,0 +1,161 @@
+"""AutoGen: a workbench that asks before each call of another."""
+
+from asyncio import CancelledError
+from collections.abc import AsyncGenerator, Mapping
+from contextlib import aclosing
+from typing import Any
+
+from autogen_core import CancellationToken
+from autogen_core.tools import (
+    ImageResultContent,
+    StaticStreamWorkbench,
+    TextResultContent,
+    ToolResult,
+    ToolSchema,
+    Workbench,
+)
+from jsonschema import Draft202012Validator
+from referencing import Registry
+
+from .errors import InvalidArguments, PolicyError, ResultWithheld, ToolTimeout
+from .gate import Arguments, Gate
+from .permit import Permit, tell_model
+
+__all__ = ["GuardedWorkbench"]
+
+
+# AssistantAgent streams only from this class, so it is the base, though it holds no tools here.
+class GuardedWorkbench(StaticStreamWorkbench):
+    """Wraps any workbench, such as `StaticWorkbench` or `McpWorkbench`."""
+
+    def __init__(self, gate: Gate, workbench: Workbench) -> None:
+        super().__init__([])
+        self._gate = gate
+        self._inner = workbench
+
+    async def call_tool(
+        self,
+        name: str,
+        arguments: Mapping[str, Any] | None = None,
+        cancellation_token: CancellationToken | None = None,
+        call_id: str | None = None,
+    ) -> ToolResult:
+        events = self._guarded(name, arguments or {}, cancellation_token, call_id, stream=False)
+        [result] = [event async for event in events]
+        assert isinstance(result, ToolResult)
+        return result
+
+    def call_tool_stream(
+        self,
+        name: str,
+        arguments: Mapping[str, Any] | None = None,
+        cancellation_token: CancellationToken | None = None,
+        call_id: str | None = None,
+    ) -> AsyncGenerator[Any | ToolResult, None]:
+        stream = hasattr(self._inner, "call_tool_stream")
+        return self._guarded(name, arguments or {}, cancellation_token, call_id, stream=stream)
+
+    async def list_tools(self) -> list[ToolSchema]:
+        return await self._inner.list_tools()
+
+    async def start(self) -> None:
+        await self._inner.start()
+
+    async def stop(self) -> None:
+        await self._inner.stop()
+
+    async def reset(self) -> None:
+        await self._inner.reset()
+
+    async def save_state(self) -> Mapping[str, Any]:
+        return await self._inner.save_state()
+
+    async def load_state(self, state: Mapping[str, Any]) -> None:
+        await self._inner.load_state(state)
+
+    def _to_config(self) -> Any:
+        raise NotImplementedError("a GuardedWorkbench cannot be dumped; build it in code")
+
+    async def _guarded(
+        self,
+        name: str,
+        arguments: Arguments,
+        token: CancellationToken | None,
+        call_id: str | None,
+        *,
+        stream: bool,
+    ) -> AsyncGenerator[Any, None]:
+        try:
+            judged = await self._checked(name, arguments)
+            permit = await self._gate.aadmit(name, judged, enforces=["max_rows", "timeout_ms"])
+        except PolicyError as error:
+            yield _failure(name, error)
+            return
+
+        result = None
+        try:
+            events = self._events(name, arguments, token, call_id, stream=stream)
+            async with permit, aclosing(events):
+                while result is None:
+                    async with permit.arunning():
+                        if token and token.is_cancelled():
+                            raise CancelledError
+                        event = await anext(events)
+                    if isinstance(event, ToolResult):
+                        result = _shape(permit, event)
+                    else:
+                        yield event
+        except (ResultWithheld, ToolTimeout) as error:
+            result = _failure(name, error)
+        yield result
+
+    async def _events(self, *call: Any, stream: bool) -> AsyncGenerator[Any, None]:
+        inner: Any = self._inner
+        if not stream:
+            yield await inner.call_tool(*call)
+            return
+        async with aclosing(inner.call_tool_stream(*call)) as events:
+            async for event in events:
+                yield event
+
+    async def _checked(self, name: str, arguments: Arguments) -> Arguments:
+        """Fills in defaults, and refuses a "yes" that the tool would take for true unseen."""
+        tool = next((tool for tool in await self.list_tools() if tool["name"] == name), None)
+        if tool is None:
+            raise InvalidArguments("there is no tool of that name")
+        schema: dict[str, Any] = dict(tool.get("parameters", {}))
+        # An empty registry, so that a tool's schema cannot have a URL fetched.
+        validator = Draft202012Validator(schema, registry=Registry())
+        try:
+            misfit = next(validator.iter_errors(arguments), None)
+        except Exception as error:
+            raise InvalidArguments("the tool's schema cannot be checked") from error
+        if misfit:
+            path = "arguments" + misfit.json_path.removeprefix("$")
+            raise InvalidArguments(f"{path} needs {misfit.validator} {misfit.validator_value}")
+        properties = schema.get("properties", {}).items()
+        defaults = {
+            k: p["default"] for k, p in properties if isinstance(p, dict) and "default" in p
+        }
+        return {**defaults, **arguments}
+
+
+def _failure(name: str, error: PolicyError) -> ToolResult:
+    return ToolResult(
+        name=name, result=[TextResultContent(content=tell_model(error))], is_error=True
+    )
+
+
+def _shape(permit: Permit, result: ToolResult) -> ToolResult:
+    parts: list[TextResultContent | ImageResultContent] = []
+    if result.is_error:
+        permit.status = "error"
+    for part in result.result:
+        if result.is_error or permit.max_rows is None:
+            parts.append(part)
+        elif not isinstance(part, TextResultContent):
+            parts += permit.cut([part])
+        elif text := permit.cut(part.content):
+            parts.append(TextResultContent(content=text))
+    parts += [TextResultContent(content=notice) for notice in permit.notices]
+    return result.model_copy(update={"result": parts})

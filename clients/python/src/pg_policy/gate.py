@@ -1,0 +1,129 @@
+"""Turns a tool call into a request, and the decision into a permit or an exception."""
+
+import asyncio
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
+
+from .client import Client, Resource
+from .decision import Decision
+from .errors import ApprovalRequired, GateError, InvalidArguments, PolicyDenied, PolicyError
+from .permit import Permit
+
+Arguments = Mapping[str, Any]
+Facts = Mapping[str, Any] | Callable[[Arguments], Mapping[str, Any]]
+
+_INFORMATIONAL = frozenset({"advice", "prefer_tool", "would_deny", "shadow_deny"})
+
+
+@dataclass(frozen=True, kw_only=True)
+class ToolMap:
+    """How the policies see one tool."""
+
+    action: str | None = None
+    """The action's id, if it is not the tool's name."""
+    resource: Resource | Callable[[Arguments], Resource] | None = None
+    """The resource's type and id, or a function of the arguments that gives them."""
+    facts: Facts | None = None
+    """Context keys, or a function of the arguments that gives them. They override the gate's."""
+    sql: str | None = None
+    """The argument that holds SQL. The call is then decided by `evaluate_sql`."""
+    honours: Collection[str] = ()
+    """Obligations that the tool sees to itself, by way of `current_decision()`."""
+
+    def __post_init__(self) -> None:
+        if self.sql and (self.action or self.resource):
+            raise ValueError("with sql, inspection finds the action and resources; leave them out")
+        if isinstance(self.honours, str):
+            raise TypeError("honours is a list of obligation types, not one string")
+
+
+@dataclass(frozen=True)
+class Gate:
+    """Stands between one principal and its tools.
+
+    `principal` and `session` may be functions, which are asked at each call.
+    """
+
+    client: Client
+    principal: str | Callable[[], str]
+    _: KW_ONLY
+    session: str | Callable[[], str | None] | None = None
+    facts: Facts | None = None
+    tools: Mapping[str, ToolMap] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.client, Client):
+            raise TypeError("a gate needs a Client: write Gate(Client(conninfo), principal)")
+        if not all(isinstance(tool_map, ToolMap) for tool_map in self.tools.values()):
+            raise TypeError("tools maps each tool's name to a ToolMap")
+
+    def principal_id(self) -> str:
+        principal = self.principal() if callable(self.principal) else self.principal
+        if not isinstance(principal, str) or not principal.strip():
+            raise GateError("the principal must be a string that is not blank")
+        return principal
+
+    def admit(self, tool: str, arguments: Arguments, *, enforces: Collection[str] = ()) -> Permit:
+        """Returns only if the tool may run; otherwise raises a `PolicyError`.
+
+        `enforces` is which of `max_rows` and `timeout_ms` the caller applies through the permit.
+        """
+        tool_map = self.tools.get(tool, ToolMap())
+        try:
+            decision = self._decide(tool, arguments, tool_map)
+            if decision.decision == "require_approval":
+                raise ApprovalRequired(decision)
+            if not decision.allowed:
+                raise PolicyDenied(decision)
+            permit = Permit(self.client, tool, decision, tool_map.honours)
+        except PolicyError:
+            raise
+        except Exception as error:
+            # Its own message may quote an argument.
+            raise GateError(
+                f"{type(error).__name__} while describing a call of {tool!r}; check the functions "
+                "that give its facts, resource, principal and session"
+            ) from error
+
+        honoured = _INFORMATIONAL.union(enforces, tool_map.honours)
+        if unmet := sorted({obligation.type for obligation in decision.obligations} - honoured):
+            permit.status = "refused"
+            permit.report()
+            raise PolicyDenied(
+                decision, [f"{tool} cannot honour the obligation {o}" for o in unmet]
+            )
+        return permit
+
+    async def aadmit(
+        self, tool: str, arguments: Arguments, *, enforces: Collection[str] = ()
+    ) -> Permit:
+        return await asyncio.to_thread(self.admit, tool, arguments, enforces=enforces)
+
+    def _decide(self, tool: str, arguments: Arguments, tool_map: ToolMap) -> Decision:
+        context: dict[str, Any] = {}
+        for facts in (self.facts, tool_map.facts):
+            if facts is not None:
+                context.update(facts(arguments) if callable(facts) else facts)
+        if context.keys() & {"tool", "arguments"}:
+            raise GateError("the gate sets context.tool and context.arguments; rename that fact")
+        # One level down, so that no argument can pose as a fact such as read_only.
+        context.update(tool=tool, arguments=arguments)
+
+        principal = self.principal_id()
+        session = self.session() if callable(self.session) else self.session
+        session = None if session is None else str(session)
+        if tool_map.sql:
+            sql = arguments.get(tool_map.sql)
+            if not isinstance(sql, str):
+                raise InvalidArguments(f"the argument {tool_map.sql} must be a string of SQL")
+            return self.client.evaluate_sql(principal, sql, context, session=session)
+
+        resource = tool_map.resource or ("*", "*")
+        return self.client.evaluate(
+            principal,
+            tool_map.action or tool,
+            context,
+            resource=resource(arguments) if callable(resource) else resource,
+            session=session,
+        )

@@ -1,0 +1,193 @@
+"""LangGraph and LangChain agents: the thread is the session, and a hold is an interrupt."""
+
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, NoReturn
+
+from langchain.agents.middleware import AgentMiddleware
+from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.tools import BaseTool
+from langgraph.errors import GraphBubbleUp
+from langgraph.graph import END
+from langgraph.prebuilt import ToolNode
+from langgraph.prebuilt.tool_node import ToolCallRequest
+from langgraph.types import Command, Send, interrupt
+from pydantic import BaseModel, ValidationError
+
+from .errors import ApprovalRequired, PolicyError, ResultWithheld, ToolTimeout
+from .gate import Arguments, Gate
+from .permit import Permit, tell_model
+
+__all__ = ["PolicyMiddleware", "route_tools", "tool_node"]
+
+_Result = ToolMessage | Command[Any]
+
+
+class PolicyMiddleware(AgentMiddleware[Any, Any]):
+    """For `create_agent`. List it last, so that nothing changes a call after it is decided."""
+
+    def __init__(self, gate: Gate) -> None:
+        self.gate = gate
+
+    def wrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Result]
+    ) -> _Result:
+        gate, name = self._gate_for(request), request.tool_call["name"]
+        try:
+            permit = gate.admit(name, _arguments(request), enforces=["max_rows"])
+        except PolicyError as error:
+            return _refuse(request, error)
+        try:
+            with permit:
+                with permit.running(), _noting_pause(permit):
+                    result = handler(request)
+                return _shape(permit, request, result)
+        except ResultWithheld as error:
+            return _error_message(request, error)
+
+    async def awrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[_Result]]
+    ) -> _Result:
+        gate, name = self._gate_for(request), request.tool_call["name"]
+        # A tool without a coroutine runs in a thread, which nothing can stop.
+        stoppable = getattr(request.tool, "coroutine", None) is not None
+        enforces = ["max_rows", "timeout_ms"] if stoppable else ["max_rows"]
+        try:
+            permit = await gate.aadmit(name, _arguments(request), enforces=enforces)
+        except PolicyError as error:
+            return _refuse(request, error)
+        try:
+            async with permit:
+                async with permit.arunning():
+                    with _noting_pause(permit):
+                        result = await handler(request)
+                return _shape(permit, request, result)
+        except (ResultWithheld, ToolTimeout) as error:
+            return _error_message(request, error)
+
+    def _gate_for(self, request: ToolCallRequest) -> Gate:
+        config = request.runtime.config
+        path = config.get("metadata", {}).get("langgraph_path", ())
+        if tuple(path[:1]) == ("__pregel_pull",):
+            raise RuntimeError(
+                "this tool node runs its calls as one task, so resuming a hold would repeat the "
+                "others; reach it through pg_policy.langgraph.route_tools"
+            )
+        thread_id = config.get("configurable", {}).get("thread_id")
+        return self.gate if thread_id is None else replace(self.gate, session=str(thread_id))
+
+
+def tool_node(
+    gate: Gate, tools: Sequence[BaseTool | Callable[..., Any]], **options: Any
+) -> ToolNode:
+    """A `ToolNode` for a graph of your own, to be reached through `route_tools`."""
+    middleware = PolicyMiddleware(gate)
+    return ToolNode(
+        tools,
+        wrap_tool_call=middleware.wrap_tool_call,
+        awrap_tool_call=middleware.awrap_tool_call,
+        **options,
+    )
+
+
+def route_tools(state: Any, node: str = "tools", messages_key: str = "messages") -> Any:
+    """Replaces `tools_condition`. Each call is a task of its own, so a finished one is saved."""
+    messages = state[messages_key] if isinstance(state, Mapping) else getattr(state, messages_key)
+    calls = messages[-1].tool_calls if isinstance(messages[-1], AIMessage) else []
+    return [Send(node, [call]) for call in calls] or END
+
+
+def _arguments(request: ToolCallRequest) -> Arguments:
+    """As the tool will get them: a rule on `force == true` must also see the model's "yes"."""
+    sent = request.tool_call["args"]
+    schema = request.tool.tool_call_schema if request.tool else None
+    if not (isinstance(schema, type) and issubclass(schema, BaseModel)):
+        return sent
+    try:
+        parsed = schema.model_validate(sent)
+    except ValidationError:
+        return sent
+    # A fresh id or time would make each attempt a new call, which no approval could match.
+    made_up = {name for name, field in schema.model_fields.items() if field.default_factory}
+    return {**sent, **parsed.model_dump(mode="json", exclude=made_up - parsed.model_fields_set)}
+
+
+@contextmanager
+def _noting_pause(permit: Permit) -> Iterator[None]:
+    """A tool's own `interrupt()` is an exception, but not a failure."""
+    try:
+        yield
+    except GraphBubbleUp:
+        permit.status = "interrupted"
+        raise
+
+
+def _refuse(request: ToolCallRequest, error: PolicyError) -> ToolMessage:
+    if isinstance(error, ApprovalRequired):
+        _pause(request, error)
+    return _error_message(request, error)
+
+
+def _pause(request: ToolCallRequest, hold: ApprovalRequired) -> NoReturn:
+    # Resuming starts the task again, so the database has just been asked, and the hold is still
+    # pending. `interrupt` returns each earlier resume value once, and then raises.
+    while True:
+        interrupt(
+            {
+                "type": "pg_policy.approval_required",
+                "request_id": hold.request_id,
+                "expires_at": hold.decision.raw["expires_at"],
+                "reasons": list(hold.reasons),
+                "tool_call": dict(request.tool_call),
+            }
+        )
+
+
+def _error_message(request: ToolCallRequest, error: PolicyError) -> ToolMessage:
+    call = request.tool_call
+    return ToolMessage(
+        tell_model(error), name=call["name"], tool_call_id=call["id"], status="error"
+    )
+
+
+def _shape(permit: Permit, request: ToolCallRequest, result: _Result) -> _Result:
+    for message in _messages_in(result):
+        if message.tool_call_id != request.tool_call["id"]:
+            continue
+        if message.status == "error":
+            permit.status = "error"
+        elif permit.max_rows is not None:
+            message.content = _cut(permit, message.content)
+        if not permit.notices:
+            continue
+        notices = "\n".join(permit.notices)
+        if isinstance(message.content, str):
+            message.content += f"\n\n{notices}"
+        else:
+            message.content.append({"type": "text", "text": notices})
+    return result
+
+
+def _messages_in(result: object) -> list[ToolMessage]:
+    if isinstance(result, Command):
+        return _messages_in(result.update)
+    if isinstance(result, Mapping):
+        return _messages_in(list(result.values()))
+    if isinstance(result, list | tuple):
+        return [message for part in result for message in _messages_in(part)]
+    return [result] if isinstance(result, ToolMessage) else []
+
+
+def _cut(permit: Permit, content: str | list[Any]) -> Any:
+    if isinstance(content, str) or all(isinstance(block, str) for block in content):
+        return permit.cut(content)
+    kept = []
+    for block in content:
+        if isinstance(block, str):
+            block = {"type": "text", "text": block}
+        if block.get("type") != "text":
+            kept += permit.cut([block])
+        elif text := permit.cut(block["text"]):
+            kept.append({**block, "text": text})
+    return kept

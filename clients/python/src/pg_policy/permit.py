@@ -1,0 +1,152 @@
+"""An allowed call while it runs: its limits, its notices and its outcome."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator, Collection, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from contextvars import ContextVar
+from typing import Any, Self
+
+from . import rows
+from .client import Client
+from .decision import Decision
+from .errors import GateError, PolicyError, ResultTruncated, ResultWithheld, ToolTimeout
+
+logger = logging.getLogger("pg_policy")
+
+_current: ContextVar[Decision] = ContextVar("pg_policy.decision")
+
+# The first that matches gives the status; None means that the tool did not fail.
+_STATUS_OF_ERROR: tuple[tuple[type[BaseException], str | None], ...] = (
+    (ResultTruncated, None),
+    (ResultWithheld, "withheld"),
+    (ToolTimeout, "timeout"),
+    (Exception, "error"),
+    (GeneratorExit, None),
+    (BaseException, "cancelled"),
+)
+
+
+def current_decision() -> Decision:
+    """The decision that let the running tool run."""
+    try:
+        return _current.get()
+    except LookupError:
+        raise LookupError("current_decision() works only inside a guarded tool") from None
+
+
+def tell_model(error: PolicyError) -> str:
+    """The error as a tool's result. A gate's failure also goes to the log, with its cause."""
+    if isinstance(error, GateError):
+        logger.error("a tool did not run: %s", error)
+    return error.for_model
+
+
+class Permit:
+    """Leaving `with permit` or `async with permit` records the outcome.
+
+    Its status follows from how the block ended, unless `status` has been set.
+    """
+
+    def __init__(
+        self, client: Client, tool: str, decision: Decision, left_to_tool: Collection[str]
+    ) -> None:
+        self.tool = tool
+        self.decision = decision
+        self.max_rows = None if "max_rows" in left_to_tool else decision.max_rows
+        self.notices = decision.guidance
+        self.status: str | None = None
+        self.rows: int | None = None
+        self._client = client
+        timeout_ms = None if "timeout_ms" in left_to_tool else decision.timeout_ms
+        self._deadline = None if timeout_ms is None else time.monotonic() + timeout_ms / 1000
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Goes around the tool's own code, and never around a `yield`."""
+        if self._deadline is not None and time.monotonic() >= self._deadline:
+            raise self._timed_out()
+        token = _current.set(self.decision)
+        try:
+            yield
+        finally:
+            _current.reset(token)
+
+    @asynccontextmanager
+    async def arunning(self) -> AsyncIterator[None]:
+        """`running`, which also cancels the tool at `timeout_ms`."""
+        remaining = None if self._deadline is None else self._deadline - time.monotonic()
+        timeout = asyncio.timeout(remaining)
+        try:
+            async with timeout:
+                with self.running():
+                    yield
+        except TimeoutError:
+            if not timeout.expired():
+                raise
+            raise self._timed_out() from None
+
+    def cut(self, result: Any) -> Any:
+        """Applies `max_rows`. The parts of one result share it."""
+        if self.max_rows is None:
+            if isinstance(result, list):
+                self.rows = (self.rows or 0) + len(result)
+            return result
+        kept = rows.cut(result, self.max_rows - (self.rows or 0))
+        self.rows = (self.rows or 0) + kept.rows
+        if kept.truncated:
+            self.note_cut()
+        return kept.value
+
+    def take_row(self) -> bool:
+        """Counts a streamed row, unless it is one too many."""
+        if (self.rows or 0) == self.max_rows:
+            self.note_cut()
+            return False
+        self.rows = (self.rows or 0) + 1
+        return True
+
+    @property
+    def truncated(self) -> bool:
+        return self.cut_notice in self.notices
+
+    @property
+    def cut_notice(self) -> str:
+        return f"Policy cut this result to its first {self.max_rows} rows; there are more."
+
+    def note_cut(self) -> None:
+        if not self.truncated:
+            self.notices.append(self.cut_notice)
+
+    def report(self, error: BaseException | None = None) -> None:
+        """Never raises: the tool has run, and an error now would invite a second run."""
+        status = (
+            self.status
+            or next((s for kind, s in _STATUS_OF_ERROR if isinstance(error, kind)), None)
+            or ("truncated" if self.truncated else "success")
+        )
+        try:
+            self._client.log_outcome(self.decision.log_id, status, self.rows)
+        except GateError as failure:
+            logger.error("the outcome of %s was not recorded: %s", self.decision.log_id, failure)
+
+    async def areport(self, error: BaseException | None = None) -> None:
+        await asyncio.shield(asyncio.to_thread(self.report, error))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
+        self.report(error)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(
+        self, _type: object, error: BaseException | None, _traceback: object
+    ) -> None:
+        await self.areport(error)
+
+    def _timed_out(self) -> ToolTimeout:
+        return ToolTimeout(f"policy stopped {self.tool} after {self.decision.timeout_ms} ms")

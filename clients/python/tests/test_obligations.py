@@ -1,0 +1,185 @@
+import asyncio
+import itertools
+from decimal import Decimal
+
+import psycopg
+import pytest
+from pg_policy import (
+    PolicyDenied,
+    ResultTruncated,
+    ResultWithheld,
+    ToolTimeout,
+    current_decision,
+    guard,
+)
+
+CUT = "Policy cut this result to its first 2 rows; there are more."
+
+
+def returning(result):
+    return lambda: result
+
+
+@pytest.fixture
+def notices():
+    return []
+
+
+@pytest.fixture
+def capped(db, gate, notices):
+    db.policies("permit max_rows 2")
+    return guard(gate, on_notice=notices.append)
+
+
+def test_results_are_cut_by_their_shape(capped, notices):
+    for result, kept in [
+        ([1, 2, 3], [1, 2]),
+        ((1, 2, 3), [1, 2]),
+        (range(10**12), [0, 1]),
+        ("a\r\nb\nc", "a\r\nb\n"),
+        ('[ 0.10000000000000000001 ,\n{"a": "],"}, 3]', '[ 0.10000000000000000001 ,\n{"a": "],"}]'),
+        (str([(Decimal("1.50"),)] * 3), "[(Decimal('1.50'),), (Decimal('1.50'),)]"),
+    ]:
+        notices.clear()
+        assert capped(returning(result))() == kept
+        assert notices == [CUT]
+
+
+def test_results_within_the_cap_are_untouched(capped, notices):
+    record = {"a": 1, "b": 2, "c": [1, 2]}
+    for result in [None, 7, "", "sent", "[see above]", "[1, 2]", (1, 2), [], [(1, 2, 3)], record]:
+        assert capped(returning(result))() == result
+    assert notices == []
+
+
+def test_a_result_that_cannot_be_cut_is_withheld(db, capped):
+    by_id = {key: {"name": "x"} for key in "abc"}
+    results = [{"rows": [1, 2, 3]}, '{"rows": [1, 2, 3]}', by_id, str([(object(),)]), b"", object()]
+    results.append((["id"], [(1,), (2,), (3,)]))
+    for result in results:
+        with pytest.raises(ResultWithheld):
+            capped(returning(result))()
+    assert db.outcomes() == [("withheld", None)] * len(results)
+
+
+def test_a_cut_with_nobody_to_tell_is_an_exception(db, gate):
+    db.policies("permit max_rows 2")
+    with pytest.raises(ResultTruncated, match="first 2 rows") as cut:
+        guard(gate)(returning([1, 2, 3]))()
+    assert cut.value.rows == [1, 2]
+
+    rows = guard(gate)(returning(itertools.count()))()
+    assert [next(rows), next(rows)] == [0, 1]
+    with pytest.raises(ResultTruncated):
+        next(rows)
+    assert list(guard(gate)(returning(iter([1, 2])))()) == [1, 2]
+    assert db.outcomes() == [("truncated", 2), ("truncated", 2), ("success", 2)]
+
+
+def test_a_cap_of_zero_lets_nothing_through(db, gate, notices):
+    db.policies("permit max_rows 0")
+    capped = guard(gate, on_notice=notices.append)
+    assert [capped(returning(result))() for result in ([1], "[1]", "a")] == [[], "[]", ""]
+    assert list(capped(returning(iter([1])))()) == []
+    assert len(notices) == 4
+
+
+def test_endless_generators_are_cut_and_closed(db, capped, notices, ran):
+    @capped
+    def rows():
+        try:
+            yield from itertools.count()
+        finally:
+            ran.append("closed")
+
+    @capped
+    async def async_rows():
+        try:
+            for n in itertools.count():
+                yield n
+        finally:
+            ran.append("closed")
+
+    async def collect():
+        return [n async for n in async_rows()]
+
+    assert list(rows()) == asyncio.run(collect()) == [0, 1]
+    assert (ran, notices) == (["closed"] * 2, [CUT] * 2)
+    assert db.outcomes() == [("truncated", 2)] * 2
+
+
+def test_cursors_are_cut(db, capped, notices):
+    query = "SELECT generate_series(1, 9)"
+    with psycopg.connect(db.conninfo("pep")) as connection:
+        assert list(capped(lambda: connection.execute(query))()) == [(1,), (2,)]
+
+    async def main():
+        async with await psycopg.AsyncConnection.connect(db.conninfo("pep")) as connection:
+            return [row async for row in await capped(lambda: connection.execute(query))()]
+
+    assert asyncio.run(main()) == [(1,), (2,)]
+    assert notices == [CUT] * 2
+
+
+def test_a_stream_that_is_left_early_records_what_was_taken(db, capped):
+    rows = capped(returning(itertools.count()))()
+    next(rows)
+    rows.close()
+    assert db.outcomes() == [("success", 1)]
+
+
+def test_advice_goes_to_the_listener_or_else_the_log(db, gate, notices, caplog):
+    db.policies('permit advice "Aggregate" prefer_tool "count"')
+    guard(gate, on_notice=notices.append)(returning(1))()
+    assert notices == ["Policy advice: Aggregate", "Prefer the tool count."]
+    assert caplog.text == ""
+    guard(gate)(returning(1))()
+    assert "Aggregate" in caplog.text
+
+
+@pytest.mark.parametrize("obligation", ['obligation "mask" ["email"]', "timeout_ms 100"])
+def test_an_obligation_that_cannot_be_honoured_refuses(db, gate, ran, obligation):
+    db.policies(f"permit {obligation}")
+    with pytest.raises(PolicyDenied, match="cannot honour the obligation (mask|timeout_ms)"):
+        guard(gate)(lambda: ran.append(1))()
+    assert ran == []
+    assert db.outcomes() == [("refused", None)]
+
+
+def test_a_tool_can_honour_obligations_itself(db, gate):
+    db.policies('permit obligation "mask" "email" max_rows 1')
+
+    @guard(gate, honours=["mask", "max_rows"])
+    def report():
+        return current_decision().values("mask") * 2
+
+    assert report() == ["email", "email"]
+    with pytest.raises(LookupError):
+        current_decision()
+
+
+@pytest.mark.parametrize("mode", ["guide", "log_only"])
+def test_the_watching_modes_let_a_refused_call_run(db, gate, mode):
+    db.run("admin", "SELECT pg_policy.set_setting('enforcement_mode', %s)", mode)
+    assert guard(gate)(lambda: current_decision().verdict)() == "deny"
+
+
+def test_an_async_tool_is_cancelled_at_its_timeout(db, gate):
+    db.policies("permit timeout_ms 50")
+
+    @guard(gate)
+    async def forever():
+        await asyncio.Event().wait()
+
+    @guard(gate)
+    async def stalling():
+        yield await asyncio.Event().wait()
+
+    async def main():
+        with pytest.raises(ToolTimeout, match="50 ms"):
+            await forever()
+        with pytest.raises(ToolTimeout):
+            await anext(stalling())
+
+    asyncio.run(main())
+    assert [status for status, _ in db.outcomes()] == ["timeout"] * 2
