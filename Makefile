@@ -4,12 +4,14 @@
 # make demo       tell the story on a throwaway server
 # make psql       open psql on a throwaway server
 # make test       run every test; T=text runs those whose name has that text
+# make test-integrations
+#                 test the Python package and the examples with the real frameworks; takes T too
 # make bench      measure against the speed targets; B=topic runs one topic
 # make lint       check formatting, clippy and shellcheck
 #
 # PG_CONFIG picks the PostgreSQL installation; the default is the pg_config on PATH.
 
-.PHONY: all gateway install demo psql test bench lint
+.PHONY: all gateway install demo psql test test-integrations bench lint
 
 all:
 	@scripts/install-packages build
@@ -31,6 +33,9 @@ psql:
 test:
 	@scripts/install-packages build server pgaudit
 	@scripts/with-server cargo test --workspace --exclude pg_policy --no-fail-fast -- $(T)
+
+test-integrations:
+	@scripts/test-integrations $(if $(T),-k "$(T)")
 
 bench:
 	@bench/run $(B)
