@@ -2,6 +2,7 @@
 //!
 //! Imports run downward in this list: `http`, `mcp`, `data`, `policy`, `postgres`.
 
+mod cli;
 mod config;
 mod data;
 mod error;
@@ -16,6 +17,7 @@ mod postgres;
 mod secret;
 mod shutdown;
 mod tls;
+mod visible;
 
 use std::process::ExitCode;
 
@@ -33,6 +35,8 @@ use crate::config::{Config, HttpOptions, Options};
 struct Arguments {
     #[command(subcommand)]
     command: Command,
+    #[command(flatten)]
+    output: cli::Output,
 }
 
 #[derive(Subcommand)]
@@ -53,10 +57,17 @@ enum Command {
         #[command(flatten)]
         options: Options,
     },
+    #[command(flatten)]
+    Cli(cli::Command),
 }
 
 fn main() -> ExitCode {
-    let command = Arguments::parse().command;
+    let Arguments { command, output } = Arguments::parse();
+    let command = match command {
+        Command::Cli(command) => return cli::main(command, output),
+        _ if output.is_json => return cli::refuse_json(),
+        other => other,
+    };
     start_logging();
     match run(command) {
         Ok(()) => ExitCode::SUCCESS,
@@ -81,6 +92,7 @@ fn run(command: Command) -> Result<()> {
             Command::Mcp { launch, options } => {
                 mcp::serve_stdio(launch, Config::load(options, HttpOptions::default())?).await
             }
+            Command::Cli(_) => unreachable!("it has a main of its own"),
         };
         shutdown::finish().await;
         outcome

@@ -10,6 +10,7 @@ mod step;
 mod transport;
 
 pub use conninfo::Conninfo;
+pub use dial::Dialer;
 pub use pool::Pool;
 pub use session::Session;
 pub use step::{Limit, Reply, Step};

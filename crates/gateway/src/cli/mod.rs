@@ -1,0 +1,107 @@
+//! The operator's commands. Each runs once, with the rights of its own login.
+
+mod audit;
+mod database;
+mod id;
+mod keys;
+mod output;
+mod period;
+mod progress;
+
+use std::process::ExitCode;
+use std::{fmt, io};
+
+use anyhow::Result;
+use clap::{CommandFactory, Subcommand};
+use clap_complete::Shell;
+
+pub use output::Output;
+
+use crate::visible;
+
+const USAGE_STATUS: u8 = 2;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Create, list and revoke API keys
+    Keys(keys::Options),
+    /// Read, export and verify the audit log
+    Audit(audit::Options),
+    /// Print a shell's completion script
+    Completions {
+        #[arg(ignore_case = true)]
+        shell: Shell,
+    },
+}
+
+/// How a command that ran to its end came out.
+#[derive(Clone, Copy, PartialEq)]
+enum Status {
+    Fine,
+    /// A check failed, and the output says which.
+    Failed,
+}
+
+impl Status {
+    fn fine_if(is_fine: bool) -> Self {
+        if is_fine { Self::Fine } else { Self::Failed }
+    }
+}
+
+/// An error in how the command was called, of a kind that clap cannot see.
+#[derive(Debug)]
+struct Usage(String);
+
+impl fmt::Display for Usage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Usage {}
+
+pub fn main(command: Command, output: Output) -> ExitCode {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build();
+    let outcome = runtime
+        .map_err(Into::into)
+        .and_then(|runtime| runtime.block_on(run(command, output)));
+    match outcome {
+        Ok(Status::Fine) => ExitCode::SUCCESS,
+        Ok(Status::Failed) => ExitCode::FAILURE,
+        Err(error) => fail(&error),
+    }
+}
+
+pub fn refuse_json() -> ExitCode {
+    fail(&Usage("init, serve and mcp do not take --json".into()).into())
+}
+
+async fn run(command: Command, output: Output) -> Result<Status> {
+    match command {
+        Command::Keys(options) => keys::run(options, output).await,
+        Command::Audit(options) => audit::run(options, output).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            let mut arguments = crate::Arguments::command();
+            clap_complete::generate(shell, &mut arguments, "pg-policy", &mut script);
+            output.verbatim(&String::from_utf8(script)?)?;
+            Ok(Status::Fine)
+        }
+    }
+}
+
+fn fail(error: &anyhow::Error) -> ExitCode {
+    let cause = error.downcast_ref::<io::Error>();
+    if cause.is_some_and(|cause| cause.kind() == io::ErrorKind::BrokenPipe) {
+        // The reader has all that it wanted.
+        return ExitCode::SUCCESS;
+    }
+    output::to_stderr(&visible::lines(&format!("error: {error:#}")));
+    if error.is::<Usage>() {
+        ExitCode::from(USAGE_STATUS)
+    } else {
+        ExitCode::FAILURE
+    }
+}
