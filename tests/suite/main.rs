@@ -18,6 +18,7 @@ mod clean_up;
 mod decisions;
 mod envelopes;
 mod examples;
+mod gateway;
 mod hijacking;
 mod identity;
 mod inspection;

@@ -1,83 +1,9 @@
 //! PgBouncer in transaction mode, where clients take turns on one server connection.
 
-use std::fs;
-use std::path::PathBuf;
-use std::process::{Child, Command};
-
-use postgres::{Config, NoTls, SimpleQueryMessage};
+use postgres::SimpleQueryMessage;
 
 use super::shop::*;
 use crate::harness::*;
-
-/// Only names the socket: the pooler listens on no address.
-const PORT: u16 = 6432;
-
-struct Pooler {
-    process: Child,
-    home: PathBuf,
-    database: String,
-    role: String,
-}
-
-impl Pooler {
-    /// Its files go in the directory of `db`'s cluster, which must be the test's own.
-    fn start(db: &Db, role: &str, more_settings: &str) -> Self {
-        let program =
-            stdout_of(Command::new(repository().join("scripts/install-tool")).arg("pgbouncer"));
-        let home = db.cluster.home();
-        // Like Postgres, it refuses to run as root.
-        let owner = stdout_of(Command::new("stat").args(["-c", "%U"]).arg(&home));
-        let settings = format!(
-            "[databases]\n* = host={home}\n[pgbouncer]\nuser = {owner}\n\
-             unix_socket_dir = {home}\nlisten_port = {PORT}\n\
-             auth_type = trust\nauth_file = {home}/pgbouncer.users\n\
-             pool_mode = transaction\ndefault_pool_size = 1\n{more_settings}\n",
-            home = home.display()
-        );
-        fs::write(home.join("pgbouncer.users"), format!("\"{role}\" \"\"\n")).unwrap();
-        fs::write(home.join("pgbouncer.ini"), settings).unwrap();
-        let process = Command::new(program.trim())
-            .arg(home.join("pgbouncer.ini"))
-            .stderr(fs::File::create(home.join("pgbouncer.log")).unwrap())
-            .spawn()
-            .unwrap();
-        let (database, role) = (db.name.clone(), role.to_owned());
-        let mut pooler = Self {
-            process,
-            home,
-            database,
-            role,
-        };
-        wait_until("PgBouncer listens", || pooler.is_listening());
-        pooler
-    }
-
-    fn is_listening(&mut self) -> bool {
-        let log = fs::read_to_string(self.home.join("pgbouncer.log")).unwrap();
-        assert!(self.process.try_wait().unwrap().is_none(), "{log}");
-        log.contains("process up")
-    }
-
-    fn connect(&self) -> Conn {
-        let client = Config::new()
-            .host_path(&self.home)
-            .port(PORT)
-            .dbname(&self.database)
-            .user(&self.role)
-            .connect(NoTls)
-            .expect("PgBouncer accepts the connection");
-        let role = self.role.clone();
-        Conn { client, role }
-    }
-}
-
-impl Drop for Pooler {
-    fn drop(&mut self) {
-        // Either fails only if it has already exited.
-        let _ = self.process.kill();
-        let _ = self.process.wait();
-    }
-}
 
 /// The first value of a result, without the named statement that `Conn::one` would prepare.
 #[track_caller]
