@@ -1,6 +1,6 @@
 //! `pg-policy`: the extension's decisions, for MCP clients and HTTP. It decides nothing itself.
 //!
-//! Imports run downward in this list: `http`, `mcp`, `data`, `policy`, `postgres`.
+//! Imports run downward in this list: `http`, `mcp`, `proxy`, `data`, `policy`, `postgres`.
 
 mod cli;
 mod config;
@@ -14,6 +14,7 @@ mod mcp;
 mod metrics;
 mod policy;
 mod postgres;
+mod proxy;
 mod secret;
 mod shutdown;
 mod tls;

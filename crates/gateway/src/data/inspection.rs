@@ -5,6 +5,7 @@ use serde_json::value::RawValue;
 
 use super::{BEGIN_READ, Data, read, set_timeout};
 use crate::error::{CANCELLED, Error, Result, UNAVAILABLE, UNSUPPORTED};
+use crate::json;
 use crate::policy::Policy;
 use crate::postgres::{Session, Step};
 
@@ -40,6 +41,42 @@ impl Inspection {
                 .hint("Run the same version of the gateway and the extension.")
         })?;
         Ok(Self { whole, parts })
+    }
+
+    /// Of SQL that another server will run: on the data database, or else on the policy one.
+    pub async fn of_foreign(sql: &str, data: Option<&Data>, policy: &Policy) -> Result<Self> {
+        let mut whole: json::Object = match data {
+            Some(data) => {
+                let inspect =
+                    async { data.inspect(&mut *data.pool.lease().await?, sql, sql).await };
+                let inspection = data
+                    .pool
+                    .within(data.limits.statement_timeout, inspect)
+                    .await?;
+                serde_json::from_str(inspection.whole.get()).unwrap_or_default()
+            }
+            None => {
+                policy
+                    .ask("SELECT pg_policy.inspect_sql($1)", &[Some(sql)])
+                    .await?
+            }
+        };
+        // It will not run on a session of ours, so its decision must not be left for one to take up.
+        whole.remove("bound");
+        Self::new(json::raw(&whole))
+    }
+
+    /// Why no policy, mode or approval lets it run.
+    pub fn refusal(&self, must_only_read: bool) -> Option<&'static str> {
+        match self.parts {
+            Parts { error: Some(_), .. } => Some("only a statement that can be read is run"),
+            Parts {
+                read_only: false, ..
+            } if must_only_read => Some(
+                "this tool is read-only, and the statement could change data, settings or locks",
+            ),
+            _ => None,
+        }
     }
 
     async fn from_plan(

@@ -70,7 +70,8 @@ impl Data {
         let terms = match decision.terms() {
             Ok(terms) => terms,
             Err(refusal) => {
-                match (decision.allowed, inspection.read_only) {
+                // What is set aside for settling, as a bound role's read is too, must be taken back.
+                match (decision.allowed, inspection.read_only && !inspection.bound) {
                     (false, _) => {}
                     (true, true) => self.policy.log_outcome(&decision, refusal.status()).await,
                     (true, false) => {
@@ -129,19 +130,9 @@ impl Data {
         sql: &str,
         inspection: &Inspection,
     ) -> Result<Decision> {
-        // These hold in every enforcement mode, and no approval lifts them.
-        let refusal = match &inspection.parts {
-            Parts { error: Some(_), .. } => Some("only a statement that can be read is run"),
-            Parts {
-                statements: 2.., ..
-            } => Some("this tool takes one statement; send each in a call of its own"),
-            Parts {
-                read_only: false, ..
-            } if request.purpose != Purpose::Execute => Some(
-                "this tool is read-only, and the statement could change data, settings or locks; use postgresql_execute if it is offered",
-            ),
-            _ => None,
-        };
+        let batch = (inspection.parts.statements > 1)
+            .then_some("this tool takes one statement; send each in a call of its own");
+        let refusal = batch.or(inspection.refusal(request.purpose != Purpose::Execute));
         let context = request.caller.context_with(json!({ "tool": request.tool }));
         let statement = policy::Statement {
             action: request.action,

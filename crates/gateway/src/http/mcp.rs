@@ -4,12 +4,14 @@
 //! session id all the same, which means nothing but tells its calls from those of others.
 
 use std::collections::HashMap;
+use std::convert::Infallible;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use axum::Extension;
 use axum::body::Body;
 use axum::extract::{Request, State};
-use axum::http::{HeaderName, HeaderValue};
+use axum::http::{HeaderName, HeaderValue, Method};
+use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use futures_util::StreamExt;
 use rmcp::model::RequestId;
@@ -90,6 +92,9 @@ pub async fn handle(
         .identify(&credential)
         .await
         .map_err(IntoResponse::into_response)?;
+    if request.method() == Method::GET && !app.gateway.proxy.is_empty() {
+        return Ok(announce_changes(&app.gateway));
+    }
     let (mut parts, body) = request.into_parts();
     let body = read_body(body, BODY_BYTES).await?;
     let head: Head = serde_json::from_slice(&body).unwrap_or_default();
@@ -133,4 +138,21 @@ pub async fn handle(
         }));
     }
     Ok(response)
+}
+
+/// The stream on which the older generation hears that the tools have changed.
+fn announce_changes(gateway: &Gateway) -> Response {
+    let announcements =
+        futures_util::stream::unfold(gateway.proxy.changes(), async |mut changes| {
+            shutdown::STOPPING
+                .run_until_cancelled(changes.changed())
+                .await?
+                .ok()?;
+            let event = Event::default()
+                .data(r#"{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}"#);
+            Some((Ok::<_, Infallible>(event), changes))
+        });
+    Sse::new(announcements)
+        .keep_alive(KeepAlive::new())
+        .into_response()
 }

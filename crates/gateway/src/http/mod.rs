@@ -42,7 +42,7 @@ type Shared = State<Arc<App>>;
 pub async fn serve(config: Config) -> anyhow::Result<()> {
     let listener = listener::Listener::bind(&config.http).await?;
     let site = origin::Site::new(&config.http, &listener)?;
-    let gateway = Gateway::open(&config).await?;
+    let gateway = Gateway::open(config).await?;
     shutdown::watch_signals()?;
     let app = Arc::new(App {
         batcher: Batcher::start(Arc::clone(&gateway.policy)),

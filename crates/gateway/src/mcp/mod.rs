@@ -2,15 +2,16 @@
 
 mod arguments;
 mod built_in;
+mod call;
 mod stdio;
 
 use std::sync::Arc;
 
 use rmcp::model::{
-    CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, Implementation,
-    ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
+    CacheScope, CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult,
+    PaginatedRequestParams, ServerCapabilities, ServerConfig, SubscriptionFilter,
 };
-use rmcp::service::RequestContext;
+use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
@@ -21,7 +22,7 @@ pub use stdio::{Launch, serve_stdio};
 use crate::error::Error;
 use crate::gateway::Gateway;
 use crate::policy::Credential;
-use crate::{metrics, shutdown};
+use crate::shutdown;
 
 const INSTRUCTIONS: &str = "Every call is decided by policy and recorded. A refusal lists its reasons: \
     act on them, and do not look for a way round. If decision is require_approval, nothing has changed; \
@@ -66,7 +67,13 @@ impl Server {
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+        let tools = ServerCapabilities::builder().enable_tools();
+        let capabilities = if self.gateway.proxy.is_empty() {
+            tools.build()
+        } else {
+            tools.enable_tool_list_changed().build()
+        };
+        ServerConfig::new(capabilities)
             .with_server_info(Implementation::new("pg-policy", env!("CARGO_PKG_VERSION")))
             .with_instructions(INSTRUCTIONS)
     }
@@ -78,19 +85,22 @@ impl ServerHandler for Server {
     ) -> Result<ListToolsResult, ErrorData> {
         let policy = &self.gateway.policy;
         let caller = policy.identify(&self.client(&context)?.credential).await?;
-        let offered: Vec<_> = BuiltIn::offered(&self.gateway)
-            .filter(|tool| caller.has(tool.scope()))
+        let proxied = self.gateway.proxy.tools().await;
+        let built_in = BuiltIn::offered(&self.gateway)
+            .map(|tool| (tool.definition(), tool.scope(), tool.action()));
+        let proxied = proxied
+            .iter()
+            .map(|tool| (&tool.definition, tool.scope(), Some(&*tool.action)));
+        let mut tools: Vec<_> = built_in
+            .chain(proxied)
+            .filter(|(_, scope, _)| caller.has(*scope))
             .collect();
-        let actions: Vec<_> = offered.iter().filter_map(|tool| tool.action()).collect();
+        let actions: Vec<_> = tools.iter().filter_map(|(.., action)| *action).collect();
         let callable = policy.callable(&caller, &actions).await?;
-        let is_callable = |tool: &BuiltIn| {
-            tool.action()
-                .is_none_or(|action| callable.iter().any(|known| known == action))
-        };
-        let tools = offered
-            .into_iter()
-            .filter(is_callable)
-            .map(|tool| tool.definition().clone());
+        tools.retain(|(.., action)| {
+            action.is_none_or(|action| callable.iter().any(|known| known == action))
+        });
+        let tools = tools.into_iter().map(|(definition, ..)| definition.clone());
         Ok(ListToolsResult::with_all_items(tools.collect()).with_cache_scope(CacheScope::Private))
     }
 
@@ -100,47 +110,53 @@ impl ServerHandler for Server {
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let client = self.client(&context)?;
-        let Some(tool) = BuiltIn::offered(&self.gateway).find(|tool| tool.name() == request.name)
-        else {
-            let hint = match &*request.name {
-                "postgresql_execute" if self.gateway.data.is_some() => {
-                    "the gateway was started without --allow-writes"
-                }
-                _ => "see tools/list",
-            };
-            return Err(ErrorData::invalid_params(
-                format!("there is no such tool; {hint}"),
-                None,
-            ));
+        let client = Client {
+            credential: client.credential.clone(),
+            cancel: client.cancel.child_token(),
         };
-        let cancel = client.cancel.child_token();
-        let call = tool.call(
-            &self.gateway,
-            &client.credential,
-            request.arguments.unwrap_or_default(),
-            &cancel,
-        );
         // A call is told to stop, and never dropped, so that it can record its outcome.
         let relay_cancellation = async {
             context.ct.cancelled().await;
-            cancel.cancel();
+            client.cancel.cancel();
             std::future::pending().await
         };
-        let outcome = tokio::select! {
-            outcome = shutdown::WORK.track_future(call) => outcome,
+        tokio::select! {
+            result = shutdown::WORK.track_future(call::call(&self.gateway, &client, request, &context)) => result.map(Into::into),
             never = relay_cancellation => never,
-        };
-        metrics::tool_call(
-            tool.name(),
-            outcome
-                .as_ref()
-                .map_or_else(|failure| failure.status(), |_| "success"),
-        );
-        Ok(match outcome {
-            Ok(result) => CallToolResult::structured(result),
-            Err(failure) => CallToolResult::structured_error(json!(failure)),
         }
-        .into())
+    }
+
+    /// Over HTTP, a client of this generation listens with a GET instead.
+    async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
+        if self.client.is_some() {
+            let mut changes = self.gateway.proxy.changes();
+            tokio::spawn(async move {
+                while changes.changed().await.is_ok()
+                    && context.peer.notify_tool_list_changed().await.is_ok()
+                {}
+            });
+        }
+    }
+
+    fn accepted_subscription_filter(&self, _: &SubscriptionFilter) -> Option<SubscriptionFilter> {
+        (!self.gateway.proxy.is_empty())
+            .then(|| SubscriptionFilter::builder().tools_list_changed().build())
+    }
+
+    async fn listen(&self, subscription: SubscriptionContext) -> Result<(), ErrorData> {
+        let mut changes = self.gateway.proxy.changes();
+        let announce = async {
+            while changes.changed().await.is_ok() {
+                // This fails if the client did not ask for these.
+                _ = subscription.sink().notify_tool_list_changed().await;
+            }
+        };
+        tokio::select! {
+            () = announce => {}
+            () = subscription.cancelled() => {}
+            () = shutdown::STOPPING.cancelled() => {}
+        }
+        Ok(())
     }
 }
 

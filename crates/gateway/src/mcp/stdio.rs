@@ -1,7 +1,5 @@
 //! MCP over standard input and output, for one principal.
 
-use std::time::Duration;
-
 use anyhow::{Context, Result, bail};
 use clap::Args;
 use rmcp::ServiceExt;
@@ -12,9 +10,6 @@ use crate::config::Config;
 use crate::gateway::Gateway;
 use crate::policy::Credential;
 use crate::{json, shutdown};
-
-/// A client that signals its server soon kills it, so calls get little time to finish.
-const FINISHING_TIME: Duration = Duration::from_secs(1);
 
 /// What stands in for a token.
 #[derive(Args)]
@@ -35,7 +30,7 @@ fn object(text: &str) -> Result<String> {
 }
 
 pub async fn serve_stdio(launch: Launch, config: Config) -> Result<()> {
-    let gateway = Gateway::open(&config).await?;
+    let gateway = Gateway::open(config).await?;
     let credential = Credential::Launch {
         principal: launch.principal.trim().into(),
         context: launch.context.into(),
@@ -62,13 +57,9 @@ pub async fn serve_stdio(launch: Launch, config: Config) -> Result<()> {
             Err(_) => bail!("the client did not open the connection as MCP requires"),
         }
     };
-    let stop = async {
-        shutdown::STOPPING.cancelled().await;
-        shutdown::WORK.close();
-        _ = tokio::time::timeout(FINISHING_TIME, shutdown::WORK.wait()).await;
-    };
-    tokio::select! {
-        outcome = serve => outcome,
-        () = stop => Ok(()),
-    }
+    // A client that signals its server soon kills it, so there is no time to let calls finish.
+    shutdown::STOPPING
+        .run_until_cancelled(serve)
+        .await
+        .unwrap_or(Ok(()))
 }

@@ -79,6 +79,12 @@ impl Decision {
         })
     }
 
+    /// Names a request that is not this call's own, but that it waits for.
+    pub fn awaiting(mut self, request_id: Option<String>) -> Self {
+        self.request_id = request_id.or(self.request_id);
+        self
+    }
+
     /// Fails unless the call is allowed, and on terms that the gateway can meet.
     pub fn terms(&self) -> Result<Terms, Failure> {
         match self.read_obligations() {

@@ -45,6 +45,6 @@ pub fn read_call(request: &Members, sought: Option<Part>) -> Result<Call> {
         resource_type: Some(resource.text("type")?),
         resource_id: id(Part::Resource, &resource, "id")?,
         context,
-        session_id: None,
+        ..Call::default()
     })
 }

@@ -1,13 +1,21 @@
 //! Options, from flags, the environment or a file, in that order of precedence.
 
-use std::net::SocketAddr;
-use std::path::{Path, PathBuf};
-use std::str::FromStr;
+mod file;
+mod values;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use clap::Args;
 use serde::Deserialize;
+
+pub use file::read_file;
+use values::{Address, Count, Size};
+pub use values::{Expanded, Time, Word};
+
+use crate::proxy::{self, Redactor};
 
 /// What `serve` and `mcp` share.
 #[derive(Args)]
@@ -31,7 +39,7 @@ pub struct Options {
     /// Offer postgresql_execute
     #[arg(long)]
     allow_writes: bool,
-    /// A file with any of these options
+    /// A TOML or JSON file with any of these options, and the MCP servers to govern
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// Connections to each database [default: 10]
@@ -82,6 +90,10 @@ struct File {
     allow_origin: Vec<String>,
     tls_cert: Option<PathBuf>,
     tls_key: Option<PathBuf>,
+    #[serde(alias = "mcpServers")]
+    servers: BTreeMap<proxy::Name, proxy::Entry>,
+    redact: Option<bool>,
+    redact_patterns: Vec<proxy::Pattern>,
 }
 
 pub struct Config {
@@ -90,6 +102,8 @@ pub struct Config {
     pub allows_writes: bool,
     pub limits: Limits,
     pub http: HttpOptions,
+    pub servers: Vec<proxy::Server>,
+    pub redactor: Redactor,
 }
 
 #[derive(Clone, Copy)]
@@ -102,17 +116,30 @@ pub struct Limits {
 
 impl Config {
     pub fn load(options: Options, http: HttpOptions) -> Result<Self> {
-        let file = options
+        let file: File = options
             .config
             .as_deref()
-            .map(read)
+            .map(read_file)
             .transpose()?
             .unwrap_or_default();
         let url = |flag: Option<String>, file: Option<Expanded>| {
             flag.filter(|url| !url.trim().is_empty())
                 .or(file.map(|url| url.0))
         };
+        let path = options.config.unwrap_or_default();
+        let servers = file
+            .servers
+            .into_iter()
+            .map(|(name, entry)| proxy::Server::new(name, entry, &path));
+        let servers: Vec<_> = servers
+            .filter_map(Result::transpose)
+            .collect::<Result<_>>()?;
         Ok(Self {
+            redactor: Redactor::new(
+                file.redact != Some(false) && !servers.is_empty(),
+                file.redact_patterns,
+            ),
+            servers,
             policy_url: url(options.policy_url, file.policy_url)
                 .context("there is no policy database; pass --policy-url, or set PG_POLICY_URL")?,
             data_url: url(options.data_url, file.data_url),
@@ -143,122 +170,5 @@ impl Config {
                 tls_key: http.tls_key.or(file.tls_key),
             },
         })
-    }
-}
-
-fn read(path: &Path) -> Result<File> {
-    let text = std::fs::read_to_string(path).with_context(|| format!("cannot read {path:?}"))?;
-    let text = text.trim_start_matches('\u{feff}');
-    // The parser's own report would show the line, which may hold a password.
-    toml::from_str(text).map_err(|error| {
-        let line = 1 + text[..error.span().map_or(0, |span| span.start)]
-            .matches('\n')
-            .count();
-        anyhow!("{}, line {line}: {}", path.display(), error.message())
-    })
-}
-
-/// Reads a type from a file as it is read from a flag.
-macro_rules! from_text {
-    ($($name:ident),+) => {$(
-        impl<'de> Deserialize<'de> for $name {
-            fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-                let text = match serde_json::Value::deserialize(input)? {
-                    serde_json::Value::String(text) => text,
-                    other => other.to_string(),
-                };
-                text.parse().map_err(serde::de::Error::custom)
-            }
-        }
-    )+};
-}
-from_text!(Count, Time, Size, Address, Expanded);
-
-#[derive(Clone)]
-struct Count(usize);
-
-impl FromStr for Count {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let count = text
-            .trim()
-            .parse()
-            .ok()
-            .filter(|count| (1..=10_000_000).contains(count));
-        count
-            .map(Self)
-            .ok_or("expected a whole number from 1 to 10000000")
-    }
-}
-
-#[derive(Clone, Copy)]
-pub struct Time(pub Duration);
-
-impl FromStr for Time {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let range = Duration::from_millis(1)..=Duration::from_secs(24 * 3600);
-        let time = humantime::parse_duration(&text.trim().to_lowercase())
-            .ok()
-            .filter(|time| range.contains(time));
-        time.map(Self)
-            .ok_or("expected a time with its unit, from 1ms to 24h, such as 30s")
-    }
-}
-
-#[derive(Clone)]
-struct Size(usize);
-
-impl FromStr for Size {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let size = text
-            .trim()
-            .parse::<bytesize::ByteSize>()
-            .ok()
-            .filter(|size| (1..=1 << 30).contains(&size.0));
-        size.map(|size| Self(size.0 as usize))
-            .ok_or("expected a size of up to 1GiB, such as 512KiB")
-    }
-}
-
-#[derive(Clone, Copy)]
-pub struct Address(pub SocketAddr);
-
-impl FromStr for Address {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let address = text
-            .trim()
-            .to_lowercase()
-            .replace("localhost:", "127.0.0.1:")
-            .parse();
-        address
-            .map(Self)
-            .map_err(|_| "expected an address and a port, such as 127.0.0.1:8000")
-    }
-}
-
-/// Text in which `${NAME}` has been replaced from the environment.
-#[derive(Clone)]
-pub struct Expanded(pub String);
-
-impl FromStr for Expanded {
-    type Err = String;
-
-    fn from_str(mut text: &str) -> Result<Self, Self::Err> {
-        let mut expanded = String::new();
-        while let Some((before, rest)) = text.split_once("${") {
-            let (name, after) = rest.split_once('}').ok_or("a ${ is not closed")?;
-            let value = std::env::var(name)
-                .map_err(|_| format!("environment variable {name} is not set"))?;
-            expanded.extend([before, &value]);
-            text = after;
-        }
-        Ok(Self(expanded + text))
     }
 }

@@ -1,0 +1,283 @@
+//! A proxied call: decided on its arguments, forwarded, and its outcome logged.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use rmcp::model::{
+    CallToolRequest, CallToolRequestParams, CallToolResult, ClientRequest, GetExtensions,
+    JsonObject, RequestMetaObject, ServerResult,
+};
+use rmcp::service::{PeerRequestOptions, ServiceError};
+use rmcp::{ErrorData, Peer, RoleClient};
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use super::map::Effect;
+use super::upstream::{Pin, Upstream};
+use super::{Proxied, Proxy, facts, progress, rows};
+use crate::data::{Data, Inspection};
+use crate::error::{CANCELLED, Error, PAST_LIMIT, REFUSED, UNAVAILABLE, UNSUPPORTED};
+use crate::policy::{Call, Caller, Credential, Decision, Failure, Statement};
+use crate::shutdown;
+
+pub struct Request<'a> {
+    pub credential: &'a Credential,
+    pub name: &'a str,
+    pub arguments: JsonObject,
+    pub traceparent: Option<&'a str>,
+    pub progress: Option<progress::Listener>,
+    pub cancel: &'a CancellationToken,
+    /// Where SQL is inspected.
+    pub data: Option<&'a Data>,
+}
+
+/// What the upstream answered.
+pub type Forwarded = Result<CallToolResult, ErrorData>;
+
+impl Proxy {
+    /// `None` if there is no such tool.
+    pub async fn call(&self, request: Request<'_>) -> Option<Result<Forwarded, Failure>> {
+        let upstream = self.upstreams.get(request.name.split_once("__")?.0)?;
+        let find = async {
+            let state = upstream.connected().await;
+            // It may be new, or have been approved, since the last look.
+            if !state
+                .tools
+                .get(request.name)
+                .is_some_and(|(_, pin)| pin.pinned)
+            {
+                upstream.refresh_briefly().await;
+                return upstream.connected().await;
+            }
+            state
+        };
+        let Some(state) = request.cancel.run_until_cancelled(find).await else {
+            return Some(Err(Error::cancelled().into()));
+        };
+        let Some(peer) = &state.peer else {
+            return Some(Err(unavailable(upstream)
+                .hint("Nothing was sent to it. Try again shortly.")
+                .into()));
+        };
+        let (tool, pin) = state.tools.get(request.name)?;
+        Some(self.govern(upstream, peer, tool, pin, request).await)
+    }
+
+    async fn govern(
+        &self,
+        upstream: &Upstream,
+        peer: &Peer<RoleClient>,
+        tool: &Proxied,
+        pin: &Pin,
+        mut request: Request<'_>,
+    ) -> Result<Forwarded, Failure> {
+        let policy = &self.shared.policy;
+        let caller = policy.admit(request.credential, tool.scope(), 1).await?;
+        let decision = self
+            .decide(upstream, tool, pin, &caller, &mut request)
+            .await?;
+        if !decision.allowed {
+            return Err(decision
+                .awaiting(pin.request_id.clone().filter(|_| !pin.pinned))
+                .into());
+        }
+        let outcome = self.run(upstream, peer, tool, &decision, request).await;
+        let status = status(&outcome);
+        // A read changes nothing, so its result need not wait for a second commit.
+        if tool
+            .mapping
+            .as_ref()
+            .is_some_and(|mapping| mapping.is_read())
+        {
+            let policy = Arc::clone(policy);
+            shutdown::WORK.spawn(async move { policy.log_outcome(&decision, status).await });
+        } else {
+            policy.log_outcome(&decision, status).await;
+        }
+        outcome
+    }
+
+    async fn decide(
+        &self,
+        upstream: &Upstream,
+        tool: &Proxied,
+        pin: &Pin,
+        caller: &Caller,
+        request: &mut Request<'_>,
+    ) -> Result<Decision, Error> {
+        let (server, mapping, policy) = (
+            &upstream.server,
+            tool.mapping.as_deref(),
+            &self.shared.policy,
+        );
+        let is_confined = server
+            .root
+            .as_ref()
+            .zip(mapping)
+            .is_none_or(|(root, mapping)| root.confine(&mut request.arguments, &mapping.paths));
+        let mut refusal = match () {
+            () if !pin.pinned => Some(
+                "the tool's definition is not the pinned one, so it is withheld until a person approves it",
+            ),
+            () if !is_confined => {
+                Some("a path is outside the root that this server is confined to")
+            }
+            () => None,
+        };
+        let mut context = facts::of(mapping, &request.arguments);
+        let known = [
+            ("tool", Some(request.name)),
+            ("server", Some(&server.name)),
+            ("map", Some(server.map.name)),
+            ("environment", server.environment),
+            ("traceparent", request.traceparent),
+        ];
+        for (key, value) in known.into_iter().filter(|(_, value)| value.is_some()) {
+            context[key] = value.into();
+        }
+        context["arguments"] = request.arguments.clone().into();
+        let context = caller.context_with(context);
+        let Some(Effect::Sql {
+            argument,
+            is_read_only,
+        }) = mapping.map(|mapping| &mapping.effect)
+        else {
+            return policy
+                .evaluate(&Call {
+                    refusal,
+                    ..Call::of(caller, &tool.action, context)
+                })
+                .await;
+        };
+        let sql = request
+            .arguments
+            .get(argument)
+            .and_then(Value::as_str)
+            .ok_or_else(|| {
+                Error::bad_argument(format!("{argument} is missing, or is not a string"))
+                    .hint("Pass the SQL in it.")
+            })?;
+        let inspection = Inspection::of_foreign(sql, request.data, policy).await?;
+        refusal = refusal.or(inspection.refusal(*is_read_only));
+        policy
+            .evaluate_statement(
+                caller,
+                Statement {
+                    action: &tool.action,
+                    sql,
+                    inspection: &inspection.whole,
+                    context: &context,
+                    refusal,
+                },
+            )
+            .await
+    }
+
+    async fn run(
+        &self,
+        upstream: &Upstream,
+        peer: &Peer<RoleClient>,
+        tool: &Proxied,
+        decision: &Decision,
+        request: Request<'_>,
+    ) -> Result<Forwarded, Failure> {
+        let terms = decision.terms()?;
+        let has_rows = tool
+            .mapping
+            .as_ref()
+            .is_some_and(|mapping| matches!(mapping.effect, Effect::Sql { .. }));
+        if terms.max_rows.is_some() && !has_rows {
+            return Err(decision.unmet("max_rows"));
+        }
+        let timeout = terms.timeout.map_or(upstream.server.timeout, |own| {
+            own.min(upstream.server.timeout)
+        });
+        let mut result = match forward(upstream, peer, tool, timeout, request).await? {
+            Ok(result) => result,
+            Err(error) => return Ok(Err(self.clean_error(error))),
+        };
+        if let Some(cap) = terms
+            .max_rows
+            .filter(|&cap| result.is_error != Some(true) && rows::count(&result) > cap)
+        {
+            let error = Error::new(
+                PAST_LIMIT,
+                format!(
+                    "the statement ran, but its result has more rows than policy allows: max_rows is {cap}"
+                ),
+            );
+            return Err(error.hint(format!("Aggregate, or add LIMIT {cap}.")).into());
+        }
+        self.clean_result(&mut result, &terms);
+        Ok(Ok(result))
+    }
+}
+
+/// As an outcome's status.
+pub fn status(outcome: &Result<Forwarded, Failure>) -> &'static str {
+    match outcome {
+        Ok(Ok(result)) if result.is_error != Some(true) => "success",
+        Ok(_) => "error",
+        Err(failure) => failure.status(),
+    }
+}
+
+/// Of the request's `_meta`, which policy has not seen, only the trace goes on.
+async fn forward(
+    upstream: &Upstream,
+    peer: &Peer<RoleClient>,
+    tool: &Proxied,
+    timeout: Duration,
+    request: Request<'_>,
+) -> Result<Forwarded, Error> {
+    if request.cancel.is_cancelled() {
+        return Err(Error::cancelled());
+    }
+    let parameters =
+        CallToolRequestParams::new(tool.own_name.clone()).with_arguments(request.arguments);
+    let mut call = ClientRequest::CallToolRequest(CallToolRequest::new(parameters));
+    request
+        .progress
+        .map(|listener| call.extensions_mut().insert(listener));
+    let mut meta = RequestMetaObject::new();
+    request
+        .traceparent
+        .inspect(|trace| meta.set_traceparent(*trace));
+    let lost = || {
+        upstream.doubt.notify_one();
+        unavailable(upstream)
+            .hint("The call may or may not have taken effect: check before you repeat it.")
+    };
+    let mut handle = peer
+        .send_cancellable_request(call, PeerRequestOptions::no_options().with_meta(meta))
+        .await
+        .map_err(|_| lost())?;
+    let stopped = tokio::select! {
+        answer = &mut handle.rx => return match answer {
+            Ok(Ok(ServerResult::CallToolResult(result))) => Ok(Ok(result)),
+            Ok(Ok(ServerResult::InputRequiredResult(_))) => Err(Error::new(REFUSED, "the server asked for more input, which the gateway does not pass on")),
+            Ok(Err(ServiceError::McpError(error))) => Ok(Err(error)),
+            Ok(Err(ServiceError::ResponseTooLarge { .. })) => Err(Error::new(PAST_LIMIT, "the call ran, but its result is too large to read").hint("Ask for less.")),
+            Ok(Ok(_) | Err(ServiceError::ResponseDecode { .. })) => Err(Error::new(UNSUPPORTED, "the server's answer is not a tool's result")),
+            Ok(Err(_)) | Err(_) => Err(lost()),
+        },
+        () = request.cancel.cancelled() => Error::cancelled(),
+        () = tokio::time::sleep(timeout) => {
+            upstream.doubt.notify_one();
+            Error::new(CANCELLED, format!("the call was cancelled after its timeout of {timeout:?}"))
+        }
+    };
+    // A server that has stopped reading must not hold up the answer.
+    shutdown::WORK.spawn(tokio::time::timeout(
+        Duration::from_secs(1),
+        handle.cancel(None),
+    ));
+    Err(stopped)
+}
+
+fn unavailable(upstream: &Upstream) -> Error {
+    Error::new(
+        UNAVAILABLE,
+        format!("server {} is not available", upstream.server.name),
+    )
+}

@@ -1,0 +1,98 @@
+//! An upstream's tool as clients are offered it.
+
+use std::sync::Arc;
+
+use rmcp::model::Tool;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use super::config::Server;
+use super::map::{Effect, Mapping};
+use super::redact::Redactor;
+use super::schema;
+use crate::policy::Scope;
+
+/// The longest name that every model's API takes.
+const NAME_BYTES: usize = 64;
+const OWN_NAME_BYTES: usize = 256;
+
+pub struct Proxied {
+    pub definition: Tool,
+    /// What policies know it as.
+    pub action: String,
+    /// What its server knows it as.
+    pub(super) own_name: String,
+    pub(super) mapping: Option<Arc<Mapping>>,
+}
+
+impl Proxied {
+    /// Fails with what is wrong, in words that follow the tool's name.
+    pub(super) fn new(
+        server: &Server,
+        mut tool: Value,
+        redactor: &Redactor,
+    ) -> Result<Self, String> {
+        let own_name = tool["name"]
+            .as_str()
+            .filter(|name| !name.trim().is_empty() && name.len() <= OWN_NAME_BYTES);
+        let own_name = own_name.ok_or("has no usable name")?.to_owned();
+        crate::json::check_storable(&tool.to_string()).map_err(|_| "holds a NUL character")?;
+        schema::prepare_input(&mut tool["inputSchema"])
+            .map_err(|fault| format!("has an input schema that {fault}"))?;
+        if let Some(output) = tool
+            .get_mut("outputSchema")
+            .filter(|schema| !schema.is_null())
+        {
+            schema::prepare_output(output, redactor)
+                .map_err(|fault| format!("has an output schema that {fault}"))?;
+        }
+        let mapping = server.map.get(&own_name);
+        tool["name"] = offered_name(&server.name, &own_name).into();
+        // Clients skip their own prompt on these hints, so they come from the map, not the server.
+        let title = tool["annotations"]["title"].as_str();
+        tool["annotations"] = json!({
+            "title": title,
+            "readOnlyHint": mapping.as_ref().is_some_and(|mapping| mapping.is_read()),
+            "destructiveHint": !mapping.as_deref().is_some_and(is_gentle),
+        });
+        Ok(Self {
+            definition: Tool::deserialize(tool).map_err(|_| "is not a well-formed tool")?,
+            action: mapping
+                .as_ref()
+                .and_then(|mapping| mapping.action.clone())
+                .unwrap_or_else(|| format!("{}.{own_name}", server.name)),
+            own_name,
+            mapping,
+        })
+    }
+
+    pub fn scope(&self) -> Scope {
+        if self
+            .mapping
+            .as_ref()
+            .is_some_and(|mapping| mapping.is_read())
+        {
+            Scope::Read
+        } else {
+            Scope::Write
+        }
+    }
+}
+
+fn is_gentle(mapping: &Mapping) -> bool {
+    mapping.is_read()
+        || matches!(&mapping.effect, Effect::Stated(axes) if axes.verb == "create" && axes.reversibility != "irreversible")
+}
+
+/// A name that has to be changed ends in a hash of the real one, so that no two become the same.
+fn offered_name(server: &str, tool: &str) -> String {
+    let whole = format!("{server}__{tool}");
+    let mut plain = whole.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+    if plain != whole || plain.len() > NAME_BYTES {
+        let hash = hex::encode(&Sha256::digest(tool)[..4]);
+        plain.truncate(NAME_BYTES - hash.len() - 1);
+        plain = format!("{plain}_{hash}");
+    }
+    plain
+}

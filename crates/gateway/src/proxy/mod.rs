@@ -1,0 +1,95 @@
+//! Other MCP servers' tools, offered as `SERVER__TOOL` under the same policies, holds and log.
+
+mod call;
+mod child;
+mod clean;
+mod config;
+mod connection;
+mod definition;
+mod facts;
+mod map;
+mod paths;
+mod progress;
+mod redact;
+mod rows;
+mod schema;
+mod size;
+mod upstream;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use tokio::sync::watch;
+
+pub use call::{Forwarded, Request, status};
+pub use config::{Entry, Name, Server};
+pub use definition::Proxied;
+pub use redact::{Pattern, Redactor};
+use upstream::Upstream;
+
+use crate::policy::Policy;
+
+/// Marks what the gateway, and not the upstream, has put in a result.
+pub const GATEWAY_KEY: &str = "pg_policy";
+/// How long after the start a tool list waits for slow servers. They announce themselves later.
+const STARTING_TIME: Duration = Duration::from_secs(10);
+
+pub struct Proxy {
+    upstreams: BTreeMap<String, Arc<Upstream>>,
+    shared: Arc<Shared>,
+    started_by: tokio::time::Instant,
+}
+
+struct Shared {
+    policy: Arc<Policy>,
+    redactor: Redactor,
+    max_result_bytes: usize,
+    tools_changed: watch::Sender<()>,
+}
+
+impl Proxy {
+    /// Returns at once: each server is started, and kept going, in the background.
+    pub fn start(
+        servers: Vec<Server>,
+        policy: Arc<Policy>,
+        redactor: Redactor,
+        max_result_bytes: usize,
+    ) -> Self {
+        let shared = Arc::new(Shared {
+            policy,
+            redactor,
+            max_result_bytes,
+            tools_changed: watch::Sender::new(()),
+        });
+        let start = |server: Server| {
+            (
+                server.name.clone(),
+                Upstream::start(server, Arc::clone(&shared)),
+            )
+        };
+        Self {
+            upstreams: servers.into_iter().map(start).collect(),
+            started_by: tokio::time::Instant::now() + STARTING_TIME,
+            shared,
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.upstreams.is_empty()
+    }
+
+    /// Those that are not withheld. Each server is asked anew, since it may not announce a change.
+    pub async fn tools(&self) -> Vec<Arc<Proxied>> {
+        let lists = self
+            .upstreams
+            .values()
+            .map(|upstream| upstream.tools(self.started_by));
+        join_all(lists).await.concat()
+    }
+
+    pub fn changes(&self) -> watch::Receiver<()> {
+        self.shared.tools_changed.subscribe()
+    }
+}

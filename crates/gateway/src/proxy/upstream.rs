@@ -1,0 +1,305 @@
+//! One upstream server: kept connected, with its tools listed and checked against their pins.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use rmcp::{Peer, RoleClient};
+use serde::{Deserialize, Serialize};
+use tokio::sync::{Mutex, Notify, watch};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+
+use super::child::Child;
+use super::config::{Endpoint, Server};
+use super::{Proxied, Shared, connection};
+use crate::{json, shutdown};
+
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+/// `npx` may have to download the server first.
+const CONNECTING_TIME: Duration = Duration::from_secs(120);
+const LISTING_TIME: Duration = Duration::from_secs(30);
+/// What a client's tool list waits for a fresh one, before it makes do with the last.
+const PATIENCE: Duration = Duration::from_secs(2);
+const RECHECK_INTERVAL: Duration = Duration::from_secs(5);
+
+pub struct Upstream {
+    pub server: Server,
+    shared: Arc<Shared>,
+    state: watch::Sender<State>,
+    /// Asks for its tools to be listed again. If that fails, it is connected anew.
+    pub doubt: Arc<Notify>,
+    /// Held while listing, so that an older list cannot replace a newer. Has the warnings given.
+    listing: Mutex<BTreeSet<String>>,
+}
+
+#[derive(Clone, Default)]
+pub struct State {
+    /// The first attempt to connect is over.
+    has_started: bool,
+    pub peer: Option<Peer<RoleClient>>,
+    /// By the name that clients use. They stay listed while the server restarts.
+    pub tools: Arc<BTreeMap<String, (Arc<Proxied>, Pin)>>,
+}
+
+/// What `pin_tools` says of a definition.
+#[derive(Clone, Deserialize, Serialize)]
+pub struct Pin {
+    pub pinned: bool,
+    pub request_id: Option<String>,
+    pub status: Option<String>,
+}
+
+impl State {
+    fn offered(&self) -> impl Iterator<Item = &Arc<Proxied>> {
+        self.tools
+            .values()
+            .filter(|(_, pin)| pin.pinned)
+            .map(|(tool, _)| tool)
+    }
+}
+
+impl Upstream {
+    pub fn start(server: Server, shared: Arc<Shared>) -> Arc<Self> {
+        let upstream = Arc::new(Self {
+            server,
+            shared,
+            state: Default::default(),
+            doubt: Arc::default(),
+            listing: Mutex::default(),
+        });
+        shutdown::WORK.spawn(Arc::clone(&upstream).keep_going());
+        upstream
+    }
+
+    pub async fn tools(&self, started_by: Instant) -> Vec<Arc<Proxied>> {
+        if self.state.borrow().has_started {
+            self.refresh_briefly().await;
+        } else {
+            _ = timeout_at(
+                started_by,
+                self.state.subscribe().wait_for(|state| state.has_started),
+            )
+            .await;
+        }
+        self.state.borrow().offered().cloned().collect()
+    }
+
+    /// Its state once it is connected, or as it is after a reasonable wait for that.
+    pub async fn connected(&self) -> State {
+        let mut states = self.state.subscribe();
+        _ = timeout(
+            self.server.timeout,
+            states.wait_for(|state| state.has_started),
+        )
+        .await;
+        _ = timeout(
+            self.server.timeout.min(2 * PATIENCE),
+            states.wait_for(|state| state.peer.is_some()),
+        )
+        .await;
+        states.borrow().clone()
+    }
+
+    pub async fn refresh_briefly(&self) {
+        let peer = self.state.borrow().peer.clone();
+        if let Some(peer) = peer
+            && !matches!(timeout(PATIENCE, self.refresh(&peer)).await, Ok(Ok(())))
+        {
+            self.doubt.notify_one();
+        }
+    }
+
+    async fn keep_going(self: Arc<Self>) {
+        let mut pause = FIRST_PAUSE;
+        loop {
+            let (mut child, start) = (None, Instant::now());
+            let ended = shutdown::ABORTING
+                .run_until_cancelled(self.serve(&mut child))
+                .await;
+            let mut was_connected = false;
+            self.state.send_modify(|state| {
+                (state.has_started, was_connected) = (true, state.peer.take().is_some())
+            });
+            let complaints = match child {
+                Some(child) => child.end().await,
+                None => String::new(),
+            };
+            let Some(Err(cause)) = ended else {
+                return;
+            };
+            if start.elapsed() > LONGEST_PAUSE && was_connected {
+                pause = FIRST_PAUSE;
+            }
+            // Once it has been given calls, what it writes may quote them.
+            let said = if was_connected || complaints.is_empty() {
+                String::new()
+            } else {
+                format!("; it wrote: {complaints}")
+            };
+            let report = self.for_log(&format!("{cause:#}{said}"));
+            tracing::warn!(
+                "server {} is down, and will be tried again in {pause:?}: {report}",
+                self.server.name
+            );
+            if shutdown::ABORTING
+                .run_until_cancelled(sleep(pause))
+                .await
+                .is_none()
+            {
+                return;
+            }
+            pause = LONGEST_PAUSE.min(pause * 2);
+        }
+    }
+
+    /// Ends only when the connection does.
+    async fn serve(&self, child: &mut Option<Child>) -> Result<std::convert::Infallible> {
+        let connect = connection::connect(&self.server.endpoint, child, &self.doubt);
+        let service = timeout(CONNECTING_TIME, connect)
+            .await
+            .context("it does not answer")??;
+        let peer = service.peer().clone();
+        let _stop = Stop(Some(service.cancellation_token()));
+        let watch_tools = async {
+            self.refresh(&peer).await?;
+            self.state
+                .send_modify(|state| (state.has_started, state.peer) = (true, Some(peer.clone())));
+            tracing::info!(
+                "server {} offers {} tools",
+                self.server.name,
+                self.state.borrow().tools.len()
+            );
+            loop {
+                let is_withholding = self
+                    .state
+                    .borrow()
+                    .tools
+                    .values()
+                    .any(|(_, pin)| !pin.pinned);
+                tokio::select! {
+                    () = self.doubt.notified() => {}
+                    () = sleep(RECHECK_INTERVAL), if is_withholding => {}
+                }
+                self.refresh(&peer).await?;
+                // A server that announces changes without end is not listed without end.
+                sleep(FIRST_PAUSE).await;
+            }
+        };
+        let exited = async {
+            match child {
+                Some(child) => child.exited().await,
+                None => std::future::pending().await,
+            }
+        };
+        tokio::select! {
+            failure = watch_tools => failure,
+            _ = service.waiting() => Err(anyhow!("it closed the connection")),
+            () = exited => Err(anyhow!("its process ended")),
+        }
+    }
+
+    async fn refresh(&self, peer: &Peer<RoleClient>) -> Result<()> {
+        let mut warnings = self.listing.lock().await;
+        let mut warn = |about: &str, what: &str| {
+            let warning = self.for_log(&format!(
+                "tool {about} of server {} {what}",
+                self.server.name
+            ));
+            if warnings.len() < 10_000 && warnings.insert(warning.clone()) {
+                tracing::warn!("{warning}");
+            }
+        };
+        let listed = timeout(LISTING_TIME, connection::list_tools(peer))
+            .await
+            .context("it does not list its tools")??;
+        let (mut usable, mut definitions) = (BTreeMap::new(), BTreeMap::new());
+        for definition in listed {
+            match Proxied::new(&self.server, definition.clone(), &self.shared.redactor) {
+                Ok(tool) if usable.contains_key(&*tool.definition.name) => warn(
+                    &tool.own_name,
+                    "is listed twice, and only the first is offered",
+                ),
+                Ok(tool) => {
+                    definitions.insert(tool.own_name.clone(), definition);
+                    usable.insert(tool.definition.name.to_string(), tool);
+                }
+                Err(fault) => warn(
+                    definition["name"].as_str().unwrap_or("?"),
+                    &format!("{fault}, and is not offered"),
+                ),
+            }
+        }
+        let parameters = [Some(&*self.server.name), Some(&json::text(&definitions))];
+        let pins: Result<BTreeMap<String, Pin>, _> = self
+            .shared
+            .policy
+            .ask("SELECT pg_policy.pin_tools($1, $2)", &parameters)
+            .await;
+        let pins = pins
+            .inspect_err(|error| {
+                warn(
+                    "definitions",
+                    &format!("cannot be checked, so all are withheld: {error}"),
+                )
+            })
+            .unwrap_or_default();
+        let tools = usable.into_iter().map(|(name, tool)| {
+            let pin = pins.get(&tool.own_name).cloned().unwrap_or(Pin {
+                pinned: false,
+                request_id: None,
+                status: None,
+            });
+            if let Some(id) = &pin.request_id {
+                warn(
+                    &tool.own_name,
+                    &format!("has changed, and is withheld until request {id} is approved"),
+                );
+            }
+            (name, (Arc::new(tool), pin))
+        });
+        self.replace_tools(tools.collect());
+        Ok(())
+    }
+
+    fn replace_tools(&self, tools: BTreeMap<String, (Arc<Proxied>, Pin)>) {
+        let before = self.state.borrow().clone();
+        self.state
+            .send_modify(|state| state.tools = Arc::new(tools));
+        let definition = |tool: &Arc<Proxied>| tool.definition.clone();
+        if !before
+            .offered()
+            .map(definition)
+            .eq(self.state.borrow().offered().map(definition))
+        {
+            self.shared.tools_changed.send_replace(());
+        }
+    }
+
+    /// On one line, and without the server's URL or any secret.
+    fn for_log(&self, text: &str) -> String {
+        let text = match &self.server.endpoint {
+            Endpoint::Http { url, .. } => text.replace(url.as_str(), "its url"),
+            Endpoint::Program(_) => text.to_owned(),
+        };
+        self.shared
+            .redactor
+            .text(&text)
+            .chars()
+            .take(2000)
+            .flat_map(char::escape_debug)
+            .collect()
+    }
+}
+
+/// Closes a connection that is given up, which `waiting` has taken the means to do.
+struct Stop(Option<rmcp::service::RunningServiceCancellationToken>);
+
+impl Drop for Stop {
+    fn drop(&mut self) {
+        if let Some(token) = self.0.take() {
+            token.cancel();
+        }
+    }
+}
