@@ -25,6 +25,8 @@ pub enum Expr {
     /// A first operand, and what is done to it from left to right.
     Arithmetic(Box<Expr>, Box<[(Operator, Expr)]>),
     Abs(Box<Expr>),
+    /// How many items a list has.
+    Size(Box<Expr>),
     /// A condition, the number if it is true, and the number if it is false.
     If(Box<[Expr; 3]>),
     /// A position in [`Policy::budgets`](crate::Policy::budgets).

@@ -108,7 +108,7 @@ impl Encoder {
             Expr::Number(number) => self.field(number.normalize().to_string()),
             Expr::Text(text) => self.field(&**text),
             Expr::Path(path) | Expr::Has(path) => self.path(path),
-            Expr::Not(inner) | Expr::Abs(inner) => self.expr(inner),
+            Expr::Not(inner) | Expr::Abs(inner) | Expr::Size(inner) => self.expr(inner),
             Expr::List(parts) | Expr::And(parts) | Expr::Or(parts) => {
                 self.sequence(parts, Self::expr)
             }
@@ -179,6 +179,7 @@ fn tag(expr: &Expr) -> &'static str {
         Expr::Like(..) => "glob",
         Expr::Arithmetic(..) => "arithmetic",
         Expr::Abs(_) => "abs",
+        Expr::Size(_) => "size",
         Expr::If(_) => "if",
         Expr::Budget(_) => "budget",
         Expr::Compare(Comparison::Equal, _) => "==",

@@ -55,7 +55,7 @@ impl Problem {
 fn first_path(expr: &Expr) -> Option<&Path> {
     match expr {
         Expr::Path(path) => Some(path),
-        Expr::Abs(inner) => first_path(inner),
+        Expr::Abs(inner) | Expr::Size(inner) => first_path(inner),
         Expr::If(parts) => parts[1..].iter().find_map(first_path),
         Expr::Arithmetic(first, steps) => {
             first_path(first).or_else(|| steps.iter().find_map(|(_, step)| first_path(step)))

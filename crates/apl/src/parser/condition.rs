@@ -169,6 +169,7 @@ impl<'s> Parser<'s> {
             _ if self.at("count") || self.at("sum") => self.budget()?,
             _ if self.at("if") => self.nested(Self::choice)?,
             _ if self.eat("abs") => Expr::Abs(self.parenthesized()?.require(Shape::Number)?.into()),
+            _ if self.eat("size") => Expr::Size(self.parenthesized()?.require(Shape::List)?.into()),
             _ if self.eat("has") => Expr::Has(self.path("a path")?.into()),
             _ => match self.boolean() {
                 Some(truth) => Expr::Bool(truth),
@@ -191,7 +192,10 @@ impl<'s> Parser<'s> {
 
     fn parenthesized(&mut self) -> Parsed<Operand> {
         if !self.at("(") {
-            return Err(self.expected("`(`", "write it as in `abs(context.amount)`"));
+            return Err(self.expected(
+                "`(`",
+                "write it as in `abs(context.amount)` or `size(context.items)`",
+            ));
         }
         let inner = self.nested(Self::expression)?;
         if self.at(",") {

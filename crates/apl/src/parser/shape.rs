@@ -39,6 +39,7 @@ impl Operand {
             Expr::Number(_)
             | Expr::Arithmetic(..)
             | Expr::Abs(_)
+            | Expr::Size(_)
             | Expr::If(_)
             | Expr::Budget(_) => Shape::Number,
             Expr::Bool(_)

@@ -131,6 +131,7 @@ impl<'e, 'p, 'a, F: Facts<'a>> Evaluator<'e, 'p, 'a, F> {
             Expr::List(_) => Err(Problem::NotAScalar.within(expr)),
             Expr::Number(number) => Ok(Scalar::Number(*number)),
             Expr::Abs(inner) => Ok(Scalar::Number(self.number(inner)?.abs())),
+            Expr::Size(list) => Ok(Scalar::Number(self.items(list)?.count().into())),
             Expr::If(parts) => {
                 let [condition, then, otherwise] = &**parts;
                 let chosen = if self.truth(condition)? {

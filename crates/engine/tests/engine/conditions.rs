@@ -74,6 +74,26 @@ fn if_works_out_only_the_number_that_it_picks() {
 }
 
 #[test]
+fn size_counts_the_items_of_a_list_and_of_nothing_else() {
+    assert_all(
+        Held,
+        &[
+            "size(context.holed) == 2",
+            "size(context.empty) == 0",
+            "size([1, 2, 3]) == 3",
+        ],
+    );
+    assert_all(
+        Unknown,
+        &[
+            "size(context.gone) == 0",
+            "size(context.word) > 0",
+            "size(context.principal) > 0",
+        ],
+    );
+}
+
+#[test]
 fn a_string_equals_what_it_spells() {
     assert_all(
         Held,
