@@ -17,9 +17,13 @@ pub const ALL: &[Pack] = packs![
     "analytics",
     "baseline",
     "devops",
+    "filesystem",
     "fintech",
+    "github",
     "healthcare",
     "multi-agent",
+    "postgres",
+    "redis",
     "risk",
     "support"
 ];

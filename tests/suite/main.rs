@@ -31,4 +31,5 @@ mod privileges;
 mod search;
 mod settings;
 mod standby;
+mod tool_packs;
 mod tool_pins;
