@@ -83,10 +83,13 @@ impl Caller {
     }
 }
 
+/// A token, and when to replace it.
+type Renewable = (Arc<str>, Instant);
+
 /// Spares the log a row for each call that is made with an API key.
 #[derive(Default)]
 pub(super) struct Tokens {
-    issued: Mutex<HashMap<[u8; 32], (Arc<str>, Instant)>>,
+    issued: Mutex<HashMap<[u8; 32], Renewable>>,
     issuing: tokio::sync::Mutex<()>,
 }
 
@@ -97,7 +100,7 @@ impl Tokens {
         (Instant::now() < *renew_at).then(|| Arc::clone(token))
     }
 
-    fn set(&self, digest: [u8; 32], token: Option<(Arc<str>, Instant)>) {
+    fn set(&self, digest: [u8; 32], token: Option<Renewable>) {
         let mut issued = self.issued.lock().expect("never poisoned");
         let now = Instant::now();
         issued.retain(|known, (_, renew_at)| *known != digest && now < *renew_at);

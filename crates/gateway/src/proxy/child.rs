@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use tokio::io::AsyncReadExt;
 use tokio::process::{self, ChildStderr, ChildStdin, ChildStdout, Command};
+use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
 use super::config::Program;
@@ -22,6 +23,7 @@ pub struct Child {
     process: process::Child,
     watchdog: process::Child,
     complaints: Arc<Mutex<Vec<u8>>>,
+    reader: JoinHandle<()>,
 }
 
 impl Child {
@@ -61,12 +63,13 @@ impl Child {
             unreachable!("all three are piped");
         };
         let complaints = Arc::default();
-        tokio::spawn(keep_start(errors, Arc::clone(&complaints)));
+        let reader = tokio::spawn(keep_start(errors, Arc::clone(&complaints)));
         Ok((
             Self {
                 process,
                 watchdog,
                 complaints,
+                reader,
             },
             output,
             input,
@@ -81,7 +84,10 @@ impl Child {
     pub async fn end(mut self) -> String {
         _ = timeout(LEAVING_TIMES[0], self.exited()).await;
         drop(self.watchdog.stdin.take());
-        _ = timeout(LEAVING_TIMES[1], self.exited()).await;
+        _ = timeout(LEAVING_TIMES[1], async {
+            tokio::join!(self.process.wait(), &mut self.reader)
+        })
+        .await;
         let complaints = self.complaints.lock().expect("never poisoned");
         let text = String::from_utf8_lossy(&complaints);
         // A secret that is cut in two would not be recognised.

@@ -65,8 +65,11 @@ pub async fn connect(
     .await?
     {
         Ok(service) => return Ok(service),
-        Err(ClientInitializeError::ConnectionClosed(_)) => {
-            bail!("it closed the connection at once")
+        Err(
+            ClientInitializeError::ConnectionClosed(_)
+            | ClientInitializeError::TransportError { .. },
+        ) if child.is_some() => {
+            bail!("it ended at once")
         }
         Err(refusal) => refusal,
     };
@@ -75,7 +78,12 @@ pub async fn connect(
     };
     let service = open(endpoint, stateless, child, tools_changed)
         .await?
-        .map_err(|_| anyhow!(refusal))?;
+        .map_err(|_| match refusal {
+            ClientInitializeError::TransportError { error, .. } => {
+                anyhow::Error::from_boxed(error.error)
+            }
+            other => anyhow!(other),
+        })?;
     tokio::spawn(listen(service.peer().clone(), Arc::clone(tools_changed)));
     Ok(service)
 }

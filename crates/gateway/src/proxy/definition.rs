@@ -80,6 +80,25 @@ impl Proxied {
     }
 }
 
+/// Stored pins are hashes of this, so it must not vary with the members that rmcp happens to know.
+pub(super) fn to_pin(tool: Value) -> Value {
+    const PINNED: [&str; 8] = [
+        "name",
+        "title",
+        "description",
+        "inputSchema",
+        "outputSchema",
+        "annotations",
+        "icons",
+        "_meta",
+    ];
+    let known = Tool::deserialize(&tool).map_or(tool, |tool| json!(tool));
+    PINNED
+        .into_iter()
+        .filter_map(|key| Some((key, known.get(key)?.clone())))
+        .collect()
+}
+
 fn is_gentle(mapping: &Mapping) -> bool {
     mapping.is_read()
         || matches!(&mapping.effect, Effect::Stated(axes) if axes.verb == "create" && axes.reversibility != "irreversible")

@@ -22,6 +22,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use tokio::sync::watch;
+use tokio::time::Instant;
 
 pub use call::{Forwarded, Request, status};
 pub use config::{Entry, Name, Server};
@@ -39,7 +40,6 @@ const STARTING_TIME: Duration = Duration::from_secs(10);
 pub struct Proxy {
     upstreams: BTreeMap<String, Arc<Upstream>>,
     shared: Arc<Shared>,
-    started_by: tokio::time::Instant,
 }
 
 struct Shared {
@@ -47,6 +47,7 @@ struct Shared {
     redactor: Redactor,
     max_result_bytes: usize,
     tools_changed: watch::Sender<()>,
+    started_by: Instant,
 }
 
 impl Proxy {
@@ -62,6 +63,7 @@ impl Proxy {
             redactor,
             max_result_bytes,
             tools_changed: watch::Sender::new(()),
+            started_by: Instant::now() + STARTING_TIME,
         });
         let start = |server: Server| {
             (
@@ -71,7 +73,6 @@ impl Proxy {
         };
         Self {
             upstreams: servers.into_iter().map(start).collect(),
-            started_by: tokio::time::Instant::now() + STARTING_TIME,
             shared,
         }
     }
@@ -82,10 +83,7 @@ impl Proxy {
 
     /// Those that are not withheld. Each server is asked anew, since it may not announce a change.
     pub async fn tools(&self) -> Vec<Arc<Proxied>> {
-        let lists = self
-            .upstreams
-            .values()
-            .map(|upstream| upstream.tools(self.started_by));
+        let lists = self.upstreams.values().map(|upstream| upstream.tools());
         join_all(lists).await.concat()
     }
 

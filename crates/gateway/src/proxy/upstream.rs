@@ -12,7 +12,7 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::child::Child;
 use super::config::{Endpoint, Server};
-use super::{Proxied, Shared, connection};
+use super::{Proxied, Shared, connection, definition};
 use crate::{json, shutdown};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
@@ -73,12 +73,12 @@ impl Upstream {
         upstream
     }
 
-    pub async fn tools(&self, started_by: Instant) -> Vec<Arc<Proxied>> {
+    pub async fn tools(&self) -> Vec<Arc<Proxied>> {
         if self.state.borrow().has_started {
             self.refresh_briefly().await;
         } else {
             _ = timeout_at(
-                started_by,
+                self.shared.started_by,
                 self.state.subscribe().wait_for(|state| state.has_started),
             )
             .await;
@@ -222,7 +222,7 @@ impl Upstream {
                     "is listed twice, and only the first is offered",
                 ),
                 Ok(tool) => {
-                    definitions.insert(tool.own_name.clone(), definition);
+                    definitions.insert(tool.own_name.clone(), definition::to_pin(definition));
                     usable.insert(tool.definition.name.to_string(), tool);
                 }
                 Err(fault) => warn(
@@ -268,10 +268,13 @@ impl Upstream {
         self.state
             .send_modify(|state| state.tools = Arc::new(tools));
         let definition = |tool: &Arc<Proxied>| tool.definition.clone();
-        if !before
-            .offered()
-            .map(definition)
-            .eq(self.state.borrow().offered().map(definition))
+        // Until then, whoever lists tools waits for these.
+        let is_news = before.has_started || Instant::now() > self.shared.started_by;
+        if is_news
+            && !before
+                .offered()
+                .map(definition)
+                .eq(self.state.borrow().offered().map(definition))
         {
             self.shared.tools_changed.send_replace(());
         }
