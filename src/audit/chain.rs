@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::{LOG, Record};
 use crate::error::Result;
-use crate::json::{canonical, json_text};
+use crate::json::canonical;
 use crate::pg::{process, sql};
 
 /// The end of a chain.
@@ -19,7 +19,7 @@ impl Head {
     pub fn genesis() -> Self {
         Self {
             seq: 0,
-            row_hash: "0".repeat(64),
+            row_hash: chain::GENESIS_HASH.to_owned(),
         }
     }
 
@@ -36,34 +36,33 @@ impl Head {
         Ok(newest.unwrap_or_else(Self::genesis))
     }
 
-    /// The head once `record` follows this one. The keys are written in byte order, which makes
-    /// the text canonical. Stored logs depend on it: it must never change.
+    /// The head once `record` follows this one.
     pub(super) fn then(&self, record: &Record) -> Result<Self> {
         let seq = self.seq.saturating_add(1);
-        let row = json_text!({
+        let row = chain::Row {
             created_at: record.created_at,
-            db_role: record.db_role,
-            decision: record.decision,
+            db_role: &record.db_role,
+            decision: record.decision.as_deref(),
             details: canonical::stored(&record.details)?,
-            input_hash: record.input_hash,
-            kind: record.kind,
+            input_hash: record.input_hash.as_deref(),
+            kind: &record.kind,
             log_id: record.log_id,
-            matched_policies: record.matched_policies,
-            mode: record.mode,
+            matched_policies: &record.matched_policies,
+            mode: record.mode.as_deref(),
             policy_version: record.policy_version,
-            previous_hash: self.row_hash,
-            reasons: record.reasons,
-            scope_used: record.scope_used,
-            seq: seq,
-            session_id: record.session_id,
-            status: record.status,
-            tool_name: record.tool_name,
-            user_id: record.user_id,
-            verdict: record.verdict,
-        });
+            previous_hash: &self.row_hash,
+            reasons: &record.reasons,
+            scope_used: record.scope_used.as_deref(),
+            seq,
+            session_id: record.session_id.as_deref(),
+            status: record.status.as_deref(),
+            tool_name: record.tool_name.as_deref(),
+            user_id: record.user_id.as_deref(),
+            verdict: record.verdict.as_deref(),
+        };
         Ok(Self {
             seq,
-            row_hash: row.sha256(),
+            row_hash: row.hash(),
         })
     }
 }
