@@ -4,7 +4,8 @@ CREATE TABLE pg_policy.bindings (
     role         regrole PRIMARY KEY,  -- follows a rename, and is dumped by name
     principal_id text NOT NULL,
     attributes   jsonb NOT NULL,
-    settings     jsonb NOT NULL
+    settings     jsonb NOT NULL,
+    bound_at     timestamptz NOT NULL DEFAULT clock_timestamp()  -- replacing a binding keeps it
 );
 
 CREATE FUNCTION pg_policy.bind_role(
