@@ -11,9 +11,10 @@ use crate::error::{Error, REFUSED};
 use crate::postgres::{Conninfo, Dialer, Limit, Reply, Session, Step, quote_identifier};
 
 pub const ADMIN: &str = "policy_admin";
+pub const APPROVER: &str = "policy_approver";
 pub const AUDITOR: &str = "policy_auditor";
 
-/// Goes before each statement and lasts for its transaction, so a pooler passes none of it on.
+/// Starts each transaction and lasts only for that, so a pooler passes none of it on.
 const SETTINGS: Step<'_> = Step::new(
     "SELECT pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true),
             pg_catalog.set_config('TimeZone', 'UTC', true)",
@@ -101,8 +102,9 @@ impl Database {
     /// Commits at once, unless a `BEGIN` came before. A failure can be downcast to [`Error`].
     pub async fn run(&mut self, sql: &str, parameters: &[Option<&str>]) -> Result<Reply> {
         let steps = [SETTINGS, Step::new(sql).with(parameters)];
-        match self.session.run(&steps).await {
-            Ok(mut replies) => Ok(replies.remove(1)),
+        let first = usize::from(self.session.is_in_transaction());
+        match self.session.run(&steps[first..]).await {
+            Ok(mut replies) => Ok(replies.pop().expect("a reply to each step")),
             Err(error) => Err(self.explain(error).into()),
         }
     }
@@ -118,8 +120,13 @@ impl Database {
 
     /// From here on, every statement sees the database as it is now, and none writes.
     pub async fn snapshot(&mut self) -> Result<()> {
-        let begin = Step::new("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
-        Ok(self.session.one(begin).await.map(drop)?)
+        // Unlike `set_config`, a bound role may send these without a policy.
+        let steps = [
+            "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
+            "SET LOCAL search_path = pg_catalog, pg_temp",
+            "SET LOCAL TimeZone = 'UTC'",
+        ];
+        Ok(self.session.run(&steps.map(Step::new)).await.map(drop)?)
     }
 
     /// The first column of any number of rows, a page at a time, from one snapshot.

@@ -2,11 +2,13 @@
 
 mod audit;
 mod database;
+mod doctor;
 mod id;
 mod keys;
 mod output;
 mod period;
 mod progress;
+mod requests;
 
 use std::process::ExitCode;
 use std::{fmt, io};
@@ -25,8 +27,12 @@ const USAGE_STATUS: u8 = 2;
 pub enum Command {
     /// Create, list and revoke API keys
     Keys(keys::Options),
+    /// See what waits for approval, and answer it
+    Requests(requests::Options),
     /// Read, export and verify the audit log
     Audit(audit::Options),
+    /// Find what is wrong with a set-up, and say how to fix it
+    Doctor(doctor::Options),
     /// Print a shell's completion script
     Completions {
         #[arg(ignore_case = true)]
@@ -81,6 +87,8 @@ pub fn refuse_json() -> ExitCode {
 async fn run(command: Command, output: Output) -> Result<Status> {
     match command {
         Command::Keys(options) => keys::run(options, output).await,
+        Command::Requests(options) => requests::run(options, output).await,
+        Command::Doctor(options) => doctor::run(options, output).await,
         Command::Audit(options) => audit::run(options, output).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -1,14 +1,27 @@
 //! `pg-policy audit`.
 
-use std::io::Write;
+mod canonical;
+mod checkpoint;
+mod export;
+mod line;
+mod offline;
+mod spreadsheet;
+mod tail;
+mod verify;
 
 use anyhow::Result;
 use clap::{Args, Subcommand};
 
+pub use checkpoint::Checkpoint;
+pub use verify::Verification;
+
 use super::database::{AUDITOR, Url};
-use super::period::Period;
-use super::{Output, Status, output, progress};
-use crate::visible;
+use super::{Output, Status};
+
+/// A row of the log, with its time as the row's hash has it.
+const COLUMNS: &str = r#"seq, log_id, to_char(created_at, 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"') AS created_at,
+    kind, user_id, tool_name, session_id, db_role, scope_used, input_hash, decision, verdict, mode,
+    status, matched_policies, reasons, policy_version, details, row_hash"#;
 
 #[derive(Args)]
 pub struct Options {
@@ -20,41 +33,25 @@ pub struct Options {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Write the log to standard output, as JSON Lines
-    Export(Period),
-    /// Check that no row was edited, removed or inserted
-    Verify,
+    /// Show the newest rows
+    Tail(tail::Options),
+    /// Write the log, or a range of it, to standard output
+    Export(export::Options),
+    /// Check that no row was edited, removed or inserted, in the database or in an export
+    Verify(verify::Options),
+    /// Print the newest row's place and hash, to keep where the server's owner cannot reach
+    Checkpoint,
 }
 
-pub async fn run(options: Options, output: Output) -> Result<Status> {
-    let mut database = options.url.connect(&[AUDITOR]).await?;
-    match options.command {
-        Command::Export(period) => {
-            let rows = format!("FROM pg_policy.audit_logs l WHERE {}", Period::CONDITION);
-            let parameters = period.parameters();
-            database.snapshot().await?;
-            let count = format!("SELECT count(*) {rows}");
-            let bar = progress::bar("Exporting", database.ask(&count, &parameters).await?);
-            let query = format!("SELECT to_json(l) {rows} ORDER BY seq");
-            let mut rows = database.stream(&query, &parameters).await?;
-            let mut out = output.stream();
-            while let Some(row) = rows.next().await? {
-                writeln!(out, "{}", visible::json(&row))?;
-                bar.inc(1);
-            }
-            out.flush()?;
-            Ok(Status::Fine)
-        }
-        Command::Verify => {
-            let result: serde_json::Value =
-                database.ask("SELECT pg_policy.verify_audit()", &[]).await?;
-            if output.is_json {
-                output.json(&result)?;
-            } else {
-                let rows = output::count(result["rows"].as_u64().unwrap_or(0), "row");
-                output.fields(&[("Intact", result["ok"].to_string()), ("Checked", rows)])?;
-            }
-            Ok(Status::fine_if(result["ok"] == true))
+pub async fn run(Options { command, url }: Options, output: Output) -> Result<Status> {
+    match command {
+        Command::Tail(options) => tail::run(options, &url, output).await?,
+        Command::Export(options) => export::run(options, &url, output).await?,
+        Command::Verify(options) => return verify::run(options, &url, output).await,
+        Command::Checkpoint => {
+            let database = &mut url.connect(&[AUDITOR]).await?;
+            output.json(&Checkpoint::take(database).await?)?;
         }
     }
+    Ok(Status::Fine)
 }
