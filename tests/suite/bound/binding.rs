@@ -49,7 +49,7 @@ fn binding_again_replaces_the_binding_on_open_connections_too() {
     ));
     refusal(&mut agent, READ, DENIED);
     assert_eq!(
-        admin.json("(SELECT b FROM pg_policy.bindings b)"),
+        admin.json("(SELECT to_jsonb(b) - 'bound_at' FROM pg_policy.bindings b)"),
         json!({
             "role": shop.role, "principal_id": "intern",
             "attributes": {"team": "data"}, "settings": {},
