@@ -19,12 +19,15 @@ request() {
 # agents_in POLICIES: how many agents have a policy of their own in a set of that size.
 agents_in() { echo $((($1 - 4) / 2)); }
 
+# create_role NAME [OPTION...]: a login, unless an earlier topic has made it.
+create_role() {
+    sql postgres <<<"SELECT 'CREATE ROLE $1 LOGIN ${*:2}' WHERE to_regrole('$1') IS NULL \\gexec"
+}
+
 # create_database NAME POLICIES: a database with that many policies, an even number from 6 up.
 create_database() {
-    sql postgres <<SQL
-CREATE DATABASE $1;
-SELECT 'CREATE ROLE $bench_role LOGIN IN ROLE policy_pep' WHERE to_regrole('$bench_role') IS NULL \gexec
-SQL
+    create_role "$bench_role" IN ROLE policy_pep
+    sql postgres <<<"CREATE DATABASE $1"
     sql "$1" --set agents="$(agents_in "$2")" <"$repo/bench/lib/policies.sql" >/dev/null
     [[ $(sql "$1" <<<"SELECT count(*) FROM pg_policy.policies") == "$2" ]] ||
         die "$1 does not have $2 policies"

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# Compares pgbench workloads. They take turns, round after round, so that a slow spell of the
-# machine falls on all of them; a ratio is the median of the rounds' ratios.
+# Compares workloads, mostly pgbench's. They take turns, round after round, so that a slow spell of
+# the machine falls on all of them; a ratio is the median of the rounds' ratios.
 # shellcheck disable=SC2154 # bench_role comes from database.sh
 
 readonly clients=8 rounds=${BENCH_ROUNDS:-5} seconds=${BENCH_SECONDS:-4}
@@ -26,12 +26,15 @@ rate() {
     awk '/^progress:/ && seen++ { sum += $4 } END { printf "%.0f\n", sum / (seen - 1) }' <<<"$output"
 }
 
-run_workloads() {
+# take_turns FUNCTION NAME...: FUNCTION runs one round of a name and prints its calls a second.
+take_turns() {
     local round name
     for ((round = 0; round < rounds; round++)); do
-        for name in "${workloads[@]}"; do rates_of[$name]+=$(rate "$name")$'\n'; done
+        for name in "${@:2}"; do rates_of[$name]+=$("$1" "$name")$'\n'; done
     done
 }
+
+run_workloads() { take_turns rate "${workloads[@]}"; }
 
 median() {
     sort -g | awk 'NF { value[++count] = $1 } END { print value[int((count + 1) / 2)] }'

@@ -36,6 +36,6 @@ from_pypi() {
 }
 
 pip_install() {
-    "$home/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile \
-        --root-user-action ignore "$@"
+    PIP_ROOT_USER_ACTION=ignore "$home/bin/python" -m pip install --quiet \
+        --disable-pip-version-check --no-compile "$@"
 }
