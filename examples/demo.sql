@@ -15,5 +15,3 @@
 -- The log does not verify after this one.
 \ir demo/tampering.sql
 \ir demo/bound_role.sql
-
-\echo 'To try it yourself, run: make psql'
