@@ -6,12 +6,14 @@
 # make test       run every test; T=text runs those whose name has that text
 # make test-integrations
 #                 test the Python package and the examples with the real frameworks; takes T too
+# make test-clients
+#                 test the gateway with the MCP SDKs and other real clients; takes T too
 # make bench      measure against the speed targets; B=topic runs one topic
 # make lint       check formatting, clippy and shellcheck
 #
 # PG_CONFIG picks the PostgreSQL installation; the default is the pg_config on PATH.
 
-.PHONY: all gateway install demo psql test test-integrations bench lint
+.PHONY: all gateway install demo psql test test-integrations test-clients bench lint
 
 all:
 	@scripts/install-packages build
@@ -25,7 +27,8 @@ install:
 	@scripts/install
 
 demo:
-	@scripts/with-server psql --file examples/demo.sql
+	@scripts/install-packages build server python3
+	@gateway=$$(scripts/build-gateway debug) && scripts/with-server examples/demo.sh "$$gateway"
 
 psql:
 	@scripts/with-server psql
@@ -36,6 +39,9 @@ test:
 
 test-integrations:
 	@scripts/test-integrations $(if $(T),-k "$(T)")
+
+test-clients:
+	@tests/mcp_clients/run --quiet $(if $(T),-k "$(T)")
 
 bench:
 	@bench/run $(B)

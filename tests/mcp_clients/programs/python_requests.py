@@ -1,0 +1,30 @@
+"""Answers the lines that harness/sdks.py sends, for either version of the Python SDK."""
+
+import asyncio
+import json
+import sys
+
+
+def on_the_wire(result):
+    return result.model_dump(mode="json", by_alias=True, exclude_unset=True)
+
+
+async def answer_requests(sdk, protocol):
+    print(json.dumps({"protocol": protocol}), flush=True)
+    started = None
+    while line := await asyncio.to_thread(sys.stdin.readline):
+        request, answer = json.loads(line), {}
+        try:
+            match request.pop("do"):
+                case "list":
+                    answer = on_the_wire(await sdk.list())
+                case "call":
+                    answer = on_the_wire(await sdk.call(**request))
+                case "start":
+                    started = asyncio.create_task(sdk.call(**request))
+                case "cancel":
+                    await sdk.cancel(started)
+                    await asyncio.wait([started])
+        except Exception as error:  # noqa: BLE001 - the test is the judge of whatever was raised
+            answer = {"raised": repr(error)}
+        print(json.dumps(answer), flush=True)

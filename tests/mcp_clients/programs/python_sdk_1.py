@@ -1,0 +1,57 @@
+"""Version 1 of the Python SDK, as harness/sdks.py drives it."""
+
+import asyncio
+import contextlib
+import json
+import sys
+
+import httpx
+from mcp import ClientSession, StdioServerParameters, types
+from mcp.client.stdio import stdio_client
+from mcp.client.streamable_http import streamable_http_client
+from python_requests import answer_requests
+
+
+class Sdk:
+    def __init__(self, session):
+        self.session = session
+
+    async def list(self):
+        return await self.session.list_tools()
+
+    async def call(self, name, arguments):
+        # The SDK has no public way to learn the id that a cancellation must name.
+        self.last_id = self.session._request_id
+        result = await self.session.call_tool(name, arguments)
+        if result.isError and result.structuredContent is not None:
+            await self.session._validate_tool_result(name, result)
+        return result
+
+    async def cancel(self, call):
+        # This version does not tell the server when a call's task is cancelled.
+        notice = types.CancelledNotification(
+            params=types.CancelledNotificationParams(requestId=self.last_id)
+        )
+        await self.session.send_notification(types.ClientNotification(notice))
+        call.cancel()
+
+
+async def main(server):
+    async with contextlib.AsyncExitStack() as stack:
+        if "url" in server:
+            headers = {"Authorization": f"Bearer {server['token']}"}
+            http = await stack.enter_async_context(httpx.AsyncClient(headers=headers, timeout=300))
+            transport = streamable_http_client(server["url"], http_client=http)
+        else:
+            program, *arguments = server["command"]
+            launch = StdioServerParameters(
+                command=program, args=arguments, env=server.get("env"), cwd=server.get("cwd")
+            )
+            transport = stdio_client(launch)
+        read, write, *_ = await stack.enter_async_context(transport)
+        session = await stack.enter_async_context(ClientSession(read, write))
+        greeting = await session.initialize()
+        await answer_requests(Sdk(session), greeting.protocolVersion)
+
+
+asyncio.run(main(json.loads(sys.argv[1])))
