@@ -28,6 +28,11 @@ CREATE FUNCTION pg_policy.evaluate_inspection(
     action_id text DEFAULT 'execute_sql', refusal text DEFAULT NULL)
 RETURNS jsonb LANGUAGE c AS 'MODULE_PATHNAME', 'pg_policy_evaluate_inspection';
 
+CREATE FUNCTION pg_policy.explain_sql(
+    principal_id text, sql text, context jsonb DEFAULT '{}', session_id text DEFAULT NULL,
+    action_id text DEFAULT 'execute_sql', inspection jsonb DEFAULT NULL)
+RETURNS jsonb LANGUAGE c AS 'MODULE_PATHNAME', 'pg_policy_explain_sql';
+
 CREATE FUNCTION pg_policy.settle(log_id uuid, rows_by_table jsonb)
 RETURNS jsonb LANGUAGE c AS 'MODULE_PATHNAME', 'pg_policy_settle';
 

@@ -64,3 +64,13 @@ GRANT SELECT ON
     pg_policy.audit_logs, pg_policy.audit_purges, pg_policy.policies, pg_policy.policy_history,
     pg_policy.access_requests, pg_policy.request_closures, pg_policy.tool_pins
 TO policy_auditor;
+
+GRANT EXECUTE ON FUNCTION
+    pg_policy.audit_range, pg_policy.verdicts_over_time, pg_policy.activity, pg_policy.policies_at,
+    pg_policy.shadow_report, pg_policy.decision_report, pg_policy.verify_recent_audit
+TO policy_auditor;
+GRANT EXECUTE ON FUNCTION pg_policy.explain_sql TO policy_admin, policy_pep;
+GRANT EXECUTE ON FUNCTION
+    pg_policy.console_status, pg_policy.console_request, pg_policy.console_report,
+    pg_policy.set_frozen, pg_policy.sign_out, pg_policy.pending_notices
+TO policy_pep;

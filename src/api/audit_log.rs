@@ -10,7 +10,13 @@ use crate::pg::Timestamp;
 use crate::pg::call::export;
 use crate::store::settings::Settings;
 
-export!(log_outcome, audit_checkpoint, verify_audit, purge_audit);
+export!(
+    log_outcome,
+    audit_checkpoint,
+    verify_audit,
+    verify_recent_audit,
+    purge_audit
+);
 
 fn log_outcome(log_id: Uuid, status: &str, rows: Option<i64>) -> Result<JsonText> {
     if rows.is_some_and(i64::is_negative) {
@@ -36,6 +42,14 @@ fn verify_audit(checkpoint: Option<Jsonb<'_>>) -> Result<JsonText> {
         })
     });
     Ok(JsonText::of(&audit::verify(checkpoint.transpose()?)?))
+}
+
+fn verify_recent_audit(max_rows: i64) -> Result<JsonText> {
+    if max_rows < 1 {
+        return Err(Error::bad_argument("max_rows is less than 1")
+            .hint("To check every row, call verify_audit."));
+    }
+    Ok(JsonText::of(&audit::verify_recent(max_rows)?))
 }
 
 fn read_checkpoint(given: Jsonb<'_>) -> Option<Head> {

@@ -5,6 +5,7 @@
 mod attributes;
 mod audit_log;
 mod bindings;
+mod console;
 mod dates;
 mod decisions;
 mod envelopes;

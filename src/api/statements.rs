@@ -19,6 +19,7 @@ export!(
     inspect_plan,
     evaluate_sql,
     evaluate_inspection,
+    explain_sql,
     settle,
     settle_failure,
     declare_function
@@ -66,6 +67,42 @@ fn evaluate_inspection(
     action_id: Option<&str>,
     refusal: Option<&str>,
 ) -> Result<JsonbBuf> {
+    evaluate(
+        principal_id,
+        limits::text("sql", sql, limits::INPUT_BYTES)?,
+        read_inspection(inspection)?,
+        context,
+        session_id,
+        action_id,
+        refusal,
+    )
+}
+
+/// What `evaluate_sql` would answer, or `evaluate_inspection` if there is an inspection.
+fn explain_sql(
+    principal_id: &str,
+    sql: &str,
+    context: Option<Jsonb<'_>>,
+    session_id: Option<&str>,
+    action_id: Option<&str>,
+    inspection: Option<Jsonb<'_>>,
+) -> Result<JsonbBuf> {
+    let sql = limits::text("sql", sql, limits::INPUT_BYTES)?;
+    let inspection = inspection.map_or_else(|| inspect::inspect(sql), read_inspection)?;
+    let statement = statement(
+        principal_id,
+        sql,
+        inspection,
+        context,
+        session_id,
+        action_id,
+    )?;
+    let mut decision = statement.explain()?;
+    decision.add("inspection", &statement.inspection);
+    Ok(decision.to_jsonb())
+}
+
+fn read_inspection(inspection: Jsonb<'_>) -> Result<Inspection> {
     let text = canonical::text(
         "inspection",
         inspection,
@@ -80,26 +117,17 @@ fn evaluate_inspection(
                 .hint("Pass that result as it is.")
         })?;
     inspection.unseal_rows()?;
-    evaluate(
-        principal_id,
-        limits::text("sql", sql, limits::INPUT_BYTES)?,
-        inspection,
-        context,
-        session_id,
-        action_id,
-        refusal,
-    )
+    Ok(inspection)
 }
 
-fn evaluate(
+fn statement(
     principal_id: &str,
     sql: &str,
     inspection: Inspection,
     context: Option<Jsonb<'_>>,
     session_id: Option<&str>,
     action_id: Option<&str>,
-    refusal: Option<&str>,
-) -> Result<JsonbBuf> {
+) -> Result<Statement> {
     let context = match context {
         None | Some(Jsonb::Null) => JsonbBuf::empty_object(),
         Some(context) => canonical::object("context", context)?.into(),
@@ -114,6 +142,26 @@ fn evaluate(
     if let Some(action_id) = action_id {
         action_id.clone_into(&mut statement.action_id);
     }
+    Ok(statement)
+}
+
+fn evaluate(
+    principal_id: &str,
+    sql: &str,
+    inspection: Inspection,
+    context: Option<Jsonb<'_>>,
+    session_id: Option<&str>,
+    action_id: Option<&str>,
+    refusal: Option<&str>,
+) -> Result<JsonbBuf> {
+    let mut statement = statement(
+        principal_id,
+        sql,
+        inspection,
+        context,
+        session_id,
+        action_id,
+    )?;
     statement.refusal = limits::optional_id("refusal", refusal)?.map(str::to_owned);
     let mut decision = statement.evaluate()?;
     statement.set_aside()?;

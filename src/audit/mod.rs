@@ -14,6 +14,7 @@ mod outcome;
 mod purge;
 mod queue;
 mod record;
+pub mod reports;
 mod slots;
 mod submit;
 mod verify;
@@ -23,7 +24,7 @@ pub use chain::Head;
 pub use outcome::{outcome, status};
 pub use purge::purge;
 pub use record::{Kind, Record};
-pub use verify::verify;
+pub use verify::{verify, verify_recent};
 
 use uuid::Uuid;
 

@@ -36,6 +36,43 @@ pub fn verify(checkpoint: Option<Head>) -> Result<Verification> {
     }
 }
 
+#[derive(Serialize)]
+pub struct Recent {
+    #[serde(flatten)]
+    verification: Verification,
+    /// There are no older rows.
+    whole: bool,
+}
+
+/// Checks the newest `rows`, taking the hash of the row before them on trust.
+pub fn verify_recent(rows: i64) -> Result<Recent> {
+    super::flush_for_reading();
+    let newest = format!(
+        "SELECT * FROM (SELECT {}, seq, row_hash FROM pg_policy.audit_logs ORDER BY seq DESC LIMIT $1) AS newest
+         ORDER BY seq",
+        Record::COLUMNS
+    );
+    let mut walk = None::<Walk>;
+    sql::for_each(&newest, &[&rows.saturating_add(1)], |row| match &mut walk {
+        Some(walk) => walk.step(row),
+        None => {
+            walk.insert(Walk::new(None, None)).head = Head {
+                seq: row.get(Record::COLUMN_COUNT)?,
+                row_hash: row.get(Record::COLUMN_COUNT + 1)?,
+            };
+            Ok(())
+        }
+    })?;
+    let (verification, whole) = match walk.filter(|walk| walk.rows == rows) {
+        Some(walk) => (walk.end(), false),
+        None => (verify(None)?, true),
+    };
+    Ok(Recent {
+        verification,
+        whole,
+    })
+}
+
 #[derive(Clone)]
 struct Purge {
     /// The last row that it removed.

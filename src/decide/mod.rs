@@ -55,16 +55,33 @@ pub fn simulate(call: &Call<'_>) -> Result<Decision> {
     judge.decide(&judge.facts(call))
 }
 
+/// For a statement, a trace also says which operation it is about.
+#[derive(serde::Serialize)]
+struct OperationTrace<'a> {
+    #[serde(flatten)]
+    trace: engine::Trace,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    statement_type: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    resource: Option<&'a str>,
+}
+
 /// [`simulate`], with how each policy in scope fared.
 pub fn explain(call: &Call<'_>) -> Result<Decision> {
     let judge = Judge::new(Ledger::for_simulation())?;
     let facts = judge.facts(call);
     let mut decision = judge.decide(&facts)?;
     let questions = Question::all(&facts);
-    let traces = questions
-        .iter()
-        .flatten()
-        .flat_map(|question| judge.rules.policies.explain(&question.request, &question));
+    let traces = questions.iter().flatten().flat_map(|question| {
+        let traces = judge.rules.policies.explain(&question.request, &question);
+        traces.into_iter().map(|trace| OperationTrace {
+            trace,
+            statement_type: question
+                .operation
+                .map(|operation| &*operation.statement_type),
+            resource: question.operation.map(|_| question.request.resource.id),
+        })
+    });
     decision.add("trace", &traces.collect::<Vec<_>>());
     Ok(decision)
 }

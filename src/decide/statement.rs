@@ -109,6 +109,11 @@ impl Statement {
         super::simulate(&self.call()?)
     }
 
+    /// Likewise, with how each policy fared on each operation.
+    pub fn explain(&self) -> Result<Decision> {
+        super::explain(&self.call()?)
+    }
+
     /// The second look, at a statement that the first allowed. What it is charged now replaces
     /// what it was charged before.
     pub fn settle(&mut self, counts: Counts) -> Result<Decision> {

@@ -19,6 +19,7 @@ pub struct Caller {
     pub user_id: String,
     pub scopes: Scopes,
     pub claims: JsonText,
+    pub jti: Option<String>,
     pub session_id: Option<String>,
     /// What its key adds to decisions.
     pub context: Option<JsonText>,
@@ -74,6 +75,7 @@ impl Caller {
             user_id: verified.user_id,
             scopes: verified.scopes,
             claims: JsonText(verified.claims),
+            jti: verified.jti,
             session_id: verified.session_id,
             context: verified.context.map(JsonText),
             rate_subject,

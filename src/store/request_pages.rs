@@ -10,6 +10,8 @@ use crate::pg::{Row, Timestamp, sql};
 
 /// A page ends before the request that would take it past this, unless that is its first.
 const PAGE_BYTES: usize = 8 << 20;
+const WAITING_IDS: i64 = 200;
+const NOTICES: i64 = 10_000;
 
 /// What a page can be narrowed to, and the condition for it, in which `$1` is the time.
 pub const STATUSES: [(&str, &str); 5] = [
@@ -67,7 +69,38 @@ pub fn page(condition: &'static str, before: Option<Uuid>, limit: usize) -> Resu
     Ok(page)
 }
 
-fn item(request_id: Uuid, now: Timestamp) -> Result<Option<JsonText>> {
+/// How many requests are pending, and the oldest of those that come after `after`.
+pub fn waiting(after: Option<Uuid>) -> Result<(i64, Vec<String>)> {
+    let waiting = sql::query_first(
+        "WITH pending AS MATERIALIZED (
+             SELECT request_id FROM pg_policy.access_requests WHERE status = 'pending' AND expires_at > $1)
+         SELECT (SELECT count(*) FROM pending),
+                ARRAY(SELECT request_id::text FROM pending WHERE request_id > $2 ORDER BY pending.request_id LIMIT $3)",
+        &[&Timestamp::now(), &after.unwrap_or_default(), &WAITING_IDS],
+        |row| Ok((row.get(0)?, row.get(1)?)),
+    )?;
+    Ok(waiting.expect("one row"))
+}
+
+/// The newest pending requests, with nothing of who asked or for what.
+pub fn notices() -> Result<Vec<JsonText>> {
+    sql::query(
+        "SELECT * FROM (SELECT request_id, kind, created_at, expires_at FROM pg_policy.access_requests
+                        WHERE status = 'pending' AND expires_at > $1 OFFSET 0) AS pending
+         ORDER BY request_id DESC LIMIT $2",
+        &[&Timestamp::now(), &NOTICES],
+        |row| {
+            Ok(json_text!({
+                request_id: row.get::<Uuid>(0)?,
+                kind: row.get::<&str>(1)?,
+                created_at: row.get::<Timestamp>(2)?,
+                expires_at: row.get::<Timestamp>(3)?,
+            }))
+        },
+    )
+}
+
+pub fn item(request_id: Uuid, now: Timestamp) -> Result<Option<JsonText>> {
     // Read first, so that a request which is resolved meanwhile is never pending without its text.
     let held = held_texts::get(request_id)?;
     sql::query_first(

@@ -28,6 +28,7 @@ mod limits;
 mod packs;
 mod policy_changes;
 mod privileges;
+mod reports;
 mod search;
 mod settings;
 mod standby;

@@ -1,0 +1,121 @@
+//! What a gateway does for a person who holds a token, and what it may announce to anyone.
+//!
+//! Only reports count against the rate limit. An inbox that polls must not use it up, and the
+//! freeze switch must work even if something has.
+
+use token::Scope;
+use uuid::Uuid;
+
+use crate::audit::{self, Kind, Record, reports};
+use crate::error::{Error, Result};
+use crate::identity::{self, Caller};
+use crate::json::{JsonText, Jsonb, canonical, json_text};
+use crate::pg::call::export;
+use crate::pg::{Timestamp, role};
+use crate::store::settings::{Setting, Settings};
+use crate::store::{api_keys, request_pages};
+
+export!(
+    console_status,
+    console_request,
+    console_report,
+    set_frozen,
+    sign_out,
+    pending_notices
+);
+
+const CHAIN_ROWS: i64 = 1000;
+
+fn console_status(token: Option<&str>, after: Option<Uuid>) -> Result<JsonText> {
+    let caller = approver(token, "console_status")?;
+    let settings = Settings::current()?;
+    let (pending_count, pending) = request_pages::waiting(after)?;
+    Ok(json_text!({
+        user_id: caller.user_id,
+        is_admin: caller.scopes.includes(Scope::Admin),
+        frozen: settings.is_frozen,
+        mode: settings.mode.as_str(),
+        now: Timestamp::now(),
+        pending_count: pending_count,
+        pending: pending,
+    }))
+}
+
+fn console_request(token: Option<&str>, request_id: Uuid) -> Result<Option<JsonText>> {
+    approver(token, "console_request")?;
+    let Some(request) = request_pages::item(request_id, Timestamp::now())? else {
+        return Ok(None);
+    };
+    let (log_id, rules) = reports::opening_of(request_id)?.unzip();
+    Ok(Some(
+        json_text!({ request: request, log_id: log_id, rules: rules.unwrap_or_default() }),
+    ))
+}
+
+fn console_report(
+    token: Option<&str>,
+    report: &str,
+    arguments: Option<Jsonb<'_>>,
+) -> Result<JsonText> {
+    const FUNCTION: &str = "console_report";
+    // It goes with a page of activity, which is counted.
+    if report.trim().eq_ignore_ascii_case("chain") {
+        approver(token, FUNCTION)?;
+        return Ok(JsonText::of(&audit::verify_recent(CHAIN_ROWS)?));
+    }
+    Caller::admit(token.unwrap_or_default(), Scope::Approve, FUNCTION)?;
+    let arguments = canonical::object("arguments", arguments.unwrap_or(Jsonb::EMPTY_OBJECT))?;
+    reports::run(report.trim(), &arguments)
+}
+
+/// Any approver may stop the agents, but letting them go on is an administrator's decision.
+/// False if it was so already.
+fn set_frozen(token: Option<&str>, frozen: bool) -> Result<bool> {
+    let caller = approver(token, "set_frozen")?;
+    if !frozen {
+        caller.require(Scope::Admin, "set_frozen(false)")?;
+    }
+    let (setting, value) = (Setting::named("frozen")?, if frozen { "on" } else { "off" });
+    setting.lock();
+    let previous = setting.read().ok();
+    if previous.as_deref() == Some(value) {
+        return Ok(false);
+    }
+    setting.write(value);
+    let details = json_text!({ key: setting.key, value: value, previous: previous, login_role: role::login() });
+    audit::with_transaction(by_person(&caller, Kind::Admin, "set_frozen", details))?;
+    Ok(true)
+}
+
+/// Revokes the token that it is given.
+fn sign_out(token: Option<&str>) -> Result<bool> {
+    let caller = Caller::verify(token.unwrap_or_default(), "sign_out")?;
+    let jti = caller.jti.as_deref().ok_or_else(|| {
+        Error::bad_argument("the token has no jti, so it cannot be revoked")
+            .hint("Have its issuer add that claim.")
+    })?;
+    if !api_keys::revoke_token(jti, identity::expiry_of(jti)?) {
+        return Ok(false);
+    }
+    let details = json_text!({ jti: jti });
+    audit::with_transaction(by_person(&caller, Kind::Auth, "sign_out", details))?;
+    Ok(true)
+}
+
+fn pending_notices() -> Result<JsonText> {
+    Ok(JsonText::of(&request_pages::notices()?))
+}
+
+fn approver(token: Option<&str>, function: &str) -> Result<Caller> {
+    let caller = Caller::verify(token.unwrap_or_default(), function)?;
+    caller.require(Scope::Approve, function)?;
+    Ok(caller)
+}
+
+fn by_person(caller: &Caller, kind: Kind, function: &str, details: JsonText) -> Record {
+    Record {
+        user_id: Some(caller.user_id.clone()),
+        scope_used: caller.tier().map(str::to_owned),
+        ..Record::by_role(kind, function, details)
+    }
+}
