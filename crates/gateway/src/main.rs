@@ -19,6 +19,7 @@ mod secret;
 mod shutdown;
 mod tls;
 mod visible;
+mod webhook;
 
 use std::process::ExitCode;
 

@@ -73,6 +73,17 @@ pub struct HttpOptions {
     /// The certificate's PEM key
     #[arg(long, value_name = "FILE")]
     pub tls_key: Option<PathBuf>,
+    /// Post each new request here, signed with PG_POLICY_WEBHOOK_SECRET
+    #[arg(
+        long,
+        env = "PG_POLICY_WEBHOOK_URL",
+        hide_env_values = true,
+        value_name = "URL"
+    )]
+    pub webhook_url: Option<String>,
+    /// Never a flag, which other users of the machine could read.
+    #[arg(skip = std::env::var("PG_POLICY_WEBHOOK_SECRET").ok())]
+    pub webhook_secret: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -90,6 +101,8 @@ struct File {
     allow_origin: Vec<String>,
     tls_cert: Option<PathBuf>,
     tls_key: Option<PathBuf>,
+    webhook_url: Option<Expanded>,
+    webhook_secret: Option<Expanded>,
     #[serde(alias = "mcpServers")]
     servers: BTreeMap<proxy::Name, proxy::Entry>,
     redact: Option<bool>,
@@ -168,6 +181,8 @@ impl Config {
                 allow_origin: [http.allow_origin, file.allow_origin].concat(),
                 tls_cert: http.tls_cert.or(file.tls_cert),
                 tls_key: http.tls_key.or(file.tls_key),
+                webhook_url: url(http.webhook_url, file.webhook_url),
+                webhook_secret: url(http.webhook_secret, file.webhook_secret),
             },
         })
     }

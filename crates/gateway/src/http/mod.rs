@@ -2,6 +2,7 @@
 
 mod auth;
 mod authzen;
+mod console;
 mod envelopes;
 mod extract;
 mod listener;
@@ -25,6 +26,7 @@ use crate::config::Config;
 use crate::error::{Error, NOT_FOUND, Result};
 use crate::gateway::Gateway;
 use crate::policy::{Batcher, Credential};
+use crate::webhook::Webhook;
 use crate::{metrics, shutdown};
 
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
@@ -42,7 +44,12 @@ type Shared = State<Arc<App>>;
 pub async fn serve(config: Config) -> anyhow::Result<()> {
     let listener = listener::Listener::bind(&config.http).await?;
     let site = origin::Site::new(&config.http, &listener)?;
+    let own_url = format!("{}://{}", listener.scheme(), listener.address);
+    let webhook = Webhook::new(&config.http, own_url)?;
     let gateway = Gateway::open(config).await?;
+    if let Some(webhook) = webhook {
+        webhook.start(Arc::clone(&gateway.policy));
+    }
     shutdown::watch_signals()?;
     let app = Arc::new(App {
         batcher: Batcher::start(Arc::clone(&gateway.policy)),
@@ -81,6 +88,7 @@ fn routes(app: Arc<App>) -> Router {
                 include_str!("../../openapi.yaml"),
             )),
         )
+        .merge(console::routes(&app))
         .fallback(async || {
             Error::new(NOT_FOUND, "there is no such route").hint("See /openapi.yaml.")
         })

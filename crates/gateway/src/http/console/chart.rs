@@ -1,0 +1,114 @@
+//! Verdicts over time, as stacked bars. The labels are HTML, so they keep their size on a phone.
+
+use chrono::{DateTime, Utc};
+use maud::{Markup, html};
+use serde::Deserialize;
+
+use super::period::Period;
+use super::text;
+
+/// From the bottom up, which gives the rare verdicts a common baseline.
+const SERIES: [(&str, &str, &str); 3] = [
+    ("deny", "deny", "Denied"),
+    ("require_approval", "hold", "Held"),
+    ("allow", "allow", "Allowed"),
+];
+const HEIGHT: f64 = 100.0;
+/// A single denial must show beside a million calls.
+const LEAST_HEIGHT: f64 = 1.5;
+
+#[derive(Deserialize)]
+pub struct Step {
+    starts_at: DateTime<Utc>,
+    allow: u64,
+    require_approval: u64,
+    deny: u64,
+    not_enforced: u64,
+}
+
+pub struct Chart<'a> {
+    pub period: &'a Period,
+    pub steps: &'a [Step],
+    /// The only verdict to show.
+    pub verdict: Option<&'a str>,
+    /// Nothing earlier was read.
+    pub cut_at: Option<DateTime<Utc>>,
+}
+
+impl Chart<'_> {
+    pub fn render(&self) -> Markup {
+        let period = self.period;
+        let tallest = self.steps.iter().map(|step| self.counts(step).iter().sum());
+        let top = round_up(tallest.max().unwrap_or(0));
+        let not_enforced: u64 = self.steps.iter().map(|step| step.not_enforced).sum();
+        let label = match period.name {
+            "hour" | "day" => "%H:%M",
+            _ => "%b %-d",
+        };
+        html! {
+            figure.card.chart {
+                figcaption.totals {
+                    @for (index, (_, tone, name)) in SERIES.iter().enumerate().rev() {
+                        @let total = self.steps.iter().map(|step| self.counts(step)[index]).sum();
+                        div { span.key.(tone) { (name) } strong { (text::number(total)) } }
+                    }
+                    @if not_enforced > 0 && self.verdict.is_none() {
+                        div { a href={ "shadow?period=" (period.name) } { "Not enforced" } strong { (text::number(not_enforced)) } }
+                    }
+                }
+                .plot {
+                    .scale aria-hidden="true" { @for value in [top, top / 2, 0] { span { (text::number(value)) } } }
+                    svg viewBox={ "0 0 " (period.steps) " " (HEIGHT) } preserveAspectRatio="none"
+                        role="img" aria-label="Verdicts over time" {
+                        @if let Some(at) = self.cut_at {
+                            rect.unread width=(format!("{:.2}", self.place(at).max(0.0))) height=(HEIGHT) { title { "Not read" } }
+                        }
+                        @for y in [0.0, HEIGHT / 2.0, HEIGHT] { line x2=(period.steps) y1=(y) y2=(y) {} }
+                        @for step in self.steps { (self.bar(step, top)) }
+                    }
+                    .times aria-hidden="true" {
+                        @for quarter in 0..4 { span { ((period.since + period.step * period.steps * quarter / 4).format(label)) } }
+                    }
+                }
+            }
+        }
+    }
+
+    fn bar(&self, step: &Step, top: u64) -> Markup {
+        let (counts, x) = (self.counts(step), self.place(step.starts_at) + 0.12);
+        let mut y = HEIGHT;
+        let parts = SERIES.iter().zip(counts).filter(|(_, count)| *count > 0);
+        let parts = parts.map(|((_, tone, _), count)| {
+            let height = (HEIGHT * count as f64 / top as f64).max(LEAST_HEIGHT);
+            y -= height;
+            html! { rect.(tone) x=(format!("{x:.2}")) y=(format!("{y:.2}")) width="0.76" height=(format!("{height:.2}")) {} }
+        });
+        let [denied, held, allowed] = counts.map(text::number);
+        html! {
+            g {
+                title { (step.starts_at.format("%b %-d, %H:%M")) ": " (allowed) " allowed, " (held) " held, " (denied) " denied" }
+                @for part in parts { (part) }
+            }
+        }
+    }
+
+    /// In the order of [`SERIES`].
+    fn counts(&self, step: &Step) -> [u64; 3] {
+        let all = [step.deny, step.require_approval, step.allow];
+        std::array::from_fn(|index| match self.verdict {
+            Some(only) if !only.eq_ignore_ascii_case(SERIES[index].0) => 0,
+            _ => all[index],
+        })
+    }
+
+    /// In steps from the start.
+    fn place(&self, at: DateTime<Utc>) -> f64 {
+        (at - self.period.since).as_seconds_f64() / self.period.step.as_seconds_f64()
+    }
+}
+
+/// To a round number whose half is whole.
+fn round_up(value: u64) -> u64 {
+    let unit = 10_u64.pow(value.max(1).ilog10()).max(2);
+    value.max(1).next_multiple_of(unit)
+}

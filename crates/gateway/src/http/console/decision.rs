@@ -1,0 +1,134 @@
+//! One row of the log, with its policies' text, its approver and its outcomes.
+
+use std::collections::BTreeMap;
+
+use axum::Extension;
+use axum::extract::Path;
+use maud::{Markup, html};
+use serde::Deserialize;
+use serde_json::json;
+use uuid::Uuid;
+
+use super::card::{self, Operation, Request};
+use super::entry::Entry;
+use super::fields::Fields;
+use super::frame::Shown;
+use super::session::Visit;
+use super::text;
+use crate::error::{Error, NOT_FOUND};
+use crate::json;
+
+#[derive(Deserialize)]
+struct Report {
+    entry: Entry,
+    policies: Vec<Policy>,
+    requests: Vec<Request>,
+    outcomes: Vec<Entry>,
+    outcomes_cut: bool,
+}
+
+#[derive(Deserialize)]
+struct Policy {
+    name: String,
+    effect: String,
+    apl: String,
+    changed_by: String,
+}
+
+pub async fn show(Extension(person): Visit, Path(id): Path<String>) -> Shown {
+    let unknown =
+        || Error::new(NOT_FOUND, "the log has no such row").hint("It may have been purged.");
+    let log_id = Uuid::try_parse(&id).map_err(|_| unknown())?.to_string();
+    let report: Option<Report> = person
+        .report("decision", json!({ "log_id": log_id }))
+        .await?;
+    let report = report.ok_or_else(unknown)?;
+    let entry = &report.entry;
+    let is_decision = entry.kind == "decision";
+    let title = if is_decision { "Decision" } else { "Log entry" };
+    let content = html! {
+        .heading { div { h1 { (title) } p.quiet { (text::full_time(entry.created_at)) } } }
+        section.card { (summary(entry)) }
+        @for request in &report.requests {
+            section.card {
+                header { h2 { "Approval" } a href={ "requests/" (request.request_id) } { "See the request" } }
+                p { (request.answer()) }
+            }
+        }
+        @if is_decision && entry.decision.as_deref() == Some("allow") {
+            section.card {
+                h2 { "Outcome" }
+                @for later in &report.outcomes { (outcome(later)) }
+                @if report.outcomes.is_empty() {
+                    p.quiet { "None is recorded" @if report.outcomes_cut { " in this agent's next 10,000 rows" } "." }
+                }
+            }
+        }
+        @if let Some(version) = entry.policy_version {
+            section.card {
+                header { h2 { "Matched policies" } span.quiet { "As of version " (version) } }
+                @for policy in &report.policies {
+                    p {
+                        (text::badge(&policy.effect)) " " strong { (text::line(&policy.name)) }
+                        span.quiet { " written by " (text::line(&policy.changed_by)) }
+                    }
+                    (text::block(&policy.apl))
+                }
+                @if report.policies.is_empty() { p.quiet { "No policy matched." } }
+            }
+        }
+        section.card { h2 { "Record" } (record(entry)) }
+    };
+    Ok(person.page("activity", title, content))
+}
+
+fn summary(entry: &Entry) -> Markup {
+    html! {
+        p.verdict { (entry.result()) }
+        @for reason in &entry.reasons { p { (text::line(reason)) } }
+        dl.facts {
+            @if let Some(user) = &entry.user_id {
+                dt { "Who" }
+                dd { a href=(Fields::default().link("activity", &[("agent", user), ("kind", "all")])) { (text::line(user)) } }
+            }
+            @if let Some(tool) = &entry.tool_name { dt { "What" } dd { (text::line(tool)) } }
+            @if let Some(operations) = entry.detail::<Vec<Operation>>("operations") {
+                dt { "Touches" } dd { (card::operations(&operations)) }
+            } @else if let Some(resource) = entry.resource() {
+                dt { "On" } dd { (text::code(&resource)) }
+            }
+            @if let Some(session) = &entry.session_id { dt { "Session" } dd { (text::code(session)) } }
+            @if let Some(mode) = &entry.mode { dt { "Mode" } dd { (text::code(mode)) } }
+            @if let Some(id) = entry.detail::<String>("decision_id") {
+                dt { "Outcome of" } dd { a href={ "activity/" (id) } { "An earlier decision" } }
+            }
+        }
+        @match entry.detail::<json::Object>("context") {
+            Some(context) => { @if !context.is_empty() { h3 { "Context that the log keeps" } (text::members(&context)) } }
+            None => { h3 { "Details" } (text::members(&entry.details)) }
+        }
+    }
+}
+
+fn outcome(entry: &Entry) -> Markup {
+    let by_table: BTreeMap<String, u64> = entry.detail("rows_by_table").unwrap_or_default();
+    html! {
+        p {
+            (entry.result()) " " a href={ "activity/" (entry.log_id) } { (text::full_time(entry.created_at)) }
+            @if let Some(rows) = entry.detail("rows") { " · " (text::count(rows, "row")) }
+            @for (table, rows) in by_table { " · " (text::number(rows)) " in " (text::code(&table)) }
+        }
+    }
+}
+
+fn record(entry: &Entry) -> Markup {
+    html! {
+        dl.facts {
+            dt { "Row" } dd { (entry.seq) ", of kind " (text::code(&entry.kind)) }
+            dt { "Id" } dd { code { (entry.log_id) } }
+            dt { "Role" } dd { (text::code(&entry.db_role)) }
+            @if let Some(hash) = &entry.input_hash { dt { "Input hash" } dd { (text::code(hash)) } }
+            dt { "Row hash" } dd { (text::code(&entry.row_hash)) }
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! What surrounds every page, and the page for an error.
+
+use axum::http::header;
+use axum::response::{Html, IntoResponse, Response};
+use maud::{DOCTYPE, Markup, html};
+
+use super::session::{Person, Place};
+use super::text;
+use crate::error::Error;
+
+const TABS: [(&str, &str); 4] = [
+    ("./", "Inbox"),
+    ("activity", "Activity"),
+    ("shadow", "Shadow"),
+    ("playground", "Playground"),
+];
+
+pub type Shown = Result<Response, Problem>;
+
+/// An error that the session turns into a page, unless a script is asking.
+#[derive(Clone)]
+pub struct Problem(pub Error);
+
+impl From<Error> for Problem {
+    fn from(error: Error) -> Self {
+        Self(error)
+    }
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        (axum::Extension(self.clone()), self.0).into_response()
+    }
+}
+
+pub fn document(place: &Place, title: &str, head: Markup, body: Markup) -> Response {
+    let document = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { (title) " · pg_policy" }
+                base href=(place.root);
+                link rel="icon" href="icon.svg";
+                link rel="stylesheet" href="console.css";
+                (head)
+            }
+            body { (body) }
+        }
+    };
+    Html(document.into_string()).into_response()
+}
+
+impl Person {
+    /// `tab` is the link under which the page belongs.
+    pub fn page(&self, tab: &str, title: &str, content: Markup) -> Response {
+        let status = &self.status;
+        let body = html! {
+            header.top data-frozen[status.frozen] {
+                a.brand href="./" { img src="icon.svg" alt="" width="22" height="22"; "pg_policy" }
+                nav aria-label="Pages" {
+                    @for (link, name) in TABS {
+                        a href=(link) aria-current=[(link == tab).then_some("page")] {
+                            (name)
+                            @if link == "./" { span #waiting data-count=(status.pending_count) { (status.pending_count.min(999)) } }
+                        }
+                    }
+                }
+                .session {
+                    a.button.freeze href="freeze" { span.when-running { "Freeze" } span.when-frozen { "Frozen" } }
+                    form method="post" action="sign-out" {
+                        (self.form_field())
+                        span.who { (text::line(&status.user_id)) }
+                        button.plain { "Sign out" }
+                    }
+                }
+            }
+            main {
+                @if status.frozen && tab != "freeze" {
+                    p.notice.deny { strong { "Frozen. " } "Agents can make only read-only calls." }
+                } @else if status.mode != "enforce" {
+                    p.notice { "The mode is " code { (status.mode) } ": verdicts are recorded, but not enforced." }
+                }
+                (content)
+            }
+            p #connection role="status" {}
+        };
+        let head = html! { script type="module" src="console.js" {} };
+        document(&self.place, title, head, body)
+    }
+
+    pub fn form_field(&self) -> Markup {
+        html! { input type="hidden" name="form_token" value=(self.form_token); }
+    }
+}
+
+pub fn problem(place: &Place, person: Option<&Person>, error: &Error) -> Response {
+    let title = "That did not work";
+    let content = html! { h1 { (title) } (alert(error)) p { a href="./" { "Go to the inbox" } } };
+    let page = match person {
+        Some(person) => person.page("", title, content),
+        None => document(place, title, html! {}, html! { main { (content) } }),
+    };
+    let (mut head, _) = error.clone().into_response().into_parts();
+    head.headers.remove(header::CONTENT_TYPE);
+    head.headers.remove(header::CONTENT_LENGTH);
+    (head, page).into_response()
+}
+
+pub fn alert(error: &Error) -> Markup {
+    html! {
+        p.notice.deny.sentence role="alert" {
+            (text::line(&error.message)) "."
+            @for more in error.detail.iter().chain(&error.hint) { " " (text::line(more)) }
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! The requests that wait for a person. The oldest is first, so a new one moves nothing.
+
+use axum::extract::Path;
+use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
+use maud::html;
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use super::card::Card;
+use super::frame::Shown;
+use super::session::{Person, Visit};
+use super::text;
+use crate::error::{Error, NOT_FOUND, Result};
+
+const PAGE_CARDS: usize = 25;
+
+pub async fn show(Extension(person): Visit) -> Shown {
+    let (status, after) = (&person.status, person.fields.get("after"));
+    let mut cards = Vec::new();
+    for id in status.pending.iter().take(PAGE_CARDS) {
+        cards.push(card(&person, id).await?.render(&person, true));
+    }
+    let has_more = status.pending.len() > PAGE_CARDS;
+    let content = html! {
+        .heading {
+            div { h1 { "Inbox" } p.quiet { "Oldest first. New requests appear at the end." } }
+            .actions {
+                @if after.is_some() { a.button href="./" { "Oldest" } }
+                @if has_more { a.button href={ "./?after=" (status.pending[PAGE_CARDS - 1]) } { "Next " (PAGE_CARDS) } }
+            }
+        }
+        #inbox data-limit=(PAGE_CARDS) { @for card in cards { (card) } }
+        .card.empty { h2 { "Nothing is waiting" } p.quiet { "When an agent needs a person's approval, it shows up here." } }
+        p #more .quiet hidden[!has_more] { "More are waiting. They appear as you answer these." }
+        p #news .unseen role="status" {}
+    };
+    Ok(person.page("./", "Inbox", content))
+}
+
+pub async fn status(Extension(person): Visit) -> Response {
+    Json(&person.status).into_response()
+}
+
+pub async fn show_one(Extension(person): Visit, Path(id): Path<String>) -> Shown {
+    let card = card(&person, &id).await?;
+    if person.is_script {
+        return Ok(
+            Json(json!({ "html": card.render(&person, true).into_string() })).into_response(),
+        );
+    }
+    let content = html! {
+        .heading { div { h1 { "Request" } p.quiet { (text::code(&id)) } } }
+        (card.render(&person, false))
+    };
+    Ok(person.page("./", "Request", content))
+}
+
+pub async fn resolve(Extension(person): Visit, Path(id): Path<String>) -> Shown {
+    let id = request_id(&id)?;
+    let approves = match person.fields.get("answer") {
+        Some("approve") => "true",
+        Some("deny") => "false",
+        _ => return Err(Error::bad_argument("answer is neither approve nor deny").into()),
+    };
+    let sql = "SELECT pg_policy.resolve_request($2, $3, $4, $1)";
+    let parameters = [Some(&*id), Some(approves), person.fields.get("note")];
+    let resolution: Value = person.ask(sql, &parameters).await?;
+    Ok(match person.is_script {
+        true => Json(resolution).into_response(),
+        false => person.place.redirect(&format!("requests/{id}")),
+    })
+}
+
+async fn card(person: &Person, id: &str) -> Result<Card> {
+    let sql = "SELECT pg_policy.console_request($1, $2)";
+    let card: Option<Card> = person.ask(sql, &[Some(&request_id(id)?)]).await?;
+    card.ok_or_else(unknown)
+}
+
+fn request_id(text: &str) -> Result<String> {
+    Ok(Uuid::try_parse(text).map_err(|_| unknown())?.to_string())
+}
+
+fn unknown() -> Error {
+    Error::new(NOT_FOUND, "there is no such request")
+}

@@ -1,0 +1,81 @@
+//! The console at `/ui`: pages rendered here, from what the extension tells a person's token.
+
+mod activity;
+mod card;
+mod chart;
+mod decision;
+mod entry;
+mod fields;
+mod frame;
+mod freeze;
+mod inbox;
+mod period;
+mod playground;
+mod session;
+mod shadow;
+mod sign_in;
+mod text;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::http::{HeaderValue, header};
+use axum::middleware::{from_fn_with_state, map_response};
+use axum::response::Response;
+use axum::routing::{MethodRouter, get, post};
+
+use super::App;
+
+const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+    connect-src 'self'; form-action 'self'; base-uri 'self'; frame-ancestors 'none'";
+
+pub fn routes(app: &Arc<App>) -> Router<Arc<App>> {
+    Router::new()
+        .route("/ui", get(inbox::show))
+        .route("/ui/", get(inbox::show))
+        .route("/ui/status", get(inbox::status))
+        .route(
+            "/ui/requests/{id}",
+            get(inbox::show_one).post(inbox::resolve),
+        )
+        .route("/ui/activity", get(activity::show))
+        .route("/ui/activity/{id}", get(decision::show))
+        .route("/ui/shadow", get(shadow::show))
+        .route(
+            "/ui/playground",
+            get(playground::show).post(playground::explain),
+        )
+        .route("/ui/freeze", get(freeze::show).post(freeze::switch))
+        .route("/ui/sign-out", post(sign_in::sign_out))
+        .route_layer(from_fn_with_state(Arc::clone(app), session::require_person))
+        .route("/ui/sign-in", get(sign_in::show).post(sign_in::sign_in))
+        .route(
+            "/ui/console.css",
+            file("text/css; charset=utf-8", include_str!("console.css")),
+        )
+        .route(
+            "/ui/console.js",
+            file("text/javascript; charset=utf-8", include_str!("console.js")),
+        )
+        .route(
+            "/ui/icon.svg",
+            file("image/svg+xml", include_str!("icon.svg")),
+        )
+        .layer(map_response(confine))
+}
+
+fn file(media_type: &'static str, content: &'static str) -> MethodRouter<Arc<App>> {
+    get(([(header::CONTENT_TYPE, media_type)], content))
+}
+
+async fn confine(mut response: Response) -> Response {
+    for (name, value) in [
+        (header::CONTENT_SECURITY_POLICY, CONTENT_POLICY),
+        // With no referrer at all, a form's Origin would be null.
+        (header::REFERRER_POLICY, "same-origin"),
+    ] {
+        let value = HeaderValue::from_static(value);
+        response.headers_mut().insert(name, value);
+    }
+    response
+}

@@ -1,0 +1,223 @@
+//! Who is at the console. The session is a token in a cookie, so any gateway can serve any page.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use axum::extract::{ConnectInfo, Request, State};
+use axum::http::{HeaderMap, HeaderName, Method, Uri, header};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Redirect, Response};
+use chrono::{DateTime, Utc};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use uuid::Uuid;
+
+use super::fields::Fields;
+use super::frame::{self, Problem};
+use crate::error::{Error, REFUSED, Result, UNAUTHENTICATED};
+use crate::http::extract::{BODY_BYTES, read_body};
+use crate::http::{App, Shared};
+use crate::json;
+use crate::policy::{Credential, Policy};
+
+pub const SESSION_COOKIE: &str = "pg_policy_session";
+
+/// How the browser reaches the console.
+pub struct Place {
+    /// Such as `/ui/`. Pages link relative to it.
+    pub root: String,
+    is_secure: bool,
+}
+
+impl Place {
+    pub fn of(app: &App, headers: &HeaderMap) -> Self {
+        let url: Uri = app.site.url(headers).parse().unwrap_or_default();
+        Self {
+            root: format!("{}/ui/", url.path().trim_end_matches('/')),
+            is_secure: url.scheme_str() == Some("https"),
+        }
+    }
+
+    pub fn redirect(&self, page: &str) -> Response {
+        Redirect::to(&format!("{}{page}", self.root)).into_response()
+    }
+
+    pub fn cookie<'a>(&self, headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+        let start = format!("{}{name}=", self.cookie_prefix());
+        (headers.get_all(header::COOKIE).iter())
+            .flat_map(|line| line.to_str().unwrap_or_default().split(';'))
+            .find_map(|cookie| cookie.trim().strip_prefix(&start))
+            .filter(|value| !value.is_empty())
+    }
+
+    pub fn set_cookie(&self, name: &str, value: &str, seconds: u64) -> [(HeaderName, String); 1] {
+        let reach = match self.is_secure {
+            true => "/; Secure",
+            false => self.root.trim_end_matches('/'),
+        };
+        let cookie = format!(
+            "{}{name}={value}; Max-Age={seconds}; HttpOnly; SameSite=Strict; Path={reach}",
+            self.cookie_prefix()
+        );
+        [(header::SET_COOKIE, cookie)]
+    }
+
+    /// A browser lets no other host set a cookie that is named so.
+    fn cookie_prefix(&self) -> &'static str {
+        if self.is_secure { "__Host-" } else { "" }
+    }
+}
+
+#[derive(Deserialize, Serialize)]
+pub struct Status {
+    pub user_id: String,
+    pub is_admin: bool,
+    pub frozen: bool,
+    pub mode: String,
+    pub now: DateTime<Utc>,
+    pub pending_count: u64,
+    /// The oldest pending requests, after the one named by the field `after`.
+    pub pending: Vec<String>,
+}
+
+impl Status {
+    /// Fails unless the token is good and may use the console.
+    pub async fn ask(policy: &Policy, token: &Credential, after: Option<&str>) -> Result<Self> {
+        let sql = "SELECT pg_policy.console_status($1, $2)";
+        policy.ask_as(token, sql, &[after]).await
+    }
+}
+
+/// Somebody who is signed in, and what they have sent.
+pub struct Person {
+    pub app: Arc<App>,
+    pub place: Place,
+    pub status: Status,
+    pub fields: Fields,
+    pub form_token: String,
+    /// The request comes from `console.js`.
+    pub is_script: bool,
+    token: Credential,
+}
+
+pub type Visit = axum::Extension<Arc<Person>>;
+
+impl Person {
+    /// Runs a query with their token as `$1`.
+    pub async fn ask<T: DeserializeOwned>(
+        &self,
+        sql: &str,
+        parameters: &[Option<&str>],
+    ) -> Result<T> {
+        let policy = &self.app.gateway.policy;
+        policy.ask_as(&self.token, sql, parameters).await
+    }
+
+    pub async fn report<T: DeserializeOwned>(
+        &self,
+        name: &str,
+        arguments: impl Serialize,
+    ) -> Result<T> {
+        let arguments = json::text(&arguments);
+        json::check_storable(&arguments)?;
+        let sql = "SELECT pg_policy.console_report($1, $2, $3)";
+        self.ask(sql, &[Some(name), Some(&arguments)]).await
+    }
+}
+
+/// What a form must carry. Only a page that was served for this cookie can know it.
+pub fn form_token(cookie: &str) -> String {
+    hex::encode(Sha256::digest(format!("form {cookie}")))
+}
+
+pub fn check_form(headers: &HeaderMap, fields: &Fields, cookie: Option<&str>) -> Result<()> {
+    let is_foreign = (headers.get("sec-fetch-site")).is_some_and(|site| site != "same-origin");
+    // Comparing digests keeps the time that it takes from telling anything.
+    let is_own = (cookie.zip(fields.get("form_token")))
+        .is_some_and(|(cookie, sent)| Sha256::digest(form_token(cookie)) == Sha256::digest(sent));
+    if is_foreign || !is_own {
+        return Err(
+            Error::new(REFUSED, "the form is out of date, or is not this console's")
+                .hint("Reload the page and try again. The console needs cookies."),
+        );
+    }
+    Ok(())
+}
+
+pub async fn require_person(
+    State(app): Shared,
+    ConnectInfo(peer): ConnectInfo<SocketAddr>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let (mut head, body) = request.into_parts();
+    let place = Place::of(&app, &head.headers);
+    let is_script =
+        (head.headers.get(header::ACCEPT)).is_some_and(|kind| kind == "application/json");
+    let mut fields = Fields::parse(head.uri.query().unwrap_or_default().as_bytes());
+    let cookie = place
+        .cookie(&head.headers, SESSION_COOKIE)
+        .map(str::to_owned);
+    let identify = async {
+        let token = (cookie.as_deref())
+            .ok_or_else(|| Error::new(UNAUTHENTICATED, "you are not signed in"))?;
+        let token = Credential::Token(token.into());
+        let after = fields.parsed::<Uuid>("after", "a request's id")?;
+        let after = after.map(|id| id.to_string());
+        let status = Status::ask(&app.gateway.policy, &token, after.as_deref());
+        let status = app
+            .throttle
+            .check(peer.ip(), token.digest(), status)
+            .await?;
+        Ok::<_, Error>((token, status))
+    };
+    let (token, status) = match identify.await {
+        Ok(known) => known,
+        Err(error) if is_script => return error.into_response(),
+        Err(error) if error.is(UNAUTHENTICATED) => {
+            let asked = head.uri.path_and_query().map(|path| path.as_str());
+            let page = asked.and_then(|path| path.strip_prefix("/ui/"));
+            let next = [(
+                "next",
+                page.filter(|_| head.method == Method::GET)
+                    .unwrap_or_default(),
+            )];
+            return place.redirect(
+                Fields::default()
+                    .link("sign-in", &next)
+                    .trim_end_matches('?'),
+            );
+        }
+        Err(error) => return frame::problem(&place, None, &error),
+    };
+    let mut checked = Ok(());
+    if !head.method.is_safe() {
+        fields = match read_body(body, BODY_BYTES).await {
+            Ok(body) => Fields::parse(&body),
+            Err(refusal) => return refusal,
+        };
+        checked = check_form(&head.headers, &fields, cookie.as_deref());
+    }
+    let person = Arc::new(Person {
+        form_token: form_token(&cookie.unwrap_or_default()),
+        app,
+        place,
+        status,
+        fields,
+        is_script,
+        token,
+    });
+    head.extensions.insert(Arc::clone(&person));
+    let mut response = match checked {
+        Ok(()) => {
+            next.run(Request::from_parts(head, Default::default()))
+                .await
+        }
+        Err(error) => Problem::from(error).into_response(),
+    };
+    match response.extensions_mut().remove::<Problem>() {
+        Some(Problem(error)) if !is_script => frame::problem(&person.place, Some(&person), &error),
+        _ => response,
+    }
+}

@@ -1,0 +1,81 @@
+//! How values are shown. Whatever an agent could have written goes through `line`, `block` or `json`.
+
+use std::sync::LazyLock;
+
+use chrono::{DateTime, Utc};
+use maud::{Markup, html};
+use regex::Regex;
+
+use crate::{json, visible};
+
+static CODE_POINT: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"⟨U\+[0-9A-F]+⟩").expect("it is valid"));
+
+pub fn line(text: &str) -> Markup {
+    html! { bdi { (marked(&visible::line(text))) } }
+}
+
+pub fn code(text: &str) -> Markup {
+    html! { code { (line(text)) } }
+}
+
+pub fn block(text: &str) -> Markup {
+    html! { pre { code { (marked(&visible::lines(text))) } } }
+}
+
+pub fn json(text: &str) -> Markup {
+    html! { code.exact { (marked(&visible::line(text))) } }
+}
+
+/// Each member as its exact JSON, so that no number is rounded and no string passes for one.
+pub fn members(object: &json::Object) -> Markup {
+    html! {
+        dl.members {
+            @for (name, value) in object { dt { (code(name)) } dd { (json(value.get())) } }
+        }
+    }
+}
+
+fn marked(text: &str) -> Markup {
+    let marks = CODE_POINT.find_iter(text).map(Some).chain([None]);
+    html! {
+        @for (plain, unseen) in CODE_POINT.split(text).zip(marks) {
+            (plain)
+            @if let Some(unseen) = unseen { mark { (unseen.as_str()) } }
+        }
+    }
+}
+
+pub fn time(at: DateTime<Utc>) -> Markup {
+    html! { time datetime=(at.to_rfc3339()) { (at.format("%b %-d, %H:%M:%S")) } }
+}
+
+pub fn full_time(at: DateTime<Utc>) -> Markup {
+    html! { time datetime=(at.to_rfc3339()) { (at.format("%Y-%m-%d %H:%M:%S UTC")) } }
+}
+
+pub fn number(value: u64) -> String {
+    match value {
+        0..1000 => value.to_string(),
+        _ => format!("{},{:03}", number(value / 1000), value % 1000),
+    }
+}
+
+pub fn count(value: u64, noun: &str) -> String {
+    format!(
+        "{} {noun}{}",
+        number(value),
+        if value == 1 { "" } else { "s" }
+    )
+}
+
+/// A verdict, an effect or a status, in the colour of what it means.
+pub fn badge(word: &str) -> Markup {
+    let tone = match word {
+        "allow" | "permit" | "approved" | "success" | "settled" => "allow",
+        "require_approval" | "pending" => "hold",
+        "deny" | "forbid" | "denied" | "refused" | "error" => "deny",
+        _ => "other",
+    };
+    html! { span.badge.(tone) { (line(&word.replace('_', " "))) } }
+}
