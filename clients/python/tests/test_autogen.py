@@ -105,6 +105,12 @@ def test_an_argument_that_the_tool_would_reinterpret_is_refused(db, workbench, r
     assert "arguments.force needs type boolean" in result.content and ran == []
 
 
+def test_an_argument_that_the_tool_would_ignore_is_refused(db, workbench, ran):
+    db.policies("permit when { context.arguments.dry_run == true }")
+    [result] = results(workbench, ("wipe", {"dry_run": True}))
+    assert result.is_error and ran == []
+
+
 def test_cuts_failures_and_timeouts_reach_the_model_and_the_log(db, workbench):
     db.policies('permit max_rows 2 advice "Aggregate"\nguide action tool "forever" timeout_ms 50')
     cut, failed, stopped = (results(workbench, (n, {}))[0] for n in ("prices", "fail", "forever"))

@@ -1,13 +1,16 @@
 import asyncio
 import enum
 import json
-from datetime import UTC, datetime
+from dataclasses import make_dataclass
+from datetime import UTC, date, datetime
 from decimal import Decimal
+from pathlib import Path
+from uuid import UUID
 
 import manual
 import pytest
 from database import HOLD_LARGE_REFUNDS
-from pg_policy import Client, GateError, InvalidArguments, Obligation
+from pg_policy import AsyncClient, Client, Gate, GateError, InvalidArguments, Obligation, guard
 
 
 def test_decisions_are_typed_and_true_only_when_they_allow(db, client):
@@ -49,10 +52,14 @@ def test_numbers_keep_their_digits(db, client):
     assert seen == [*numbers[:3], Decimal("0.1"), Decimal("-0.0000001")]
 
 
-def test_enums_of_json_types_are_their_values(db, client):
-    db.policies('permit when { context.a == "red" and context.b == 2 }')
-    colour, size = enum.StrEnum("Colour", ["red"]), enum.IntEnum("Size", ["s", "m"])
-    assert client.evaluate("bot", "paint", {"a": colour.red, "b": size.m})
+def test_everyday_types_have_their_usual_json_form(db, client):
+    db.policies("require_approval")
+    enums = [kind("Colour", ["red"]).red for kind in (enum.StrEnum, enum.IntEnum, enum.Enum)]
+    point = make_dataclass("Point", "xy")(1, date(2026, 1, 2))
+    client.evaluate("bot", "paint", {"a": [*enums, point, UUID(int=0), Path("/a")]})
+    [held] = db.pending().values()
+    nil = "00000000-0000-0000-0000-000000000000"
+    assert json.loads(held)["a"] == ["red", 1, 1, {"x": 1, "y": "2026-01-02"}, nil, "/a"]
 
 
 def cyclic():
@@ -81,20 +88,26 @@ def test_what_is_not_json_is_named_but_not_quoted(broken_gate, value, complaint)
     assert "secret" not in str(raised.value)
 
 
-def test_the_async_methods_decide_and_record(db, client):
+def test_the_async_client_decides_records_and_serves_a_gate(db):
     db.pack("baseline")
+    client = AsyncClient(db.conninfo("pep"), max_connections=1)
+
+    @guard(Gate(client, "bot"))
+    async def list_tables():
+        return ["orders"]
 
     async def main():
         async with client:
-            read = await client.aevaluate_sql("bot", "SELECT 1", session="s")
-            await client.alog_outcome(read.log_id, "success", 1)
-            return read, await client.aevaluate("bot", "unknown", resource=("file", "a"))
+            read = await client.evaluate_sql("bot", "SELECT 1", session="s")
+            assert read.allowed and read.raw["inspection"]["read_only"]
+            await client.log_outcome(read.log_id, "success", 1)
+            assert not await client.evaluate("bot", "unknown", resource=("file", "a"))
+            assert await list_tables() == ["orders"]
+        with pytest.raises(GateError, match="closed"):
+            await client.evaluate("bot", "read")
 
-    read, unknown = asyncio.run(main())
-    assert read.allowed and read.raw["inspection"]["read_only"] and not unknown.allowed
-    assert db.log("outcome", "session_id, status") == [("s", "success")]
-    with pytest.raises(GateError, match="closed"):
-        client.evaluate("bot", "read")
+    asyncio.run(main())
+    assert db.log("outcome", "session_id, status") == [("s", "success"), (None, "success")]
 
 
 def test_a_server_error_keeps_its_sqlstate_and_the_client_goes_on(db, client):
@@ -126,6 +139,22 @@ def test_bad_options_fail_at_once_without_quoting_a_password():
         Client(statement_timeout=0)
     with pytest.raises(TypeError, match="connection string"):
         Client(object())
+
+
+@pytest.mark.parametrize("password", ["hun@ter2", "hun/ter2", "12/ter2", "hun@te/r2"])
+def test_a_password_that_would_be_read_as_a_host_is_refused_unquoted(password):
+    with pytest.raises(ValueError, match="percent-encode") as raised:
+        Client(f"postgresql://localhost:{password}@localhost/shop")
+    assert "ter2" not in str(raised.value)
+
+
+def test_unusual_but_sound_connection_strings_are_taken():
+    for conninfo in (
+        "postgresql://bot%40corp:a%40b%2Fc@localhost:1,localhost/a%40b?application_name=a@b",
+        "host=@abstract password=a@b/c dbname=a@b",
+    ):
+        with Client(conninfo) as client:
+            assert "a@b" not in repr(client)
 
 
 def test_the_manual_prints_what_its_comments_say(db, capsys):

@@ -11,7 +11,7 @@ from pathlib import Path
 import psycopg
 import pytest
 from database import REPOSITORY, Database, output_of, wait_until
-from pg_policy import Client, Gate, GateError, guard
+from pg_policy import AsyncClient, Client, Gate, GateError, guard
 from pg_policy.turns import Turns
 
 TEN_CALLS = """
@@ -93,11 +93,12 @@ def test_a_freed_connection_goes_to_the_thread_that_has_waited_longest():
     assert turns.acquire(0)
 
 
-def test_tasks_on_two_event_loops_share_one_exact_budget(db, client):
+def test_tasks_on_two_event_loops_share_one_exact_budget(db):
+    client = AsyncClient(db.conninfo("pep"))
     db.policies(TEN_CALLS)
 
     async def many():
-        return await asyncio.gather(*(client.aevaluate("bot", "read") for _ in range(20)))
+        return await asyncio.gather(*(client.evaluate("bot", "read") for _ in range(20)))
 
     with ThreadPoolExecutor() as threads:
         loops = [threads.submit(asyncio.run, many()) for _ in range(2)]

@@ -3,6 +3,7 @@ import json
 import os
 import sys
 from datetime import date
+from decimal import Decimal
 
 import manual
 import pytest
@@ -12,7 +13,7 @@ from crewai.tools import tool
 from database import REPOSITORY, output_of
 from pg_policy import Gate, GateError, ToolMap
 from pg_policy.crewai import GuardedAgent
-from pydantic import Field
+from pydantic import Field, SecretStr
 
 QUERY = ("execute_sql", {"query": "SELECT 1"})
 MAIL = ("send_email", {"to": "a@example.com", "on": "2026-01-02"})
@@ -117,6 +118,18 @@ def test_one_approval_is_one_run_though_crewai_retries_a_failure(db, member, ran
     db.resolve(*db.pending())
     crew(member("Writer", failing)).kickoff()
     assert ran == ["mail"] and db.outcomes() == [("error", None)]
+
+
+def test_policies_see_a_decimal_as_a_number_and_a_secret_as_itself(db, member):
+    db.policies('require_approval action tool "pay"')
+
+    @tool
+    def pay(amount: Decimal, pin: SecretStr) -> str:
+        """Pay."""
+
+    crew(member("Clerk", ("pay", {"amount": 80, "pin": "1"}), tools=[pay])).kickoff()
+    [context] = db.pending().values()
+    assert json.loads(context)["arguments"] == {"amount": 80, "pin": "1"}
 
 
 def test_an_unguarded_agents_cached_result_is_not_served(db, member, ran):

@@ -1,8 +1,10 @@
 import asyncio
 import inspect
 import json
+import traceback
 from contextvars import ContextVar
 from decimal import Decimal
+from functools import partial
 
 import pytest
 from database import HOLD_LARGE_REFUNDS
@@ -15,6 +17,7 @@ from pg_policy import (
     ToolMap,
     guard,
 )
+from pydantic import BaseModel, Field
 
 
 def test_an_approval_covers_that_call_once_however_it_is_spelled(db, gate, ran):
@@ -145,6 +148,80 @@ def test_a_handle_must_be_ignored_and_self_is(db, gate):
     assert Shop().aware(object()) == "ran"
 
 
+def test_only_a_methods_first_parameter_is_hidden(db, gate):
+    db.policies("require_approval")
+
+    def book(cls, *seats):
+        pass
+
+    class Desk:
+        @classmethod
+        @guard(gate)
+        def open(cls, hour=9):
+            pass
+
+        def upgrade(self, cls):
+            pass
+
+    for call in (
+        partial(guard(gate)(book), "first", 1, 2),
+        partial(guard(gate)(Desk().upgrade), "business"),
+        Desk.open,
+    ):
+        with pytest.raises(ApprovalRequired):
+            call()
+    seen = [json.loads(context) for context in db.pending().values()]
+    assert {context["tool"]: context["arguments"] for context in seen} == {
+        "book": {"cls": "first", "seats": [1, 2]},
+        "upgrade": {"cls": "business"},
+        "open": {"hour": 9},
+    }
+
+
+def test_an_approval_for_one_object_does_not_cover_another(db, gate, ran):
+    db.policies(HOLD_LARGE_REFUNDS)
+
+    class Order:
+        def __init__(self, number):
+            self.number = number
+
+        @guard(gate, resource=lambda arguments: ("order", arguments["self"].number))
+        def refund(self, amount):
+            ran.append(self.number)
+
+    with pytest.raises(ApprovalRequired) as hold:
+        Order(1).refund(80)
+    db.resolve(hold.value.request_id)
+    with pytest.raises(ApprovalRequired):
+        Order(2).refund(80)
+    Order(1).refund(80)
+    assert ran == [1]
+
+
+def test_a_pydantic_model_is_decided_on_all_its_fields(db, gate):
+    db.policies("permit when { context.arguments.order.amount < 50 }")
+
+    class Order(BaseModel):
+        amount: int = Field(exclude=True)
+
+    place = guard(gate)(lambda order: "placed")
+    assert place(Order(amount=5)) == "placed"
+    with pytest.raises(PolicyDenied):
+        place(Order(amount=80))
+
+
+def test_a_traceback_shows_where_a_fact_failed_but_not_the_argument(gate):
+    card = "4111 1111"
+
+    def card_facts(arguments):
+        return {"card": int(arguments["card"])}
+
+    with pytest.raises(GateError, match="ValueError") as raised:
+        guard(gate, facts=card_facts)(lambda card: None)(card)
+    printed = "".join(traceback.format_exception(raised.value))
+    assert "in card_facts" in printed and card not in printed
+
+
 def test_mistakes_in_the_decorator_show_when_it_is_applied(broken_gate):
     with pytest.raises(TypeError, match="needs a Gate"):
         guard(lambda: None)
@@ -154,8 +231,10 @@ def test_mistakes_in_the_decorator_show_when_it_is_applied(broken_gate):
         Gate(broken_gate.client, "bot", tools={"run": {"sql": "query"}})
     with pytest.raises(ValueError, match="no parameter 'qeury'"):
         guard(broken_gate, sql="qeury")(lambda query: None)
-    with pytest.raises(ValueError, match="leave them out"):
-        guard(broken_gate, sql="query", action="read")
+    with pytest.raises(ValueError, match="leave resource out"):
+        guard(broken_gate, sql="query", resource=("table", "orders"))
+    with pytest.raises(TypeError, match="named function"):
+        guard(broken_gate)(partial(print, 1))
 
 
 def test_sql_is_decided_on_what_it_does(db, gate):
@@ -170,6 +249,14 @@ def test_sql_is_decided_on_what_it_does(db, gate):
     with pytest.raises(PolicyDenied):
         run("SELECT 1; DROP TABLE orders")
     assert db.outcomes() == [("success", 1)]
+
+
+def test_a_sql_tool_may_be_an_action_of_its_own(db, gate):
+    db.pack("baseline")
+    export = guard(gate, sql="query", action="export_csv")(lambda query: "done")
+    assert [export("SELECT 1") for _ in range(5)] == ["done"] * 5
+    with pytest.raises(PolicyDenied, match="5 exports an hour"):
+        export("SELECT 1")
 
 
 def test_a_failure_and_a_cancellation_are_recorded(db, gate):

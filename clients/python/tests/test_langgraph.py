@@ -2,15 +2,18 @@ import asyncio
 import json
 import sys
 import uuid
+from decimal import Decimal
 from typing import Annotated
 
 import manual
 import pytest
 from database import HOLD_LARGE_REFUNDS, REPOSITORY, output_of
 from langchain.agents import create_agent
-from langchain.tools import ToolRuntime, tool
+from langchain.agents.middleware import ToolRetryMiddleware
+from langchain.tools import InjectedState, ToolRuntime, tool
 from langchain_core.language_models.fake_chat_models import FakeMessagesListChatModel
 from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.tools import StructuredTool, Tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.graph import START, MessagesState, StateGraph
@@ -18,7 +21,7 @@ from langgraph.prebuilt import tools_condition
 from langgraph.types import Command, interrupt
 from pg_policy import Gate, ToolMap
 from pg_policy.langgraph import PolicyMiddleware, route_tools, tool_node
-from pydantic import Field
+from pydantic import BaseModel, Field, SecretStr, field_validator
 
 THREAD = {"configurable": {"thread_id": "ticket-7"}}
 QUESTION = {"messages": [("user", "Go")]}
@@ -164,6 +167,93 @@ def test_policies_see_arguments_as_the_tool_will(db, gate, ran):
     assert ran == [True]
 
 
+class Transfer(BaseModel):
+    target: str = Field("test", alias="to")
+    amount: Decimal = Decimal(1)
+    pin: SecretStr = SecretStr("")
+    memo: str = Field("", exclude=True)
+
+    @field_validator("target")
+    @classmethod
+    def lower(cls, target):
+        return target.lower()
+
+
+@pytest.mark.parametrize(
+    ("sent", "seen"),
+    [
+        ({"to": "PROD"}, {"target": "prod"}),
+        ({"target": "prod"}, {}),
+        ({"dry_run": True}, {}),
+        ({"amount": 80, "pin": "1", "memo": "m"}, {"amount": 80, "pin": "1", "memo": "m"}),
+    ],
+    ids=["alias_and_validator", "ignored_name", "undeclared", "hidden_by_a_dump"],
+)
+def test_policies_see_what_the_tools_own_schema_makes_of_a_call(db, gate, ran, sent, seen):
+    db.policies("require_approval")
+    transfer = StructuredTool.from_function(
+        lambda **given: ran.append(given["target"]), name="t", description="T", args_schema=Transfer
+    )
+    agent = prebuilt(gate, scripted([("t", sent)]), [transfer], InMemorySaver())
+    [request_id] = held(agent.invoke(QUESTION, THREAD))
+    decided = json.loads(db.pending()[request_id])["arguments"]
+    assert decided == {"target": "test", "amount": 1, "pin": "", "memo": "", **seen}
+    db.resolve(request_id)
+    agent.invoke(None, THREAD)
+    assert ran == [decided["target"]]
+
+
+@pytest.mark.parametrize("build", [prebuilt, hand_built])
+def test_the_model_cannot_show_policies_a_value_for_an_injected_argument(db, gate, ran, build):
+    db.policies("permit\nforbid when { has context.arguments.state }")
+
+    def count(state: Annotated[dict, InjectedState]):
+        """Count."""
+        ran.append(len(state["messages"]))
+
+    build(gate, scripted([("count", {"state": "forged"})]), [count], None).invoke(QUESTION)
+    assert ran == [2]
+
+
+def test_a_tool_with_a_json_schema_is_held_to_it(db, gate, ran):
+    db.policies("permit\nforbid when { context.arguments.force == true }")
+    schema = {"type": "object", "properties": {"force": {"type": "boolean", "default": False}}}
+    wipe = StructuredTool.from_function(
+        lambda **given: ran.append(given), name="wipe", description="Wipe", args_schema=schema
+    )
+    model = scripted([("wipe", {"force": "yes"})], [("wipe", {})])
+    refused, _ = told(prebuilt(gate, model, [wipe], None).invoke(QUESTION))
+    assert "arguments.force needs type boolean" in refused.content and ran == [{}]
+
+
+def test_a_tool_of_one_string_runs(db, gate, ran):
+    db.policies("permit")
+    search = Tool("search", ran.append, "Search")
+    prebuilt(gate, scripted([("search", {"__arg1": "cats"})]), [search], None).invoke(QUESTION)
+    assert ran == ["cats"]
+
+
+def test_a_retry_cannot_run_a_tool_twice_on_one_approval(db, gate, ran, invoke):
+    db.policies("require_approval")
+
+    def pay():
+        """Pay."""
+        ran.append("paid")
+        raise ConnectionError
+
+    def approve_and_resume(*middleware):
+        model, saver = scripted([("pay", {})]), InMemorySaver()
+        agent = create_agent(model, [pay], middleware=middleware, checkpointer=saver)
+        db.resolve(*held(invoke(agent, QUESTION)))
+        return invoke(agent, None)
+
+    retry, policy = ToolRetryMiddleware(initial_delay=0), PolicyMiddleware(gate)
+    with pytest.raises(RuntimeError, match="last"):
+        approve_and_resume(policy, retry)
+    assert ran == []
+    assert held(approve_and_resume(retry, policy)) and ran == ["paid"]
+
+
 @pytest.mark.parametrize(
     "result",
     [
@@ -203,11 +293,13 @@ def test_a_timeout_stops_a_coroutine_and_refuses_a_thread(db, gate, tools, ran):
     assert db.outcomes() == [("timeout", None), ("refused", None)]
 
 
-def test_arguments_that_the_tool_rejects_are_an_error_outcome(db, gate, tools):
+def test_arguments_that_do_not_fit_are_named_to_the_model_and_not_logged(db, gate, tools, caplog):
     db.policies("permit")
     agent = prebuilt(gate, scripted([("refund", {"amount": "lots"})]), tools, None)
-    assert told(agent.invoke(QUESTION))[0].status == "error"
-    assert db.outcomes() == [("error", None)]
+    [message] = told(agent.invoke(QUESTION))
+    assert message.status == "error" and "amount: Input should be a valid integer" in message.text
+    assert "did not run" in caplog.text and "amount" not in caplog.text
+    assert db.log("decision", "seq") == []
 
 
 def test_a_tool_may_ask_a_question_of_its_own(db, gate, invoke):

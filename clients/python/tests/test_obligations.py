@@ -1,12 +1,14 @@
 import asyncio
 import itertools
+import logging
+from collections import namedtuple
+from dataclasses import make_dataclass
 from decimal import Decimal
 
 import psycopg
 import pytest
 from pg_policy import (
     PolicyDenied,
-    ResultTruncated,
     ResultWithheld,
     ToolTimeout,
     current_decision,
@@ -62,18 +64,33 @@ def test_a_result_that_cannot_be_cut_is_withheld(db, capped):
     assert db.outcomes() == [("withheld", None)] * len(results)
 
 
-def test_a_cut_with_nobody_to_tell_is_an_exception(db, gate):
-    db.policies("permit max_rows 2")
-    with pytest.raises(ResultTruncated, match="first 2 rows") as cut:
-        guard(gate)(returning([1, 2, 3]))()
-    assert cut.value.rows == [1, 2]
+def test_one_record_keeps_all_its_columns(capped, notices):
+    for kind in (namedtuple("Row", "a b c"), make_dataclass("Row", "abc")):
+        assert capped(returning(kind(1, 2, 3)))() == kind(1, 2, 3)
+        with pytest.raises(ResultWithheld):
+            capped(returning(kind(1, 2, [1, 2, 3])))()
+    assert notices == []
 
-    rows = guard(gate)(returning(itertools.count()))()
-    assert [next(rows), next(rows)] == [0, 1]
-    with pytest.raises(ResultTruncated):
-        next(rows)
-    assert list(guard(gate)(returning(iter([1, 2])))()) == [1, 2]
-    assert db.outcomes() == [("truncated", 2), ("truncated", 2), ("success", 2)]
+
+def test_under_baseline_a_plain_function_gets_its_first_rows_and_one_warning(db, gate, caplog):
+    db.pack("baseline")
+
+    @guard(gate, sql="query")
+    def execute_sql(query):
+        return db.run("pep", query)
+
+    assert execute_sql("SELECT 1") == [(1,)]
+    assert execute_sql("SELECT generate_series(1, 600)") == [(n,) for n in range(1, 501)]
+    [warning] = caplog.messages
+    assert "execute_sql" in warning and "first 500 rows" in warning
+    assert db.outcomes() == [("success", 1), ("truncated", 500)]
+
+
+def test_an_iterator_is_cut_only_if_it_has_more(db, gate, caplog):
+    db.policies("permit max_rows 2")
+    assert list(guard(gate)(returning(iter([1, 2])))()) == [1, 2] and caplog.text == ""
+    assert list(guard(gate)(returning(itertools.count()))()) == [0, 1] and CUT in caplog.text
+    assert db.outcomes() == [("success", 2), ("truncated", 2)]
 
 
 def test_a_cap_of_zero_lets_nothing_through(db, gate, notices):
@@ -129,6 +146,7 @@ def test_a_stream_that_is_left_early_records_what_was_taken(db, capped):
 
 
 def test_advice_goes_to_the_listener_or_else_the_log(db, gate, notices, caplog):
+    caplog.set_level(logging.INFO, "pg_policy")
     db.policies('permit advice "Aggregate" prefer_tool "count"')
     guard(gate, on_notice=notices.append)(returning(1))()
     assert notices == ["Policy advice: Aggregate", "Prefer the tool count."]

@@ -4,6 +4,7 @@ The adapters are the modules `langgraph`, `crewai`, `autogen` and `letta`, each 
 that name.
 """
 
+from .async_client import AsyncClient
 from .client import Client
 from .decision import Decision, Obligation
 from .decorator import guard
@@ -13,7 +14,6 @@ from .errors import (
     InvalidArguments,
     PolicyDenied,
     PolicyError,
-    ResultTruncated,
     ResultWithheld,
     ToolTimeout,
 )
@@ -22,6 +22,7 @@ from .permit import current_decision
 
 __all__ = [
     "ApprovalRequired",
+    "AsyncClient",
     "Client",
     "Decision",
     "Gate",
@@ -30,7 +31,6 @@ __all__ = [
     "Obligation",
     "PolicyDenied",
     "PolicyError",
-    "ResultTruncated",
     "ResultWithheld",
     "ToolMap",
     "ToolTimeout",

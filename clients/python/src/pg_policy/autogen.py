@@ -14,11 +14,10 @@ from autogen_core.tools import (
     ToolSchema,
     Workbench,
 )
-from jsonschema import Draft202012Validator
-from referencing import Registry
 
 from .errors import InvalidArguments, PolicyError, ResultWithheld, ToolTimeout
 from .gate import Arguments, Gate
+from .json_schema import checked
 from .permit import Permit, tell_model
 
 __all__ = ["GuardedWorkbench"]
@@ -119,25 +118,10 @@ class GuardedWorkbench(StaticStreamWorkbench):
                 yield event
 
     async def _checked(self, name: str, arguments: Arguments) -> Arguments:
-        """Fills in defaults, and refuses a "yes" that the tool would take for true unseen."""
         tool = next((tool for tool in await self.list_tools() if tool["name"] == name), None)
         if tool is None:
             raise InvalidArguments("there is no tool of that name")
-        schema: dict[str, Any] = dict(tool.get("parameters", {}))
-        # An empty registry, so that a tool's schema cannot have a URL fetched.
-        validator = Draft202012Validator(schema, registry=Registry())
-        try:
-            misfit = next(validator.iter_errors(arguments), None)
-        except Exception as error:
-            raise InvalidArguments("the tool's schema cannot be checked") from error
-        if misfit:
-            path = "arguments" + misfit.json_path.removeprefix("$")
-            raise InvalidArguments(f"{path} needs {misfit.validator} {misfit.validator_value}")
-        properties = schema.get("properties", {}).items()
-        defaults = {
-            k: p["default"] for k, p in properties if isinstance(p, dict) and "default" in p
-        }
-        return {**defaults, **arguments}
+        return checked(tool.get("parameters", {}), arguments)
 
 
 def _failure(name: str, error: PolicyError) -> ToolResult:

@@ -1,7 +1,7 @@
 """The extension's decision functions, called from Python."""
 
-import asyncio
 import math
+import re
 import weakref
 from collections.abc import Mapping
 from typing import Any, Self
@@ -19,8 +19,11 @@ Resource = tuple[str, str]
 
 # Results come as text, so that an application's own JSON loader cannot round their numbers.
 _EVALUATE = "SELECT pg_policy.evaluate(%s, %s, %s, %s, %s, %s::text, %s::jsonb, %s::text)::text"
-_EVALUATE_SQL = "SELECT pg_policy.evaluate_sql(%s, %s, %s::jsonb, %s::text)::text"
+_EVALUATE_SQL = "SELECT pg_policy.evaluate_sql(%s, %s, %s::jsonb, %s::text, %s)::text"
 _LOG_OUTCOME = "SELECT pg_policy.log_outcome(%s::uuid, %s, %s::bigint)::text"
+
+# libpq ends a URL's password at the first @ or /. Its errors then quote the rest as a host or port.
+_STRAY_AT_SIGN = re.compile(r"postgres(ql)?://([^@/]*@)?+[^?]*@")
 
 _HINTS = {
     "3F000": "Run CREATE EXTENSION pg_policy in this database.",
@@ -31,8 +34,7 @@ _HINTS = {
 class Client:
     """Asks for decisions on connections of its own, which it opens as it needs them.
 
-    One client serves any number of threads, tasks and event loops. Each `a...` method is its
-    namesake run in a worker thread. Every failure is a `GateError`. Timeouts are in seconds.
+    One client serves any number of threads. Every failure is a `GateError`. Timeouts are in seconds.
     """
 
     def __init__(
@@ -47,6 +49,8 @@ class Client:
             raise TypeError("pass a connection string: the client opens connections of its own")
         if not all(0 < n < math.inf for n in (connect_timeout, statement_timeout, max_connections)):
             raise ValueError("the timeouts and max_connections must be finite and above zero")
+        if _STRAY_AT_SIGN.match(conninfo):
+            raise ValueError("percent-encode @ and / in the URL's user, password and database")
         try:
             conninfo_to_dict(conninfo)
         except psycopg.Error:
@@ -83,49 +87,15 @@ class Client:
         context: Context | None = None,
         *,
         session: str | None = None,
+        action: str = "execute_sql",
     ) -> Decision:
         """Decides on what `sql` would do, without running it."""
-        answer = self._call(_EVALUATE_SQL, principal, sql, to_json(context or {}), session)
+        answer = self._call(_EVALUATE_SQL, principal, sql, to_json(context or {}), session, action)
         return Decision.from_json(answer)
 
     def log_outcome(self, log_id: str, status: str, rows: int | None = None) -> None:
         """Records what came of an allowed call. `status` is one word."""
         self._call(_LOG_OUTCOME, log_id, status, rows)
-
-    async def aevaluate(
-        self,
-        principal: str,
-        action: str,
-        context: Context | None = None,
-        *,
-        resource: Resource = ("*", "*"),
-        session: str | None = None,
-        principal_type: str = "agent",
-        action_type: str = "tool",
-    ) -> Decision:
-        return await asyncio.to_thread(
-            self.evaluate,
-            principal,
-            action,
-            context,
-            resource=resource,
-            session=session,
-            principal_type=principal_type,
-            action_type=action_type,
-        )
-
-    async def aevaluate_sql(
-        self,
-        principal: str,
-        sql: str,
-        context: Context | None = None,
-        *,
-        session: str | None = None,
-    ) -> Decision:
-        return await asyncio.to_thread(self.evaluate_sql, principal, sql, context, session=session)
-
-    async def alog_outcome(self, log_id: str, status: str, rows: int | None = None) -> None:
-        await asyncio.to_thread(self.log_outcome, log_id, status, rows)
 
     def close(self) -> None:
         """Calls under way finish; later ones fail."""
@@ -135,12 +105,6 @@ class Client:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.close()
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
         self.close()
 
     def _call(self, query: str, *parameters: object) -> str:

@@ -15,10 +15,10 @@ from crewai.tools.tool_failure import ToolFailure
 from crewai.utilities.agent_utils import parse_tools
 from crewai.utilities.string_utils import sanitize_tool_name
 from pydantic import Field, InstanceOf
-from pydantic_core import to_jsonable_python
 
 from .errors import GateError, PolicyError, ResultWithheld
 from .gate import Gate
+from .parsed import as_json
 from .permit import Permit, tell_model
 
 __all__ = ["GuardedAgent"]
@@ -86,7 +86,7 @@ class _GuardedTool(BaseTool):
         # A refusal is returned, since CrewAI would answer an exception by trying again.
         try:
             name = sanitize_tool_name(self.name)
-            permit = self.gate.admit(name, _as_sent(arguments), enforces=["max_rows"])
+            permit = self.gate.admit(name, as_json(arguments), enforces=["max_rows"])
         except PolicyError as error:
             return ToolFailure(message=tell_model(error))
         try:
@@ -108,12 +108,3 @@ class _GuardedTool(BaseTool):
         else:
             text = permit.cut(self.inner.format_output_for_agent(result))
         return "\n\n".join([text, *permit.notices])
-
-
-def _as_sent(arguments: dict[str, Any]) -> dict[str, Any]:
-    """Turns the dates and enums that the tool's schema has parsed back into JSON."""
-    try:
-        return dict(to_jsonable_python(arguments))
-    except ValueError:
-        # The gate refuses these, and says which one is at fault.
-        return arguments

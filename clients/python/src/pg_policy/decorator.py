@@ -2,12 +2,12 @@
 
 import functools
 import inspect
+import logging
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, ParamSpec, TypeVar, cast
 
 from .client import Resource
-from .errors import ResultTruncated
 from .gate import Arguments, Facts, Gate, ToolMap
 from .permit import Permit, logger
 
@@ -33,7 +33,7 @@ def guard(
 
     `action` to `honours` are as in `ToolMap`, and override the gate's map for this tool. `ignore`
     names parameters that the model does not set, such as a connection. `on_notice` is given the
-    advice and the news of a cut; without it, advice is logged and a cut raises `ResultTruncated`.
+    advice and the news of a cut; without it, both are logged.
     """
     if not isinstance(gate, Gate):
         raise TypeError("guard needs a Gate: write @guard(Gate(client, principal))")
@@ -41,18 +41,25 @@ def guard(
     overrides = {option: value for option, value in vars(given).items() if value}
 
     def decorate(function: Callable[P, R]) -> Callable[P, R]:
+        if not callable(function) or not hasattr(function, "__name__"):
+            raise TypeError("guard needs a named function: put it directly above the def")
         name = function.__name__
+        hidden = {*ignore, *_receiver(function)}
         tool_map = replace(gate.tools.get(name, ToolMap()), **overrides)
         own_gate = replace(gate, tools={name: tool_map})
         arguments_of = _argument_reader(function, ignore, tool_map.sql)
 
         def call(*args: P.args, **kwargs: P.kwargs) -> Any:
             # Nothing can stop a running thread, so timeout_ms is not on offer here.
-            permit = own_gate.admit(name, arguments_of(args, kwargs), enforces=["max_rows"])
+            permit = own_gate.admit(
+                name, arguments_of(args, kwargs), enforces=["max_rows"], hidden=hidden
+            )
             return _Run(permit, on_notice).call(lambda: function(*args, **kwargs))
 
         async def acall(*args: P.args, **kwargs: P.kwargs) -> Any:
-            permit = await own_gate.aadmit(name, arguments_of(args, kwargs), enforces=_BOTH_LIMITS)
+            permit = await own_gate.aadmit(
+                name, arguments_of(args, kwargs), enforces=_BOTH_LIMITS, hidden=hidden
+            )
             return await _Run(permit, on_notice).acall(lambda: function(*args, **kwargs))
 
         async def astream(*args: P.args, **kwargs: P.kwargs) -> AsyncIterator[Any]:
@@ -73,6 +80,14 @@ def guard(
     return decorate
 
 
+def _receiver(function: Callable[..., Any]) -> set[str]:
+    """A method's `self` or `cls`. Anywhere else, a parameter of that name is the model's to set."""
+    owner = function.__qualname__.rpartition(".")[0]
+    if not owner or owner.endswith("<locals>") or inspect.ismethod(function):
+        return set()
+    return {"self", "cls"}.intersection(list(inspect.signature(function).parameters)[:1])
+
+
 def _argument_reader(
     function: Callable[..., Any], ignore: Collection[str], sql: str | None
 ) -> Callable[[tuple[Any, ...], dict[str, Any]], Arguments]:
@@ -83,13 +98,12 @@ def _argument_reader(
     for name in [*ignore, *([sql] if sql and not keywords else [])]:
         if name not in parameters:
             raise ValueError(f"{function.__name__} has no parameter {name!r}")
-    hidden = {*ignore, *({"self", "cls"} & set(list(parameters)[:1]))}
 
     def read(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments:
         bound = signature.bind(*args, **kwargs)
         bound.apply_defaults()
-        named = {name: value for name, value in bound.arguments.items() if name not in hidden}
-        extra = named.pop(keywords, {}) if keywords else {}
+        named = dict(bound.arguments)
+        extra = named.pop(keywords) if keywords and keywords not in ignore else {}
         if clash := extra.keys() & named.keys():
             raise TypeError(f"{function.__name__} got two values for {min(clash)!r}")
         return {**extra, **named}
@@ -164,7 +178,7 @@ class _Run:
             finally:
                 if close := getattr(rows, "close", None):
                     close()
-            self._announce_cut(None)
+            self._announce_cut()
 
     async def _astream(self, rows: AsyncIterator[Any]) -> AsyncGenerator[Any, None]:
         async with self.permit:
@@ -179,23 +193,23 @@ class _Run:
             finally:
                 if aclose := getattr(rows, "aclose", None):
                     await aclose()
-            self._announce_cut(None)
+            self._announce_cut()
 
     def _advise(self) -> None:
         for line in self.permit.decision.guidance:
-            if self.on_notice:
-                self.on_notice(line)
-            else:
-                logger.warning("%s: %s", self.permit.tool, line)
+            self._notify(logging.INFO, line)
 
     def _cut(self, result: object) -> Any:
         kept = self.permit.cut(result)
-        self._announce_cut(kept)
+        self._announce_cut()
         return kept
 
-    def _announce_cut(self, kept: object) -> None:
-        if not self.permit.truncated:
-            return
-        if self.on_notice is None:
-            raise ResultTruncated(self.permit.cut_notice, kept)
-        self.on_notice(self.permit.cut_notice)
+    def _announce_cut(self) -> None:
+        if self.permit.truncated:
+            self._notify(logging.WARNING, self.permit.cut_notice)
+
+    def _notify(self, level: int, line: str) -> None:
+        if self.on_notice:
+            self.on_notice(line)
+        else:
+            logger.log(level, "%s: %s", self.permit.tool, line)

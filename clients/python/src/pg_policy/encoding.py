@@ -3,7 +3,13 @@
 import json
 import re
 from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
+from datetime import date, time
 from decimal import Decimal
+from enum import Enum
+from pathlib import PurePath
+from typing import Any
+from uuid import UUID
 
 from .errors import InvalidArguments
 
@@ -13,6 +19,13 @@ _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 def to_json(value: object, path: str = "context", depth: int = 0) -> str:
     """Errors name the path and the type, never the value."""
+    if isinstance(value, Enum):
+        value = value.value
+    if isinstance(value, date | time):
+        value = value.isoformat()
+    elif isinstance(value, UUID | PurePath):
+        value = str(value)
+    value = as_record(value)
     if value is None or isinstance(value, bool):
         return json.dumps(value)
     if isinstance(value, str):
@@ -34,6 +47,13 @@ def to_json(value: object, path: str = "context", depth: int = 0) -> str:
         f"{path} is of type {type(value).__name__}, which is not JSON; "
         "pass a str, number, bool, None, list or dict"
     )
+
+
+def as_record(value: Any) -> object:
+    """A dataclass or a pydantic model as a dict of its fields, and anything else as it is."""
+    if is_dataclass(type(value)):
+        return {field.name: getattr(value, field.name) for field in fields(value)}
+    return dict(iter(value)) if hasattr(type(value), "model_fields_set") else value
 
 
 def storable(text: str, what: str) -> str:

@@ -1,7 +1,6 @@
 """Why a tool did not run, or why its result is not whole."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from .decision import Decision
 
@@ -61,17 +60,6 @@ class ApprovalRequired(PolicyError):
         held = f"held for approval: {'; '.join(self.reasons)}"
         retry = f"Once request {self.request_id} is approved, make exactly the same call again."
         return "\n".join([held, retry, *self.decision.guidance])
-
-
-class ResultTruncated(PolicyError):
-    """The tool ran and gave more than `max_rows`.
-
-    `rows` is the part that is allowed, or None for an iterator, which has already yielded it.
-    """
-
-    def __init__(self, message: str, rows: Any = None) -> None:
-        super().__init__(message)
-        self.rows = rows
 
 
 class ResultWithheld(PolicyError):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
+from .async_client import AsyncClient
 from .client import Client, Resource
 from .decision import Decision
 from .errors import ApprovalRequired, GateError, InvalidArguments, PolicyDenied, PolicyError
@@ -21,7 +22,7 @@ class ToolMap:
     """How the policies see one tool."""
 
     action: str | None = None
-    """The action's id, if it is not the tool's name."""
+    """The action's id, if it is not the tool's name, or with `sql` not `execute_sql`."""
     resource: Resource | Callable[[Arguments], Resource] | None = None
     """The resource's type and id, or a function of the arguments that gives them."""
     facts: Facts | None = None
@@ -32,8 +33,8 @@ class ToolMap:
     """Obligations that the tool sees to itself, by way of `current_decision()`."""
 
     def __post_init__(self) -> None:
-        if self.sql and (self.action or self.resource):
-            raise ValueError("with sql, inspection finds the action and resources; leave them out")
+        if self.sql and self.resource:
+            raise ValueError("with sql, inspection finds the resources; leave resource out")
         if isinstance(self.honours, str):
             raise TypeError("honours is a list of obligation types, not one string")
 
@@ -45,7 +46,7 @@ class Gate:
     `principal` and `session` may be functions, which are asked at each call.
     """
 
-    client: Client
+    client: Client | AsyncClient
     principal: str | Callable[[], str]
     _: KW_ONLY
     session: str | Callable[[], str | None] | None = None
@@ -53,7 +54,7 @@ class Gate:
     tools: Mapping[str, ToolMap] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        if not isinstance(self.client, Client):
+        if not isinstance(self.client, Client | AsyncClient):
             raise TypeError("a gate needs a Client: write Gate(Client(conninfo), principal)")
         if not all(isinstance(tool_map, ToolMap) for tool_map in self.tools.values()):
             raise TypeError("tools maps each tool's name to a ToolMap")
@@ -64,27 +65,35 @@ class Gate:
             raise GateError("the principal must be a string that is not blank")
         return principal
 
-    def admit(self, tool: str, arguments: Arguments, *, enforces: Collection[str] = ()) -> Permit:
+    def admit(
+        self,
+        tool: str,
+        arguments: Arguments,
+        *,
+        enforces: Collection[str] = (),
+        hidden: Collection[str] = (),
+    ) -> Permit:
         """Returns only if the tool may run; otherwise raises a `PolicyError`.
 
         `enforces` is which of `max_rows` and `timeout_ms` the caller applies through the permit.
+        `hidden` arguments reach the functions that give facts and the resource, but no policy.
         """
         tool_map = self.tools.get(tool, ToolMap())
         try:
-            decision = self._decide(tool, arguments, tool_map)
+            decision = self._decide(tool, arguments, tool_map, hidden)
             if decision.decision == "require_approval":
                 raise ApprovalRequired(decision)
             if not decision.allowed:
                 raise PolicyDenied(decision)
-            permit = Permit(self.client, tool, decision, tool_map.honours)
+            permit = Permit(self._blocking, tool, decision, tool_map.honours)
         except PolicyError:
             raise
-        except Exception as error:
-            # Its own message may quote an argument.
+        except Exception as error:  # noqa: BLE001
+            # Its own message may quote an argument, so only its type and its frames are kept.
             raise GateError(
                 f"{type(error).__name__} while describing a call of {tool!r}; check the functions "
                 "that give its facts, resource, principal and session"
-            ) from error
+            ).with_traceback(error.__traceback__) from None
 
         honoured = _INFORMATIONAL.union(enforces, tool_map.honours)
         if unmet := sorted({obligation.type for obligation in decision.obligations} - honoured):
@@ -95,20 +104,25 @@ class Gate:
             )
         return permit
 
-    async def aadmit(
-        self, tool: str, arguments: Arguments, *, enforces: Collection[str] = ()
-    ) -> Permit:
-        return await asyncio.to_thread(self.admit, tool, arguments, enforces=enforces)
+    async def aadmit(self, tool: str, arguments: Arguments, **options: Collection[str]) -> Permit:
+        return await asyncio.to_thread(self.admit, tool, arguments, **options)
 
-    def _decide(self, tool: str, arguments: Arguments, tool_map: ToolMap) -> Decision:
+    @property
+    def _blocking(self) -> Client:
+        return self.client.blocking if isinstance(self.client, AsyncClient) else self.client
+
+    def _decide(
+        self, tool: str, arguments: Arguments, tool_map: ToolMap, hidden: Collection[str]
+    ) -> Decision:
         context: dict[str, Any] = {}
         for facts in (self.facts, tool_map.facts):
             if facts is not None:
                 context.update(facts(arguments) if callable(facts) else facts)
         if context.keys() & {"tool", "arguments"}:
             raise GateError("the gate sets context.tool and context.arguments; rename that fact")
+        shown = {name: value for name, value in arguments.items() if name not in hidden}
         # One level down, so that no argument can pose as a fact such as read_only.
-        context.update(tool=tool, arguments=arguments)
+        context.update(tool=tool, arguments=shown)
 
         principal = self.principal_id()
         session = self.session() if callable(self.session) else self.session
@@ -117,10 +131,13 @@ class Gate:
             sql = arguments.get(tool_map.sql)
             if not isinstance(sql, str):
                 raise InvalidArguments(f"the argument {tool_map.sql} must be a string of SQL")
-            return self.client.evaluate_sql(principal, sql, context, session=session)
+            action = tool_map.action or "execute_sql"
+            return self._blocking.evaluate_sql(
+                principal, sql, context, session=session, action=action
+            )
 
         resource = tool_map.resource or ("*", "*")
-        return self.client.evaluate(
+        return self._blocking.evaluate(
             principal,
             tool_map.action or tool,
             context,

@@ -3,20 +3,24 @@
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any, NoReturn
 
 from langchain.agents.middleware import AgentMiddleware
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import BaseTool
+from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.errors import GraphBubbleUp
 from langgraph.graph import END
 from langgraph.prebuilt import ToolNode
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Command, Send, interrupt
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ValidationError, create_model
 
-from .errors import ApprovalRequired, PolicyError, ResultWithheld, ToolTimeout
+from .errors import ApprovalRequired, InvalidArguments, PolicyError, ResultWithheld, ToolTimeout
 from .gate import Arguments, Gate
+from .json_schema import checked
+from .parsed import as_json
 from .permit import Permit, tell_model
 
 __all__ = ["PolicyMiddleware", "route_tools", "tool_node"]
@@ -25,7 +29,7 @@ _Result = ToolMessage | Command[Any]
 
 
 class PolicyMiddleware(AgentMiddleware[Any, Any]):
-    """For `create_agent`. List it last, so that nothing changes a call after it is decided."""
+    """For `create_agent`. List it last, so that nothing changes or repeats a decided call."""
 
     def __init__(self, gate: Gate) -> None:
         self.gate = gate
@@ -33,6 +37,7 @@ class PolicyMiddleware(AgentMiddleware[Any, Any]):
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Result]
     ) -> _Result:
+        _check_wiring(request, handler)
         gate, name = self._gate_for(request), request.tool_call["name"]
         try:
             permit = gate.admit(name, _arguments(request), enforces=["max_rows"])
@@ -49,6 +54,7 @@ class PolicyMiddleware(AgentMiddleware[Any, Any]):
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[_Result]]
     ) -> _Result:
+        _check_wiring(request, handler)
         gate, name = self._gate_for(request), request.tool_call["name"]
         # A tool without a coroutine runs in a thread, which nothing can stop.
         stoppable = getattr(request.tool, "coroutine", None) is not None
@@ -67,14 +73,7 @@ class PolicyMiddleware(AgentMiddleware[Any, Any]):
             return _error_message(request, error)
 
     def _gate_for(self, request: ToolCallRequest) -> Gate:
-        config = request.runtime.config
-        path = config.get("metadata", {}).get("langgraph_path", ())
-        if tuple(path[:1]) == ("__pregel_pull",):
-            raise RuntimeError(
-                "this tool node runs its calls as one task, so resuming a hold would repeat the "
-                "others; reach it through pg_policy.langgraph.route_tools"
-            )
-        thread_id = config.get("configurable", {}).get("thread_id")
+        thread_id = request.runtime.config.get("configurable", {}).get("thread_id")
         return self.gate if thread_id is None else replace(self.gate, session=str(thread_id))
 
 
@@ -98,19 +97,47 @@ def route_tools(state: Any, node: str = "tools", messages_key: str = "messages")
     return [Send(node, [call]) for call in calls] or END
 
 
+def _check_wiring(request: ToolCallRequest, handler: object) -> None:
+    path = request.runtime.config.get("metadata", {}).get("langgraph_path", ())
+    if tuple(path[:1]) == ("__pregel_pull",):
+        raise RuntimeError(
+            "this tool node runs its calls as one task, so resuming a hold would repeat the "
+            "others; reach it through pg_policy.langgraph.route_tools"
+        )
+    # LangChain gives the last middleware the node's own handler, and each other one this closure.
+    if getattr(handler, "__name__", None) == "call_inner":
+        raise RuntimeError(
+            "a later middleware could change or repeat a decided call; list PolicyMiddleware last"
+        )
+
+
 def _arguments(request: ToolCallRequest) -> Arguments:
     """As the tool will get them: a rule on `force == true` must also see the model's "yes"."""
-    sent = request.tool_call["args"]
-    schema = request.tool.tool_call_schema if request.tool else None
+    tool, sent = request.tool, request.tool_call["args"]
+    if tool is None:
+        raise InvalidArguments("there is no tool of that name")
+    schema = tool.args_schema
     if not (isinstance(schema, type) and issubclass(schema, BaseModel)):
-        return sent
+        return checked(convert_to_openai_tool(tool)["function"].get("parameters", {}), sent)
+    # `tool_call_schema` says what the model may set, but has lost the aliases and validators.
+    offered: Any = tool.tool_call_schema
+    injected = frozenset(schema.model_fields.keys() - offered.model_fields.keys())
     try:
-        parsed = schema.model_validate(sent)
-    except ValidationError:
-        return sent
-    # A fresh id or time would make each attempt a new call, which no approval could match.
-    made_up = {name for name, field in schema.model_fields.items() if field.default_factory}
-    return {**sent, **parsed.model_dump(mode="json", exclude=made_up - parsed.model_fields_set)}
+        parsed = _without(schema, injected).model_validate(_omit(sent, injected))
+    except ValidationError as error:
+        misfits = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
+        raise InvalidArguments("; ".join(misfits)) from None
+    return _omit(as_json(parsed), injected)
+
+
+@lru_cache(maxsize=1024)
+def _without(schema: type[BaseModel], injected: frozenset[str]) -> type[BaseModel]:
+    optional: dict[str, Any] = dict.fromkeys(injected, (Any, None))
+    return create_model(schema.__name__, __base__=schema, **optional) if injected else schema
+
+
+def _omit(arguments: Arguments, names: frozenset[str]) -> Arguments:
+    return {name: value for name, value in arguments.items() if name not in names}
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from typing import Any, Self
 from . import rows
 from .client import Client
 from .decision import Decision
-from .errors import GateError, PolicyError, ResultTruncated, ResultWithheld, ToolTimeout
+from .errors import GateError, InvalidArguments, PolicyError, ResultWithheld, ToolTimeout
 
 logger = logging.getLogger("pg_policy")
 
@@ -19,7 +19,6 @@ _current: ContextVar[Decision] = ContextVar("pg_policy.decision")
 
 # The first that matches gives the status; None means that the tool did not fail.
 _STATUS_OF_ERROR: tuple[tuple[type[BaseException], str | None], ...] = (
-    (ResultTruncated, None),
     (ResultWithheld, "withheld"),
     (ToolTimeout, "timeout"),
     (Exception, "error"),
@@ -38,7 +37,10 @@ def current_decision() -> Decision:
 
 def tell_model(error: PolicyError) -> str:
     """The error as a tool's result. A gate's failure also goes to the log, with its cause."""
-    if isinstance(error, GateError):
+    if isinstance(error, InvalidArguments):
+        # Its message may hold the model's own words.
+        logger.warning("a tool did not run: its arguments are invalid")
+    elif isinstance(error, GateError):
         logger.error("a tool did not run: %s", error)
     return error.for_model
 

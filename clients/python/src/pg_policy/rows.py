@@ -5,8 +5,9 @@ import json
 import numbers
 from collections.abc import Collection, Mapping, Sequence
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
+from .encoding import as_record
 from .errors import ResultWithheld
 
 _BYTES = bytes | bytearray | memoryview
@@ -25,13 +26,15 @@ def cut(result: object, limit: int) -> Kept:
         return Kept(None, 0, False)
     if isinstance(result, str):
         return _cut_text(result, limit)
-    if isinstance(result, Sequence | set | frozenset) and not isinstance(result, _BYTES):
-        first = list(islice(result, limit))
+    named_tuple = isinstance(result, tuple) and hasattr(result, "_asdict")
+    shape = cast(NamedTuple, result)._asdict() if named_tuple else as_record(result)
+    if isinstance(shape, Sequence | set | frozenset) and not isinstance(shape, _BYTES):
+        first = list(islice(shape, limit))
         if any(_is_table(item) and len(item) > limit for item in first):
             raise _withheld("a list of rows inside another")
-        truncated = len(result) > limit
+        truncated = len(shape) > limit
         return Kept(first if truncated else result, len(first), truncated)
-    if isinstance(result, Mapping | numbers.Number) and _longest(result) <= limit:
+    if isinstance(shape, Mapping | numbers.Number) and _longest(shape) <= limit:
         return Kept(result, 1, False)
     raise _withheld(type(result).__name__)
 
@@ -57,9 +60,10 @@ def _longest(record: object) -> int:
         if isinstance(part, str | _BYTES) or id(part) in seen:
             continue
         seen.add(id(part))
+        part = as_record(part)
         if isinstance(part, Mapping):
             # Records under their ids are rows too.
-            nested = [v for v in part.values() if isinstance(v, _NESTED)]
+            nested = [v for v in part.values() if isinstance(as_record(v), _NESTED)]
             longest = max(longest, len(nested))
             pending.extend(part.values())
         elif isinstance(part, Collection):
