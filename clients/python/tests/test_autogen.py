@@ -41,7 +41,8 @@ def tools(ran):
         ran.append(amount)
         return "refunded"
 
-    def wipe(force: bool = False) -> str:
+    # AutoGen itself cancels a plain function's thread, but not a coroutine.
+    async def wipe(force: bool = False) -> str:
         ran.append("wipe")
         return "wiped"
 
@@ -136,8 +137,13 @@ def test_a_streaming_tools_events_pass_through(db, gate):
     assert db.outcomes() == [("success", None)]
 
 
-def test_a_cancelled_call_does_not_start(db, workbench, ran):
+def test_a_cancelled_call_does_not_start(db, gate, tools, ran):
+    class IgnoresToken(StaticWorkbench):
+        async def call_tool(self, name, arguments, *_):
+            return await super().call_tool(name, arguments)
+
     db.policies("permit")
+    workbench = GuardedWorkbench(gate, IgnoresToken(tools))
     token = CancellationToken()
     token.cancel()
     with pytest.raises(asyncio.CancelledError):
