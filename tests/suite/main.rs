@@ -15,6 +15,7 @@ mod bound;
 mod bound_clients;
 mod budgets;
 mod clean_up;
+mod cli;
 mod decisions;
 mod envelopes;
 mod examples;

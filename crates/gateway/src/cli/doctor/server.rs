@@ -90,3 +90,28 @@ pub async fn track_counts(database: &mut Database) -> Result<[Finding; 1]> {
         )
     }])
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{Grade, OWN_VERSION, Versions};
+
+    #[test]
+    fn versions_are_fine_only_if_all_three_agree() {
+        let all = [None, Some("0.0.1"), Some(OWN_VERSION)];
+        for (installed, available) in all
+            .into_iter()
+            .flat_map(|one| all.map(|other| (one, other)))
+        {
+            let versions = Versions {
+                installed: installed.map(String::from),
+                available: available.map(String::from),
+            };
+            let agree = installed == Some(OWN_VERSION) && available == installed;
+            let expected = if agree { Grade::Ok } else { Grade::Problem };
+            assert!(
+                versions.finding().status == expected,
+                "{installed:?}, {available:?}"
+            );
+        }
+    }
+}

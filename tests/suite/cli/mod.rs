@@ -1,0 +1,10 @@
+//! The operator's commands, run as a person or a script would run them.
+
+mod audit_export;
+mod audit_tail;
+mod audit_verify;
+mod conventions;
+mod doctor;
+mod keys;
+mod requests;
+mod run;
