@@ -7,6 +7,10 @@ use super::{JsonText, Jsonb, JsonbBuf};
 use crate::error::{Error, Result};
 use crate::limits;
 
+/// serde_json cannot pass on an object that starts with this key. Which key is first depends on who
+/// prints the object, so one that got in could make a request or a row of the log unreadable.
+const RESERVED_KEY: &str = "$serde_json::private::RawValue";
+
 /// The canonical text of an argument that must be an object within the limits on input.
 pub fn object(argument: &str, value: Jsonb<'_>) -> Result<JsonText> {
     if !matches!(value, Jsonb::Object(_)) {
@@ -72,6 +76,9 @@ impl Writer<'_> {
                 self.out.push(b'{');
                 for (index, (key, member)) in members.into_iter().enumerate() {
                     self.out.extend((index > 0).then_some(b','));
+                    if key.starts_with(RESERVED_KEY.as_bytes()) {
+                        return Err(self.reserved());
+                    }
                     self.string(key)?;
                     self.out.push(b':');
                     self.value(member, depth - 1)?;
@@ -106,6 +113,12 @@ impl Writer<'_> {
             return Err(limits::too_large(self.argument, self.bytes));
         }
         Ok(())
+    }
+
+    fn reserved(&self) -> Error {
+        let argument = self.argument;
+        Error::bad_argument(format!("{argument} has the reserved key {RESERVED_KEY}"))
+            .hint("Rename the key, or send that part as a string.")
     }
 
     fn too_deep(&self) -> Error {

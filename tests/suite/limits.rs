@@ -72,6 +72,17 @@ fn a_context_may_nest_64_deep() {
 }
 
 #[test]
+fn a_context_may_not_have_the_key_that_the_json_library_reserves() {
+    let db = Db::with_policies(PERMIT_ALL);
+    // In byte order the other key is first, and in jsonb's it is not.
+    for other in ["z".to_owned(), "!".repeat(40)] {
+        let context = json!({"tenant_id": {"$serde_json::private::RawValue": "1", other: 2}});
+        let call = evaluate_in(&quote(context));
+        db.pep().fails(&call, SqlState::INVALID_PARAMETER_VALUE);
+    }
+}
+
+#[test]
 fn a_policy_document_may_not_pass_sixteen_mebibytes() {
     let db = Db::new();
     let mut admin = db.admin();
