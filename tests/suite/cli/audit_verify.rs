@@ -74,7 +74,7 @@ fn the_server_and_the_offline_check_agree_on_awkward_rows() {
         r#""\" \\ \/ \b \f \n \r \t \u0001 \u001f \\u0041""#,
         // jsonb puts short keys first, and UTF-16 would put the emoji before U+FF5E.
         r#"{"bb": 1, "a": 2, "aaa": 3, "": 4, "é": 5, "z": 6, "\uff5e": 7, "🙂": 8, "\n": 9, "\"": 10, "A": 11}"#,
-        r#"{"$serde_json::private::RawValue": "1", "x": {"$serde_json::private::Number": "2"}}"#,
+        r#"{"$serde_json::private::Number": "2", "x": "$serde_json::private::RawValue"}"#,
         r#"[[], {}, [{}], null, true, false, ""]"#,
         &deep,
     ];

@@ -6,5 +6,6 @@ mod audit_verify;
 mod conventions;
 mod doctor;
 mod keys;
+mod report;
 mod requests;
 mod run;

@@ -8,6 +8,7 @@ mod keys;
 mod output;
 mod period;
 mod progress;
+mod report;
 mod requests;
 
 use std::process::ExitCode;
@@ -31,6 +32,8 @@ pub enum Command {
     Requests(requests::Options),
     /// Read, export and verify the audit log
     Audit(audit::Options),
+    /// Summarise the audit log
+    Report(report::Options),
     /// Find what is wrong with a set-up, and say how to fix it
     Doctor(doctor::Options),
     /// Print a shell's completion script
@@ -88,13 +91,16 @@ async fn run(command: Command, output: Output) -> Result<Status> {
     match command {
         Command::Keys(options) => keys::run(options, output).await,
         Command::Requests(options) => requests::run(options, output).await,
+        Command::Report(options) => report::run(options, output).await,
         Command::Doctor(options) => doctor::run(options, output).await,
         Command::Audit(options) => audit::run(options, output).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             let mut arguments = crate::Arguments::command();
             clap_complete::generate(shell, &mut arguments, "pg-policy", &mut script);
-            output.verbatim(&String::from_utf8(script)?)?;
+            // For bash, clap_complete spells a name with a hyphen in two ways that do not match.
+            let script = String::from_utf8(script)?.replace("pg__subcmd__policy", "pg__policy");
+            output.verbatim(&script)?;
             Ok(Status::Fine)
         }
     }

@@ -1,4 +1,4 @@
-//! `pg-policy doctor`. It changes nothing.
+//! `pg-policy doctor`. It only looks, and leaves the fixing to a person.
 
 mod bindings;
 mod finding;

@@ -6,7 +6,9 @@ use super::finding::{Finding, Grade};
 use crate::cli::database::Database;
 
 pub async fn of_login(database: &mut Database) -> Result<Vec<Finding>> {
-    let reply = database.run("SELECT session_user", &[]).await?;
+    // A bound role needs no policy for a query of the catalog.
+    let query = "SELECT rolname FROM pg_roles WHERE rolname = session_user";
+    let reply = database.run(query, &[]).await?;
     let login = reply.value().context("the server named no login")?;
     let findings = of(database, login).await?;
     let message = format!("role {login:?} has no privilege that gets round policy");
