@@ -57,6 +57,9 @@ RETURNS boolean LANGUAGE c AS 'MODULE_PATHNAME', 'pg_policy_drop_policy';
 CREATE FUNCTION pg_policy.load_policies(set_name text, document text)
 RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME', 'pg_policy_load_policies';
 
+CREATE FUNCTION pg_policy.rollback_policies(version bigint)
+RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME', 'pg_policy_rollback_policies';
+
 CREATE FUNCTION pg_policy.load_pack(name text)
 RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME', 'pg_policy_load_pack';
 

@@ -26,7 +26,7 @@ GRANT EXECUTE ON FUNCTION pg_policy.get_setting, pg_policy.list_packs
 TO policy_admin, policy_pep, policy_approver, policy_auditor;
 
 GRANT EXECUTE ON FUNCTION
-    pg_policy.upsert_policy, pg_policy.drop_policy, pg_policy.load_policies,
+    pg_policy.upsert_policy, pg_policy.drop_policy, pg_policy.load_policies, pg_policy.rollback_policies,
     pg_policy.load_pack, pg_policy.unload_pack, pg_policy.test_policies,
     pg_policy.set_setting, pg_policy.upsert_entity, pg_policy.drop_entity,
     pg_policy.simulate, pg_policy.explain, pg_policy.purge_audit,

@@ -13,6 +13,7 @@ export!(
     upsert_policy,
     drop_policy,
     load_policies,
+    rollback_policies,
     load_pack,
     unload_pack,
     list_packs,
@@ -60,6 +61,16 @@ fn load_policies(set_name: &str, document: &str) -> Result<i64> {
     }
     let revision = replace_set(set_name, document)?;
     record("load_policies", set_name, &revision)?;
+    Ok(revision.version)
+}
+
+fn rollback_policies(version: i64) -> Result<i64> {
+    let revision = policies::restore(version)?;
+    record(
+        "rollback_policies",
+        &format!("version {version}"),
+        &revision,
+    )?;
     Ok(revision.version)
 }
 

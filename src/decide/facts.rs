@@ -117,6 +117,16 @@ impl<'a> Facts<'a> {
         )
     }
 
+    /// The keys that the call and its session give. One may come twice.
+    pub fn given_keys(&self) -> impl Iterator<Item = &[u8]> {
+        let filled = self.session().into_iter().flat_map(Jsonb::members);
+        self.call
+            .context
+            .members()
+            .chain(filled)
+            .map(|(key, _)| key)
+    }
+
     fn session(&self) -> Option<Jsonb<'_>> {
         let (principal, session_id) = (self.call.request.principal, self.call.request.session?);
         self.session

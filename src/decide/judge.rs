@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use engine::{Charge, Outcome, Verdict};
+use engine::{Charge, Combined, Verdict};
 
 use super::question::Question;
 use super::{Call, Decision, Facts, Ledger, grants, holds, record};
@@ -11,9 +11,6 @@ use crate::error::Result;
 use crate::pg::process;
 use crate::store::rules::Rules;
 use crate::store::settings::Mode;
-
-/// The obligations that a bound role's connection enforces, or may pass over.
-const MET_BY_SERVER: [&str; 4] = ["max_rows", "timeout_ms", "advice", "prefer_tool"];
 
 pub struct Judge {
     pub rules: Rc<Rules>,
@@ -52,7 +49,7 @@ impl Judge {
             && let Some(unmet) = decision
                 .obligations
                 .iter()
-                .find(|obligation| !MET_BY_SERVER.contains(&&*obligation.kind))
+                .find(|obligation| !obligation.is_met_by_server())
         {
             let reason = format!(
                 "obligation {:?} cannot be met on a bound connection",
@@ -86,30 +83,17 @@ impl Judge {
         Ok(decision)
     }
 
-    /// The strictest answer wins, and every operation needs a permit of its own.
     fn consult_policies(&self, questions: &[Vec<Question<'_>>]) -> Result<Decision> {
-        let union = |outcomes: &mut dyn Iterator<Item = _>| {
-            let merged = outcomes.reduce(|mut all: Outcome<'_>, one| {
-                all.merge(one);
-                all
-            });
-            merged.unwrap_or_default()
-        };
-        let mut unanswered = None;
-        let outcome = union(&mut questions.iter().map(|names| {
-            let outcome = union(
-                &mut names
-                    .iter()
-                    .map(|question| question.ask(&self.rules.policies)),
-            );
-            unanswered = unanswered.or(names.first().filter(|_| outcome.verdict().is_none()));
-            outcome
-        }));
+        let ask = |question: &Question<'_>| question.ask(&self.rules.policies);
+        let Combined {
+            outcome,
+            unanswered,
+        } = engine::combine(questions.iter().map(|names| names.iter().map(ask)));
         let mut decision = Decision::new(&outcome, self.rules.version, self.rules.settings.mode);
-        if let Some(question) = unanswered
+        if let Some(operation) = unanswered
             && !self.rules.settings.allows_by_default
-            && decision.verdict != Verdict::Deny
         {
+            let question = &questions[operation][0];
             decision.grant = grants::find(question.request.principal, question.request.action)?
                 .map(|grant| grant.request_id);
             if decision.grant.is_none() {
@@ -134,9 +118,7 @@ impl Judge {
                 Err(unchargeable) => return decision.overrule(Verdict::Deny, unchargeable.reason),
             }
         }
-        // However many of a statement's operations meet a budget, it is charged once.
-        charges.sort_by_key(|charge| (charge.counter, std::cmp::Reverse(charge.amount)));
-        charges.dedup_by_key(|charge| charge.counter);
+        engine::combine_charges(&mut charges);
         if !charges.is_empty() && process::is_standby() {
             let reason =
                 "this call counts against a budget, which only the primary server can charge";

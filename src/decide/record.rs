@@ -1,9 +1,13 @@
 //! What the log keeps of a decision: never the input, only its hash and the listed context keys.
 
+use std::collections::BTreeMap;
+
+use engine::KeySketch;
+
 use super::decision::obligation_json;
-use super::{Decision, Facts};
+use super::{CLAIM_RULE, Decision, Facts, Statement};
 use crate::audit::{Kind, Record};
-use crate::inspect::Inspection;
+use crate::inspect::{Inspection, Operation};
 use crate::json::{Jsonb, JsonbBuf, Value, canonical};
 use crate::limits;
 use crate::pg::role;
@@ -13,6 +17,8 @@ use crate::store::settings::Settings;
 const OBLIGATION_BYTES: usize = 32 * 1024;
 /// The most operations that it lists.
 const OPERATIONS: usize = 200;
+/// The most text that their parents' names may take.
+const PARENT_BYTES: usize = 32 * 1024;
 
 pub fn of(facts: &Facts<'_>, decision: &Decision, settings: &Settings) -> Record {
     let request = &facts.call.request;
@@ -48,6 +54,9 @@ fn details(facts: &Facts<'_>, decision: &Decision, settings: &Settings) -> Jsonb
             None => {}
         }
     }
+    let is_kept = |given: &[u8]| kept.iter().any(|(key, _)| key.as_bytes() == given);
+    let others = KeySketch::of(facts.given_keys().filter(|key| !is_kept(key)));
+    let others = (others.0 != 0).then(|| format!("{:016x}", others.0));
     let mut details = Vec::with_capacity(8);
     details.extend([
         ("principal_type", request.principal.kind.into()),
@@ -70,13 +79,43 @@ fn details(facts: &Facts<'_>, decision: &Decision, settings: &Settings) -> Jsonb
     }
     details.extend(login_role.as_ref().map(|role| ("login_role", role.into())));
     details.extend(request_id.as_ref().map(|id| ("request_id", id.into())));
-    details.extend(
-        facts
-            .call
-            .statement
-            .map(|statement| ("operations", operations(&statement.inspection))),
-    );
+    details.extend(others.as_ref().map(|bits| ("other_keys", bits.into())));
+    details.extend(fixed_by(facts, decision).map(|cause| ("fixed_by", cause.into())));
+    if let Some(statement) = facts.call.statement {
+        add_statement(&mut details, statement, request.resource.kind);
+    }
     Value::Object(details).build()
+}
+
+/// Why the verdict would have been the same under any policies.
+fn fixed_by(facts: &Facts<'_>, decision: &Decision) -> Option<&'static str> {
+    Some(match facts.call.statement {
+        _ if decision.is_frozen => "freeze",
+        _ if facts.call.refusal.is_some() => "refusal",
+        _ if decision.deciding == [CLAIM_RULE] => "claim",
+        Some(statement) if statement.inspection.error.is_some() => "unreadable",
+        Some(statement) if statement.needs_no_policy => "look_up",
+        _ => return None,
+    })
+}
+
+fn add_statement<'a>(
+    details: &mut Vec<(&str, Value<'a>)>,
+    statement: &'a Statement,
+    resource_type: &str,
+) {
+    let inspection = &statement.inspection;
+    details.push(("operations", operations(inspection)));
+    let more = inspection.operations.iter().count() - listed(inspection).count();
+    if more > 0 {
+        details.push(("more_operations", Value::Integer(more as i64)));
+    }
+    if resource_type != "database" && listed(inspection).any(|each| each.relation.is_none()) {
+        details.push(("database", (&inspection.database).into()));
+    }
+    if statement.is_bound {
+        details.push(("bound", true.into()));
+    }
 }
 
 /// Goes by the text, which for a number can be far longer than its jsonb.
@@ -90,20 +129,41 @@ fn is_short(value: Jsonb<'_>) -> bool {
 
 /// Without the names that did not resolve, which are only the caller's text.
 pub(super) fn operations(inspection: &Inspection) -> Value<'_> {
-    Value::array(
-        inspection
-            .operations
-            .iter()
-            .take(OPERATIONS)
-            .map(|operation| {
-                let relation = operation
-                    .relation
-                    .as_ref()
-                    .filter(|_| operation.has_resolved());
-                Value::Object(vec![
-                    ("statement_type", (&operation.statement_type).into()),
-                    ("relation", relation.into()),
-                ])
-            }),
-    )
+    Value::array(listed(inspection).map(|operation| {
+        let mut entry = vec![("statement_type", (&operation.statement_type).into())];
+        if operation.relation.is_some() && !operation.has_resolved() {
+            entry.extend([
+                ("relation", Value::Jsonb(Jsonb::Null)),
+                ("resolved", false.into()),
+            ]);
+        } else {
+            entry.push(("relation", operation.relation.as_ref().into()));
+            if !operation.parents.is_empty() {
+                entry.push(("parents", Value::array(&operation.parents)));
+            }
+        }
+        Value::Object(entry)
+    }))
+}
+
+fn listed(inspection: &Inspection) -> impl Iterator<Item = &Operation> {
+    let mut room = PARENT_BYTES;
+    let operations = inspection.operations.iter().take(OPERATIONS);
+    operations.map_while(move |operation| {
+        room = room.checked_sub(operation.parents.iter().map(String::len).sum())?;
+        Some(operation)
+    })
+}
+
+/// A second look's own details, and then those that any decision has.
+pub(super) fn of_second_look(own: &JsonbBuf, decision: &JsonbBuf) -> JsonbBuf {
+    let members = decision.root().members().chain(own.root().members());
+    let members: BTreeMap<_, _> = members.collect();
+    let members = members.into_iter().map(|(key, value)| {
+        (
+            str::from_utf8(key).expect("we wrote it"),
+            Value::Jsonb(value),
+        )
+    });
+    Value::Object(members.collect()).build()
 }

@@ -199,7 +199,7 @@ impl Statement {
                 .into(),
             ),
             input_hash: earlier.input_hash.clone(),
-            details: details.into(),
+            details: super::record::of_second_look(&details.into(), &record.details),
             ..record
         };
         judge.ledger.record(outcome, &mut decision);

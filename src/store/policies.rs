@@ -80,7 +80,7 @@ pub fn remove(name: &str) -> Result<Revision> {
 }
 
 /// Makes `policies` the whole of a set.
-pub fn replace_set(set_name: &str, mut policies: Vec<Stored>) -> Result<Revision> {
+pub fn replace_set(set_name: &str, policies: Vec<Stored>) -> Result<Revision> {
     let names: HashSet<_> = policies.iter().map(|policy| policy.name.clone()).collect();
     let old = lock_and_find(Some(set_name), names.iter().cloned().collect())?;
     if let Some(taken) = old
@@ -97,6 +97,11 @@ pub fn replace_set(set_name: &str, mut policies: Vec<Stored>) -> Result<Revision
         ))
         .hint("Rename one of the two, or remove the other first."));
     }
+    replace(&old, policies, &names)
+}
+
+/// Puts `policies`, which have these names, in the place of `old`.
+fn replace(old: &[Stored], mut policies: Vec<Stored>, names: &HashSet<String>) -> Result<Revision> {
     let dropped = old
         .iter()
         .map(|old| old.name.clone())
@@ -105,6 +110,38 @@ pub fn replace_set(set_name: &str, mut policies: Vec<Stored>) -> Result<Revision
     let old: HashMap<_, _> = old.iter().map(|old| (&old.name, old)).collect();
     policies.retain(|policy| old.get(&policy.name) != Some(&policy));
     revise(policies, dropped)
+}
+
+/// Makes every policy what it was at `version`, in a new version. At 0 there were none.
+pub fn restore(version: i64) -> Result<Revision> {
+    lock::until_commit(Subject::Policies);
+    let latest = latest_version()?;
+    if !(0..=latest).contains(&version) {
+        return Err(
+            Error::bad_argument(format!("there is no policy version {version}")).hint(format!(
+                "The versions are 0, which has no policies, to {latest}."
+            )),
+        );
+    }
+    let policies = sql::query(
+        "SELECT * FROM (
+             SELECT DISTINCT ON (name) name, set_name, apl, description, priority, enabled
+             FROM pg_policy.policy_history WHERE version <= $1 ORDER BY name, version DESC
+         ) AS last WHERE apl IS NOT NULL",
+        &[&version],
+        Stored::read,
+    )?;
+    let old = sql::query(
+        "SELECT name, set_name, apl, description, priority, enabled FROM pg_policy.policies",
+        &[],
+        Stored::read,
+    )?;
+    for policy in &policies {
+        parse_one(&policy.apl)
+            .map_err(|error| error.within(format!("policy {:?}", policy.name)))?;
+    }
+    let names = policies.iter().map(|policy| policy.name.clone()).collect();
+    replace(&old, policies, &names)
 }
 
 pub fn set_exists(set_name: &str) -> Result<bool> {
@@ -123,15 +160,16 @@ fn lock_and_find(set_name: Option<&str>, names: Vec<String>) -> Result<Vec<Store
     )
 }
 
+fn latest_version() -> Result<i64> {
+    let query = "SELECT max(version) FROM pg_policy.policy_history";
+    let latest = sql::query_first(query, &[], |row| row.get::<Option<i64>>(0))?;
+    Ok(latest.flatten().unwrap_or(0))
+}
+
 fn revise(policies: Vec<Stored>, dropped: Vec<String>) -> Result<Revision> {
-    let latest = sql::query_first(
-        "SELECT max(version) FROM pg_policy.policy_history",
-        &[],
-        |row| row.get(0),
-    )?;
     let stored = policies.iter().map(|policy| policy.name.clone()).collect();
     let mut revision = Revision {
-        version: latest.flatten().unwrap_or(0),
+        version: latest_version()?,
         stored,
         dropped,
     };

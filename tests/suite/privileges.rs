@@ -34,6 +34,7 @@ const CALLS: &[(&str, &[&str])] = &[
     ("load_policies('s', '')", &[ADMIN]),
     ("load_pack('baseline')", &[ADMIN]),
     ("unload_pack('baseline')", &[ADMIN]),
+    ("rollback_policies(0)", &[ADMIN]),
     ("set_setting('environment', 'dev')", &[ADMIN]),
     ("upsert_entity('agent', 'bot', '{}')", &[ADMIN]),
     ("drop_entity('agent', 'bot')", &[ADMIN]),

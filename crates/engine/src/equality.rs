@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use apl::{Numeral, Path};
 use rust_decimal::Decimal;
 
-use crate::unknown::{Known, Problem, Unknown, any};
+use crate::unknown::{Known, Problem, Unknown, any, is_withheld};
 
 /// Up to this length, comparing a list pair by pair is cheaper than hashing.
 const SHORT_LIST: usize = 8;
@@ -142,7 +142,8 @@ impl<'v> Offered<'v> {
 
 /// One item of each sort that can take part in an unknown comparison.
 fn troublemakers<'p, 'v>(items: &[Item<'p, 'v>]) -> Vec<Item<'p, 'v>> {
-    let sorts: [fn(&Item<'p, 'v>) -> bool; 4] = [
+    let sorts: [fn(&Item<'p, 'v>) -> bool; 5] = [
+        is_withheld,
         |item| item.is_err(),
         |item| item.is_ok(),
         |item| matches!(item, Ok(Scalar::Number(_))),

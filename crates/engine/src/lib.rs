@@ -1,14 +1,17 @@
 //! Compiles policies, indexes them and decides requests. No I/O, no clock, no Postgres:
 //! whatever a condition needs from the world, it asks of [`Facts`].
 
+mod combined;
 mod counter;
 mod equality;
 mod evaluator;
 mod index;
 mod json;
+mod key_sketch;
 mod naming;
 mod obligation;
 mod outcome;
+mod partial;
 mod policy_set;
 mod request;
 mod rule;
@@ -18,11 +21,14 @@ mod trace;
 mod unknown;
 
 pub use apl::{Role, Verdict};
+pub use combined::{Combined, combine, combine_charges};
 pub use counter::{Charge, CounterId, Unchargeable};
 pub use json::{Json, View};
+pub use key_sketch::KeySketch;
 pub use naming::Naming;
 pub use obligation::Obligation;
 pub use outcome::Outcome;
+pub use partial::{Bill, Gap, Source, Withheld};
 pub use policy_set::PolicySet;
 pub use request::{Entity, Facts, Request};
 pub use survey::Prospect;

@@ -13,6 +13,8 @@ pub enum Naming {
     WithoutSchema,
     /// The id means nothing: the resource may be any of its type.
     Nothing,
+    /// It had a name, which these facts do not give.
+    Withheld,
 }
 
 impl Naming {
@@ -31,6 +33,7 @@ impl Naming {
             Self::Whole => None,
             Self::WithoutSchema => Some(Problem::Unqualified),
             Self::Nothing => Some(Problem::Unnamed),
+            Self::Withheld => Some(Problem::NameWithheld),
         }
     }
 
@@ -44,8 +47,11 @@ impl Naming {
             Self::WithoutSchema if !matches_in_some_schema(pattern, id) => return Ok(false),
             Self::WithoutSchema => Problem::Unqualified,
             // Of the globs, only a lone `*` matches the empty text.
-            Self::Nothing if open_at_start && pattern.matches("") => return Ok(true),
+            Self::Nothing | Self::Withheld if open_at_start && pattern.matches("") => {
+                return Ok(true);
+            }
             Self::Nothing => Problem::Unnamed,
+            Self::Withheld => Problem::NameWithheld,
         };
         Err(Unknown {
             path: None,

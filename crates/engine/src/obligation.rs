@@ -16,6 +16,11 @@ pub struct Obligation {
 }
 
 impl Obligation {
+    /// Whether a bound role's connection enforces it, or may pass over it.
+    pub fn is_met_by_server(&self) -> bool {
+        ["max_rows", "timeout_ms", "advice", "prefer_tool"].contains(&&*self.kind)
+    }
+
     pub(crate) fn compile(source: &apl::Obligation) -> Self {
         let value = RawValue::from_string(to_text(&source.value))
             .expect("a literal is written as valid JSON");

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use apl::{Comparison, Expr, Field, Pattern, Policy, Role, Scope};
 
+use crate::counter::Meter;
 use crate::evaluator::Evaluator;
 use crate::index::Index;
 use crate::outcome::Applied;
@@ -123,25 +124,36 @@ impl PolicySet {
     ) -> Result<Vec<Charge>, Unchargeable> {
         let evaluator = Evaluator::new(request, facts);
         let mut charges = Vec::new();
-        for candidate in self.meter_index.candidates(request) {
-            facts.checkpoint();
-            let (position, within) = self.meters[candidate];
-            let rule = &self.rules[position];
-            if rule.covers(Role::Principal, request) {
-                evaluator
-                    .charge(&rule.meters[within], &mut charges)
-                    .map_err(|unknown| Unchargeable {
-                        policy: rule.name.to_string(),
-                        reason: format!(
-                            "the budget of policy \"{}\" cannot be charged, because {unknown}",
-                            rule.name
-                        ),
-                    })?;
-            }
+        for (rule, meter) in self.meters_for(request, || facts.checkpoint()) {
+            evaluator
+                .charge(meter, &mut charges)
+                .map_err(|unknown| Unchargeable {
+                    policy: rule.name.to_string(),
+                    reason: format!(
+                        "the budget of policy \"{}\" cannot be charged, because {unknown}",
+                        rule.name
+                    ),
+                })?;
         }
         charges.sort_unstable_by_key(|charge| (charge.counter, Reverse(charge.keep)));
         charges.dedup_by_key(|charge| charge.counter);
         Ok(charges)
+    }
+
+    /// The budgets that may count this call.
+    pub(crate) fn meters_for<'p>(
+        &'p self,
+        request: &Request<'_>,
+        checkpoint: impl Fn(),
+    ) -> impl Iterator<Item = (&'p Rule, &'p Meter)> {
+        let candidates = self.meter_index.candidates(request).into_iter();
+        candidates.filter_map(move |candidate| {
+            checkpoint();
+            let (position, within) = self.meters[candidate];
+            let rule = &self.rules[position];
+            rule.covers(Role::Principal, request)
+                .then(|| (rule, &rule.meters[within]))
+        })
     }
 
     fn in_scope(

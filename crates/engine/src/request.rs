@@ -5,7 +5,7 @@ use std::time::Duration;
 use apl::Role;
 use rust_decimal::Decimal;
 
-use crate::{CounterId, Json};
+use crate::{CounterId, Json, Source};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Entity<'a> {
@@ -44,6 +44,9 @@ impl<'a> Request<'a> {
 pub trait Facts<'a> {
     type Json: Json<'a>;
 
+    /// Whether [`Facts::withholds`] is asked at all. A live call pays nothing for it.
+    const IS_PARTIAL: bool = false;
+
     /// A top-level key of the context.
     fn context(&self, key: &str) -> Option<Self::Json>;
 
@@ -52,6 +55,11 @@ pub trait Facts<'a> {
 
     /// What was charged to `counter` within the last `window`; `None` when that cannot be known.
     fn spent(&self, counter: CounterId, window: Duration) -> Option<Decimal>;
+
+    /// Whether a value may be there although these facts cannot give it.
+    fn withholds(&self, _: Source<'_>) -> bool {
+        false
+    }
 
     /// Called for each candidate policy, and now and then in long loops. May unwind to cancel.
     fn checkpoint(&self) {}

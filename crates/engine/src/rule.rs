@@ -3,7 +3,7 @@
 use apl::{Clause, Effect, Policy, Role, Scope};
 
 use crate::counter::Meter;
-use crate::unknown::Known;
+use crate::unknown::{Known, is_withheld};
 use crate::{Entity, Obligation, Request, Verdict};
 
 #[derive(Debug)]
@@ -51,8 +51,10 @@ impl Rule {
             .is_none_or(|scope| scope.covers(entity.kind, entity.id))
     }
 
-    /// Unknown fails closed: a rule that restricts applies, and any other does not.
+    /// Unknown fails closed: a rule that restricts applies, and any other does not. What is
+    /// withheld is left open, so that rule is kept.
     pub fn applies(&self, holds: Known<'_, bool>) -> bool {
-        holds.unwrap_or(self.effect.verdict() > Some(Verdict::Allow))
+        holds
+            .unwrap_or_else(|_| self.effect.verdict() > Some(Verdict::Allow) || is_withheld(&holds))
     }
 }

@@ -28,12 +28,18 @@ pub(crate) enum Problem {
     Budget,
     Unqualified,
     Unnamed,
+    /// With no path, it is a budget's counter.
+    Withheld,
+    NameWithheld,
 }
 
 impl Problem {
     /// Whether a value may well be there, under a name that is not known.
     pub fn hides_value(self) -> bool {
-        matches!(self, Self::Unqualified | Self::Unnamed)
+        matches!(
+            self,
+            Self::Unqualified | Self::Unnamed | Self::Withheld | Self::NameWithheld
+        )
     }
 
     pub fn at(self, path: &Path) -> Unknown<'_> {
@@ -65,16 +71,22 @@ fn first_path(expr: &Expr) -> Option<&Path> {
 }
 
 /// Three-valued `or`: true if any is, whatever the rest; else the first unknown; else false.
+/// One that is withheld comes before the others, since it may yet be true.
 pub(crate) fn any<'p>(truths: impl IntoIterator<Item = Known<'p, bool>>) -> Known<'p, bool> {
     let mut result = Ok(false);
     for truth in truths {
         match truth {
             Ok(true) => return truth,
             Err(_) if result.is_ok() => result = truth,
+            Err(_) if is_withheld(&truth) && !is_withheld(&result) => result = truth,
             _ => {}
         }
     }
     result
+}
+
+pub(crate) fn is_withheld<T>(value: &Known<'_, T>) -> bool {
+    matches!(value, Err(unknown) if unknown.withheld().is_some())
 }
 
 /// Three-valued `and`.
@@ -97,6 +109,7 @@ impl fmt::Display for Unknown<'_> {
             Problem::Unnamed => {
                 return f.write_str("the resource is not known; name each one that the call uses");
             }
+            Problem::Withheld | Problem::NameWithheld => "is withheld",
             Problem::Missing => "is missing",
             Problem::NotAScalar => "is a list or an object, not a single value",
             Problem::NotABoolean => "is not true or false",

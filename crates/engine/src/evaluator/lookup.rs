@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use super::Evaluator;
 use crate::equality::{Item, Scalar};
 use crate::unknown::{Known, Problem};
-use crate::{Facts, Json, View};
+use crate::{Facts, Json, Source, View};
 
 /// Stored attributes already read for this request: many policies tend to ask for the same few.
 pub(super) type Remembered<'p, J> = SmallVec<[(Role, &'p str, Option<J>); 4]>;
@@ -29,16 +29,19 @@ impl<'p, 'a, F: Facts<'a>> Evaluator<'_, 'p, 'a, F> {
                 return Ok(Found::Id(self.request.entity(*role).id));
             }
             Field::Type(role) => return Ok(Found::Kind(self.request.entity(*role).kind)),
-            Field::Context(key) => self.facts.context(key),
+            Field::Context(key) => self.context(key, path)?,
             // A stored attribute wins whole, even a null one, so a caller cannot fill its gaps.
-            Field::Attribute(role, key) => match self.stored(*role, key) {
-                Some(stored) => Some(stored),
-                None => {
-                    self.require_name(*role, path)?;
-                    let sent = self.facts.context(role.as_str());
-                    sent.and_then(|attributes| attributes.member(key))
+            Field::Attribute(role, key) => {
+                self.require_given(Source::Stored(self.request.entity(*role), key), path)?;
+                match self.stored(*role, key) {
+                    Some(stored) => Some(stored),
+                    None => {
+                        self.require_name(*role, path)?;
+                        let sent = self.context(role.as_str(), path)?;
+                        sent.and_then(|attributes| attributes.member(key))
+                    }
                 }
-            },
+            }
         };
         start
             .and_then(|start| {
@@ -58,6 +61,18 @@ impl<'p, 'a, F: Facts<'a>> Evaluator<'_, 'p, 'a, F> {
             Err(unknown) if unknown.problem.hides_value() => Err(unknown),
             Err(_) => Ok(false),
         }
+    }
+
+    fn context(&self, key: &str, path: &'p Path) -> Known<'p, Option<F::Json>> {
+        self.require_given(Source::Context(key), path)?;
+        Ok(self.facts.context(key))
+    }
+
+    fn require_given(&self, source: Source<'_>, path: &'p Path) -> Known<'p, ()> {
+        if F::IS_PARTIAL && self.facts.withholds(source) {
+            return Err(Problem::Withheld.at(path));
+        }
+        Ok(())
     }
 
     /// Without a resource's whole name, neither its id nor what is stored under it can be read.
