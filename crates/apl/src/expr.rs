@@ -115,7 +115,7 @@ impl fmt::Display for Path {
             if lexer::is_word(key) {
                 write!(f, ".{key}")?;
             } else {
-                write!(f, "[{}]", string::quote(key))?;
+                write!(f, "[{}]", string::literal(key))?;
             }
         }
         Ok(())

@@ -55,7 +55,8 @@ impl<'s> Token<'s> {
     }
 }
 
-pub(crate) fn is_word(text: &str) -> bool {
+/// Whether it can be written bare, as a type or after a dot.
+pub fn is_word(text: &str) -> bool {
     text.starts_with(|c: char| !c.is_ascii_digit()) && text.chars().all(is_word_char)
 }
 

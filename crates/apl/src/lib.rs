@@ -7,19 +7,28 @@
 
 mod diagnostic;
 mod expr;
+pub mod facts;
+mod format;
 mod interval;
 mod lexer;
+mod locator;
 mod numeral;
+mod outline;
 mod parser;
 mod pattern;
 mod stray;
 mod string;
 mod tree;
+mod walk;
 
 pub use diagnostic::Diagnostic;
 pub use expr::{Budget, Comparison, Expr, Field, Operator, Path, Role};
+pub use format::format;
+pub use lexer::is_word;
+pub use locator::{Locator, Part};
 pub use numeral::Numeral;
 pub use pattern::Pattern;
+pub use string::{literal, literal_pattern};
 pub use tree::{
     Call, Clause, Document, EarlierCalls, Effect, Entity, Json, Obligation, Policy, Scope, Test,
     Verdict,

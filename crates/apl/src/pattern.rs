@@ -74,6 +74,23 @@ impl Pattern {
         }
     }
 
+    /// The texts between its wildcards.
+    pub fn parts(&self) -> Vec<&str> {
+        match self {
+            Self::Exact(exact) => vec![exact],
+            Self::Glob {
+                prefix,
+                inner,
+                suffix,
+            } => [prefix]
+                .into_iter()
+                .chain(inner)
+                .chain([suffix])
+                .map(|part| &**part)
+                .collect(),
+        }
+    }
+
     pub fn to_ascii_lowercase(&self) -> Self {
         let lower = |part: &str| part.to_ascii_lowercase().into();
         match self {

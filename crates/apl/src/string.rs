@@ -29,17 +29,27 @@ pub(crate) fn pattern(token: Token<'_>) -> Parsed<Pattern> {
     mistake.map_or(Ok(pattern), Err)
 }
 
-/// The literal that reads back as `text`.
-pub(crate) fn quote(text: &str) -> String {
+/// The literal that reads back as `text`. It has no character that a reader could not see.
+pub fn literal(text: &str) -> String {
     let mut literal = String::from('"');
     for c in text.chars() {
         match c {
             '"' | '\\' => literal.extend(['\\', c]),
-            _ if c.is_control() => _ = write!(literal, "\\u{:04x}", u32::from(c)),
+            // The standard library knows which characters do not print.
+            _ if c != '\'' && c.escape_debug().len() > 1 => {
+                for unit in c.encode_utf16(&mut [0; 2]) {
+                    _ = write!(literal, "\\u{unit:04x}");
+                }
+            }
             _ => literal.push(c),
         }
     }
     literal + "\""
+}
+
+/// The pattern that matches `text` alone.
+pub fn literal_pattern(text: &str) -> String {
+    literal(text).replace('*', "\\*")
 }
 
 fn pieces(token: Token<'_>) -> impl Iterator<Item = Parsed<Piece>> {

@@ -1,6 +1,7 @@
 //! Compiles policies, indexes them and decides requests. No I/O, no clock, no Postgres:
 //! whatever a condition needs from the world, it asks of [`Facts`].
 
+mod check;
 mod combined;
 mod counter;
 mod equality;
@@ -21,6 +22,7 @@ mod trace;
 mod unknown;
 
 pub use apl::{Role, Verdict};
+pub use check::check;
 pub use combined::{Combined, combine, combine_charges};
 pub use counter::{Charge, CounterId, Unchargeable};
 pub use json::{Json, View};

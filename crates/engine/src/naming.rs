@@ -63,19 +63,7 @@ impl Naming {
 /// A schema can be named to fit any text without a dot, so only the rest of the pattern matters.
 /// The dot that ends the schema is the pattern's own first, or lies in the last `*` before that.
 fn matches_in_some_schema(pattern: &Pattern, table: &str) -> bool {
-    let parts: Vec<&str> = match pattern {
-        Pattern::Exact(id) => vec![id],
-        Pattern::Glob {
-            prefix,
-            inner,
-            suffix,
-        } => [prefix]
-            .into_iter()
-            .chain(inner)
-            .chain([suffix])
-            .map(|part| &**part)
-            .collect(),
-    };
+    let parts = pattern.parts();
     let dotted = parts.iter().position(|part| part.contains('.'));
     let at = dotted.unwrap_or(parts.len() - 1);
     let after_own_dot = parts[at]

@@ -156,7 +156,7 @@ impl PolicySet {
         })
     }
 
-    fn in_scope(
+    pub(crate) fn in_scope(
         &self,
         request: &Request<'_>,
         checkpoint: impl Fn(),

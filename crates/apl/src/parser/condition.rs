@@ -6,6 +6,7 @@ use super::Parser;
 use super::shape::{Operand, Shape};
 use crate::diagnostic::{Mistake, Parsed};
 use crate::lexer::{Kind, Token};
+use crate::outline::Mark;
 use crate::{Comparison, Expr, Numeral, Operator, string};
 
 type Level<'s> = fn(&mut Parser<'s>) -> Parsed<Operand>;
@@ -165,7 +166,10 @@ impl<'s> Parser<'s> {
             Kind::String => Expr::Text(self.string("a string")?.into()),
             _ if self.at("(") => self.parenthesized()?.expr,
             _ if self.at("[") => self.list()?,
-            _ if self.at("-") => negate(self.nested(Self::primary)?.require(Shape::Number)?),
+            _ if self.at("-") => {
+                self.mark(Mark::Sign);
+                negate(self.nested(Self::primary)?.require(Shape::Number)?)
+            }
             _ if self.at("count") || self.at("sum") => self.budget()?,
             _ if self.at("if") => self.nested(Self::choice)?,
             _ if self.eat("abs") => Expr::Abs(self.parenthesized()?.require(Shape::Number)?.into()),

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::Parser;
 use crate::diagnostic::{Mistake, Parsed, excerpt};
 use crate::lexer::Kind;
+use crate::outline::Mark;
 use crate::{Json, Numeral};
 
 /// Which numbers a literal may hold.
@@ -57,6 +58,9 @@ impl Parser<'_> {
     }
 
     fn json_number(&mut self, numbers: Numbers) -> Parsed<Json> {
+        if self.at("-") {
+            self.mark(Mark::Sign);
+        }
         let negative = self.eat("-");
         if self.token.kind != Kind::Number {
             return Err(self.expected("a number", "put digits after the minus sign"));

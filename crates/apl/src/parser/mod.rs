@@ -14,6 +14,7 @@ use std::collections::HashSet;
 
 use crate::diagnostic::{Mistake, Parsed, excerpt};
 use crate::lexer::{Kind, Token};
+use crate::outline::Mark;
 use crate::{Budget, Document, Effect, MAX_BLOCKS, MAX_DOCUMENT_BYTES, stray};
 
 /// The words that begin a policy or a test, and so end the one before.
@@ -37,7 +38,12 @@ struct Parser<'s> {
     place: Place,
     /// Those of the policy being read.
     budgets: Vec<Budget>,
+    /// `None` unless they are wanted.
+    marks: Option<Marks>,
 }
+
+/// Each with the start of its token, in order.
+type Marks = Vec<(usize, Mark)>;
 
 /// Where an expression stands, which decides whether it may hold a budget.
 #[derive(Clone, Copy, PartialEq)]
@@ -48,6 +54,14 @@ enum Place {
 }
 
 pub(crate) fn parse(source: &str, checkpoint: &dyn Fn()) -> Parsed<Document> {
+    run(source, checkpoint, None).map(|(document, _)| document)
+}
+
+pub(crate) fn parse_marking(source: &str) -> Parsed<(Document, Marks)> {
+    run(source, &|| {}, Some(Vec::new()))
+}
+
+fn run(source: &str, checkpoint: &dyn Fn(), marks: Option<Marks>) -> Parsed<(Document, Marks)> {
     if source.len() > MAX_DOCUMENT_BYTES {
         let message = format!("document is larger than {} MiB", MAX_DOCUMENT_BYTES >> 20);
         return Err(Mistake::new(0..0, message, "split it into several sets").past_limit());
@@ -60,14 +74,16 @@ pub(crate) fn parse(source: &str, checkpoint: &dyn Fn()) -> Parsed<Document> {
         depth: 0,
         place: Place::Plain,
         budgets: Vec::new(),
+        marks,
     };
     // When the parser stops at a stray, that says more than whatever it was hoping for.
-    parser
+    let document = parser
         .document()
         .map_err(|mistake| match stray::diagnose(parser.token) {
             Some(stray) if !mistake.past_limit => stray,
             _ => mistake,
-        })
+        })?;
+    Ok((document, parser.marks.unwrap_or_default()))
 }
 
 impl Parser<'_> {
@@ -76,6 +92,7 @@ impl Parser<'_> {
         let (mut policy_names, mut test_names) = (HashSet::new(), HashSet::new());
         while self.token.kind != Kind::End {
             let start = self.token.start;
+            self.mark(Mark::Block);
             if document.policies.len() + document.tests.len() == MAX_BLOCKS {
                 let message = format!("document has more than {MAX_BLOCKS} policies and tests");
                 return Err(
@@ -110,6 +127,15 @@ impl Parser<'_> {
             message,
             format!("give each {what} a name of its own"),
         ))
+    }
+
+    /// Notes the part that the next token plays, unless it has one.
+    fn mark(&mut self, mark: Mark) {
+        if let Some(marks) = &mut self.marks
+            && marks.last().is_none_or(|last| last.0 != self.token.start)
+        {
+            marks.push((self.token.start, mark));
+        }
     }
 
     fn at_boundary(&self) -> bool {

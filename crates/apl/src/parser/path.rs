@@ -3,6 +3,7 @@
 use super::Parser;
 use crate::diagnostic::{Mistake, Parsed};
 use crate::lexer::Kind;
+use crate::outline::Mark;
 use crate::{Field, Path, Role};
 
 impl Parser<'_> {
@@ -66,8 +67,11 @@ impl Parser<'_> {
                     self.expected("a key", r#"write an unusual key as in context["odd key"]"#)
                 );
             }
+            self.mark(Mark::Name);
             Ok(Some(self.advance().text.into()))
-        } else if self.eat("[") {
+        } else if self.at("[") {
+            self.mark(Mark::Subscript);
+            self.advance();
             let key = self.string("a key")?;
             self.expect("]", r#"write it as in context["odd key"]"#)?;
             Ok(Some(key.into()))

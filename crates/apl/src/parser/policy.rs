@@ -4,6 +4,7 @@ use super::cursor::{check_first, check_id_length};
 use super::{OPENERS, Parser, Place, obligation};
 use crate::diagnostic::{Mistake, Parsed};
 use crate::lexer::Kind;
+use crate::outline::Mark;
 use crate::{Clause, Effect, Expr, Pattern, Policy, Role, Scope, string};
 
 const CLAUSES: [&str; 6] = [
@@ -17,6 +18,7 @@ const CLAUSES: [&str; 6] = [
 
 impl Parser<'_> {
     pub(super) fn policy(&mut self, start: usize, name: Option<String>) -> Parsed<Policy> {
+        self.mark(Mark::Effect);
         let effect = self
             .eat_one_of(&Effect::ALL, Effect::as_str)
             .ok_or_else(|| {
@@ -26,6 +28,7 @@ impl Parser<'_> {
         let mut reason = None;
         let (mut clauses, mut obligations) = (Vec::new(), Vec::new());
         while !self.at_boundary() {
+            self.mark(Mark::Clause);
             let keyword = self.token;
             if let Some(role) = self.eat_one_of(&Role::ALL, Role::as_str) {
                 let scope = &mut scopes[role as usize];
@@ -91,6 +94,7 @@ impl Parser<'_> {
         if self.token.kind != Kind::Word {
             return Ok(None);
         }
+        self.mark(Mark::Name);
         let word = self.advance();
         check_id_length("a type", word.text.len(), word.span())?;
         Ok(Some(word.text.to_owned()))

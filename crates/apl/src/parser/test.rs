@@ -7,6 +7,7 @@ use super::json::Numbers;
 use super::{OPENERS, Parser, obligation};
 use crate::diagnostic::{Mistake, Parsed};
 use crate::lexer::Kind;
+use crate::outline::Mark;
 use crate::{Call, EarlierCalls, Entity, Role, Test, Verdict};
 
 const CALL_CLAUSES: [&str; 5] = ["principal", "action", "resource", "context", "session"];
@@ -20,6 +21,7 @@ impl Parser<'_> {
         let mut verdict = None;
         let (mut given, mut obligations) = (Vec::new(), Vec::new());
         while !self.at_boundary() {
+            self.mark(Mark::Clause);
             let keyword = self.token;
             if self.eat("given") {
                 given.push(self.earlier_calls()?);

@@ -7,3 +7,4 @@ mod documents;
 mod fixture;
 mod naming;
 mod properties;
+mod warnings;

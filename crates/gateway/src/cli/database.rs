@@ -118,6 +118,11 @@ impl Database {
         Ok(self.run(sql, parameters).await?.json()?)
     }
 
+    /// Begins or ends a transaction.
+    pub async fn control(&mut self, sql: &str) -> Result<()> {
+        Ok(self.session.one(Step::new(sql)).await.map(drop)?)
+    }
+
     /// From here on, every statement sees the database as it is now, and none writes.
     pub async fn snapshot(&mut self) -> Result<()> {
         // Unlike `set_config`, a bound role may send these without a policy.

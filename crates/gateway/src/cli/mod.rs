@@ -1,15 +1,23 @@
 //! The operator's commands. Each runs once, with the rights of its own login.
 
 mod audit;
+mod check;
 mod database;
 mod doctor;
+mod document;
+mod format;
 mod id;
 mod keys;
 mod output;
 mod period;
+mod policies;
 mod progress;
+mod replay;
 mod report;
 mod requests;
+mod suggest;
+mod test;
+mod traffic;
 
 use std::process::ExitCode;
 use std::{fmt, io};
@@ -26,6 +34,18 @@ const USAGE_STATUS: u8 = 2;
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Run the tests in policy documents, with no database
+    Test(test::Options),
+    /// Find mistakes in policy documents, with no database
+    Check(check::Options),
+    /// Lay policy documents out in the usual way
+    Fmt(format::Options),
+    /// List, apply, compare and roll back the stored policies
+    Policies(policies::Options),
+    /// Decide the logged calls again under other policies, and list what would change
+    Replay(replay::Options),
+    /// Draft the least policies that would have allowed the logged calls
+    Suggest(suggest::Options),
     /// Create, list and revoke API keys
     Keys(keys::Options),
     /// See what waits for approval, and answer it
@@ -89,6 +109,12 @@ pub fn refuse_json() -> ExitCode {
 
 async fn run(command: Command, output: Output) -> Result<Status> {
     match command {
+        Command::Test(options) => test::run(options, output),
+        Command::Check(options) => check::run(options, output),
+        Command::Fmt(options) => format::run(options, output),
+        Command::Policies(options) => policies::run(options, output).await,
+        Command::Replay(options) => replay::run(options, output).await,
+        Command::Suggest(options) => suggest::run(options, output).await,
         Command::Keys(options) => keys::run(options, output).await,
         Command::Requests(options) => requests::run(options, output).await,
         Command::Report(options) => report::run(options, output).await,

@@ -1,0 +1,203 @@
+//! Finds conditions that no value of some path can meet.
+//!
+//! Comparisons with literals cut a path's values into a few classes. The evaluator tries one value
+//! of each, with every other comparison withheld, so a warning is never wrong.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use apl::{Comparison, Effect, Expr, Field, Json, Numeral, Part, Path, Pattern, Policy};
+use rust_decimal::Decimal;
+
+use super::Warn;
+use crate::evaluator::Evaluator;
+use crate::unknown::is_withheld;
+use crate::{CounterId, Entity, Facts, Request, Source};
+
+/// The work is their product with the policy's size.
+const MOST_PATHS: usize = 64;
+const MOST_VALUES: usize = 1024;
+const TRIED: &str = "tried";
+const WITHHELD: &str = "withheld";
+
+pub(super) fn check(policy: &Policy, warn: Warn<'_>) {
+    let conditions = policy.clauses.iter().map(|clause| clause.condition.clone());
+    let whole = Expr::And(conditions.collect());
+    if !can_hold(&isolate(&whole, None), None) {
+        let message = "this policy can never apply: its conditions are always false";
+        return warn(
+            Part::Heading,
+            message.into(),
+            "correct them, or remove the policy".into(),
+        );
+    }
+    let paths = policy
+        .paths()
+        .into_iter()
+        .map(|path| (path.to_string(), path));
+    for (name, path) in paths
+        .collect::<BTreeMap<_, _>>()
+        .into_iter()
+        .take(MOST_PATHS)
+    {
+        let condition = isolate(&whole, Some(path));
+        let Some(values) = ids_in_scope(policy, path).or_else(|| representatives(&condition))
+        else {
+            continue;
+        };
+        if values.iter().any(|value| can_hold(&condition, Some(value))) {
+            continue;
+        }
+        let fails_closed = matches!(policy.effect, Effect::Forbid | Effect::RequireApproval)
+            && !matches!(path.field, Field::Id(_));
+        let fate = if fails_closed {
+            "can apply only to an unknown value"
+        } else {
+            "can never apply"
+        };
+        let hint = match path.field {
+            Field::Id(_) => "compare the conditions with each other, and with the policy's scope",
+            _ => {
+                "every clause must hold at once; join alternatives with `or`, or list them after `in`"
+            }
+        };
+        return warn(
+            Part::Heading,
+            format!("this policy {fate}: no `{name}` meets all its conditions"),
+            hint.into(),
+        );
+    }
+}
+
+/// The condition with `path` renamed, and whatever else depends on a call withheld.
+fn isolate(condition: &Expr, path: Option<&Path>) -> Expr {
+    let each = |terms: &[Expr]| terms.iter().map(|term| isolate(term, path)).collect();
+    // A type ignores case, which another value would not.
+    let is_path = |own: &Path| Some(own) == path && !matches!(own.field, Field::Type(_));
+    let tried = || Expr::Path(context(TRIED));
+    match condition {
+        Expr::Not(inner) => Expr::Not(isolate(inner, path).into()),
+        Expr::And(terms) => Expr::And(each(terms)),
+        Expr::Or(terms) => Expr::Or(each(terms)),
+        Expr::Has(own) if is_path(own) => Expr::Has(context(TRIED)),
+        Expr::Path(own) if is_path(own) => tried(),
+        Expr::Compare(comparison, operands) => match (comparison, &**operands) {
+            (_, [left, right]) if is_literal(left) && is_literal(right) => condition.clone(),
+            (Comparison::Intersects | Comparison::Like, _) => Expr::Path(context(WITHHELD)),
+            (_, [Expr::Path(own), right]) if is_path(own) && is_literal(right) => {
+                Expr::Compare(*comparison, [tried(), right.clone()].into())
+            }
+            (_, [left, Expr::Path(own)])
+                if is_path(own) && is_literal(left) && *comparison != Comparison::In =>
+            {
+                Expr::Compare(*comparison, [left.clone(), tried()].into())
+            }
+            _ => Expr::Path(context(WITHHELD)),
+        },
+        Expr::Bool(_) => condition.clone(),
+        _ => Expr::Path(context(WITHHELD)),
+    }
+}
+
+fn context(key: &str) -> Box<Path> {
+    Box::new(Path {
+        field: Field::Context(key.into()),
+        keys: [].into(),
+    })
+}
+
+fn is_literal(expr: &Expr) -> bool {
+    match expr {
+        Expr::List(items) => items.iter().all(is_literal),
+        _ => matches!(expr, Expr::Bool(_) | Expr::Number(_) | Expr::Text(_)),
+    }
+}
+
+/// All that an id can be, if the policy's scope spells them out.
+fn ids_in_scope(policy: &Policy, path: &Path) -> Option<Vec<Json>> {
+    let Field::Id(role) = path.field else {
+        return None;
+    };
+    let scope = policy.scopes[role as usize]
+        .as_ref()
+        .filter(|scope| scope.ids.len() <= MOST_VALUES)?;
+    let exact = |id: &Pattern| match id {
+        Pattern::Exact(id) => Some(Json::Text(id.to_string())),
+        Pattern::Glob { .. } => None,
+    };
+    scope.ids.iter().map(exact).collect()
+}
+
+/// A value of each class that the condition can tell apart; `None` if they cannot all be had.
+fn representatives(condition: &Expr) -> Option<Vec<Json>> {
+    // No literal can hold a null character, so that text equals none of them.
+    let (mut texts, mut numbers) = (BTreeSet::from(["true", "false", "\0"]), BTreeSet::new());
+    condition.walk(&mut |part| {
+        match part {
+            Expr::Number(number) => _ = numbers.insert(*number),
+            Expr::Text(text) => {
+                texts.insert(text);
+                numbers.extend(Numeral::read(text).exact());
+            }
+            _ => {}
+        }
+        true
+    });
+    let mut values = vec![Json::Null];
+    let mut below = None;
+    for &number in &numbers {
+        let between = match below.replace(number) {
+            Some(below) => number.checked_add(below)? / Decimal::TWO,
+            None => number.checked_sub(Decimal::ONE)?,
+        };
+        values.extend([between, number].map(|each| Json::Number(Some(each))));
+        // A string may equal a number, and yet differ from each string that spells it.
+        let mut spellings = (1..).map(|zeros| format!("{number}e{}", "0".repeat(zeros)));
+        values.extend(
+            spellings
+                .find(|text| !texts.contains(&**text))
+                .map(Json::Text),
+        );
+    }
+    if let Some(greatest) = below {
+        values.push(Json::Number(Some(greatest.checked_add(Decimal::ONE)?)));
+    }
+    values.extend(texts.into_iter().map(|text| Json::Text(text.into())));
+    (values.len() <= MOST_VALUES).then_some(values)
+}
+
+fn can_hold(condition: &Expr, value: Option<&Json>) -> bool {
+    let nobody = Entity { kind: "", id: "" };
+    let request = Request {
+        principal: nobody,
+        action: nobody,
+        resource: nobody,
+        session: None,
+    };
+    let truth = Evaluator::new(&request, &Trial(value)).truth(condition);
+    matches!(truth, Ok(true)) || is_withheld(&truth)
+}
+
+struct Trial<'a>(Option<&'a Json>);
+
+impl<'a> Facts<'a> for Trial<'a> {
+    type Json = &'a Json;
+
+    const IS_PARTIAL: bool = true;
+
+    fn context(&self, _: &str) -> Option<&'a Json> {
+        self.0
+    }
+
+    fn stored(&self, _: Entity<'_>, _: &str) -> Option<&'a Json> {
+        None
+    }
+
+    fn spent(&self, _: CounterId, _: Duration) -> Option<Decimal> {
+        None
+    }
+
+    fn withholds(&self, source: Source<'_>) -> bool {
+        !matches!(source, Source::Context(TRIED))
+    }
+}

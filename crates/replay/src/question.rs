@@ -1,0 +1,123 @@
+//! A logged call as the engine is asked about it: once for each name of each operation.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::time::Duration;
+
+use apl::Json;
+use engine::{CounterId, Entity, Facts, Naming, Request, Source};
+use rust_decimal::Decimal;
+
+use crate::ledger::Ledger;
+use crate::row::Operation;
+use crate::{Row, Surroundings};
+
+static NO_COLUMNS: Json = Json::List(Vec::new());
+static NOT_GUESSED: Json = Json::Bool(false);
+
+/// What all the questions about one call share.
+pub(crate) struct Case<'a> {
+    pub row: &'a Row,
+    pub surroundings: &'a Surroundings,
+    pub ledger: &'a Ledger,
+    /// Why the last counter that was withheld is not known.
+    pub budget_needs: RefCell<Option<Rc<str>>>,
+}
+
+pub(crate) struct Question<'a> {
+    pub request: Request<'a>,
+    pub naming: Naming,
+    case: &'a Case<'a>,
+    /// Set for an operation.
+    statement_type: Option<Json>,
+}
+
+impl<'a> Question<'a> {
+    pub fn all(case: &'a Case<'a>) -> Vec<Vec<Self>> {
+        let row = case.row;
+        let question = |resource, operation: Option<&Operation>| Self {
+            request: Request {
+                principal: row.principal(),
+                action: row.action(),
+                resource,
+                session: row.session_id.as_deref(),
+            },
+            naming: if operation.is_none_or(Operation::is_named) {
+                Naming::Whole
+            } else {
+                Naming::Withheld
+            },
+            case,
+            statement_type: operation.map(|each| Json::Text(each.statement_type.clone())),
+        };
+        let Some(operations) = &row.details.operations else {
+            return vec![vec![question(row.resource(), None)]];
+        };
+        let names = |operation: &'a Operation| {
+            let parents = operation
+                .parents
+                .iter()
+                .map(|id| Entity { kind: "table", id });
+            let names = std::iter::once(row.resource_of(operation)).chain(parents);
+            names.map(|name| question(name, Some(operation))).collect()
+        };
+        operations.iter().map(names).collect()
+    }
+
+    /// A fact of an operation that needs no keeping.
+    fn derived(&self, key: &str) -> Option<&Json> {
+        let statement_type = self.statement_type.as_ref()?;
+        match key {
+            "statement_type" => Some(statement_type),
+            "guessed" => Some(&NOT_GUESSED),
+            _ => None,
+        }
+    }
+
+    fn is_columns(&self, entity: Entity<'_>, key: &str) -> bool {
+        self.statement_type.is_some() && entity == self.request.resource && key == "columns"
+    }
+}
+
+impl<'a> Facts<'a> for &'a Question<'_> {
+    type Json = &'a Json;
+
+    const IS_PARTIAL: bool = true;
+
+    fn context(&self, key: &str) -> Option<&'a Json> {
+        self.derived(key)
+            .or_else(|| self.case.row.details.context.0.get(key))
+    }
+
+    fn stored(&self, entity: Entity<'_>, key: &str) -> Option<&'a Json> {
+        if self.is_columns(entity, key) {
+            return Some(&NO_COLUMNS);
+        }
+        self.case.surroundings.attribute(entity, key)
+    }
+
+    fn spent(&self, counter: CounterId, window: Duration) -> Option<Decimal> {
+        Some(self.case.ledger.spent(counter, window))
+    }
+
+    fn withholds(&self, source: Source<'_>) -> bool {
+        let Case {
+            row,
+            surroundings,
+            ledger,
+            budget_needs,
+        } = self.case;
+        match source {
+            Source::Context(key) => self.derived(key).is_none() && row.withholds(key),
+            Source::Stored(entity, key) if self.is_columns(entity, key) => entity.kind == "table",
+            Source::Stored(entity, _) => {
+                (entity == self.request.resource && self.naming == Naming::Withheld)
+                    || surroundings.withholds(entity, row)
+            }
+            Source::Counter(counter) => ledger
+                .needs(counter)
+                .map(|needs| budget_needs.replace(Some(needs.clone())))
+                .is_some(),
+        }
+    }
+}

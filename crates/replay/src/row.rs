@@ -1,0 +1,138 @@
+//! A row of the audit log: a decision, a statement's second look, or a write's failure.
+
+use apl::Json;
+use engine::{Entity, KeySketch, Verdict};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+
+use crate::Members;
+
+#[derive(Debug, Deserialize)]
+pub struct Row {
+    pub seq: i64,
+    pub log_id: String,
+    pub created_at: String,
+    /// The same time, in microseconds from any fixed start.
+    pub(crate) micros: i64,
+    user_id: String,
+    tool_name: String,
+    pub(crate) session_id: Option<String>,
+    #[serde(deserialize_with = "verdict")]
+    pub(crate) decision: Option<Verdict>,
+    /// `None` for a failure.
+    #[serde(deserialize_with = "verdict")]
+    pub(crate) verdict: Option<Verdict>,
+    /// The status of the hold that the row names, if it names one.
+    pub(crate) hold: Option<String>,
+    pub(crate) details: Details,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Details {
+    principal_type: String,
+    action_type: String,
+    resource_type: String,
+    resource_id: String,
+    pub context: Members,
+    #[serde(deserialize_with = "sketch")]
+    other_keys: KeySketch,
+    pub fixed_by: Option<String>,
+    pub operations: Option<Vec<Operation>>,
+    pub more_operations: u64,
+    database: Option<String>,
+    pub bound: bool,
+    /// The first look, of which this row is the outcome.
+    pub decision_id: Option<String>,
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct Operation {
+    pub statement_type: String,
+    pub relation: Option<String>,
+    #[serde(default)]
+    pub parents: Vec<String>,
+    resolved: Option<bool>,
+}
+
+impl Operation {
+    pub fn is_named(&self) -> bool {
+        self.resolved != Some(false)
+    }
+}
+
+impl Row {
+    pub fn principal(&self) -> Entity<'_> {
+        Entity {
+            kind: &self.details.principal_type,
+            id: &self.user_id,
+        }
+    }
+
+    pub fn action(&self) -> Entity<'_> {
+        Entity {
+            kind: &self.details.action_type,
+            id: &self.tool_name,
+        }
+    }
+
+    /// For a statement, that of its most dangerous operation.
+    pub fn resource(&self) -> Entity<'_> {
+        Entity {
+            kind: &self.details.resource_type,
+            id: &self.details.resource_id,
+        }
+    }
+
+    pub fn statement_type(&self) -> Option<&str> {
+        match self.details.context.0.get("statement_type") {
+            Some(Json::Text(text)) => Some(text),
+            _ => Some(&self.details.operations.as_ref()?.first()?.statement_type),
+        }
+    }
+
+    pub fn is_second_look(&self) -> bool {
+        self.details.decision_id.is_some()
+    }
+
+    /// The id means nothing unless the operation is named.
+    pub(crate) fn resource_of<'r>(&'r self, operation: &'r Operation) -> Entity<'r> {
+        match &operation.relation {
+            Some(id) => Entity { kind: "table", id },
+            None if !operation.is_named() => Entity {
+                kind: "table",
+                id: "",
+            },
+            None => Entity {
+                kind: "database",
+                id: self
+                    .details
+                    .database
+                    .as_ref()
+                    .unwrap_or(&self.details.resource_id),
+            },
+        }
+    }
+
+    /// Whether the call may have had a context key whose value the log does not keep.
+    pub(crate) fn withholds(&self, key: &str) -> bool {
+        let is_derived = key == "environment"
+            || (self.details.operations.is_some() && apl::facts::INSPECTED.contains(&key));
+        !self.details.context.0.contains_key(key)
+            && (is_derived || self.details.other_keys.may_have(key))
+    }
+}
+
+fn verdict<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Verdict>, D::Error> {
+    let read = |word: &str| {
+        let found = Verdict::ALL.into_iter().find(|each| each.as_str() == word);
+        found.ok_or_else(|| D::Error::custom("not a verdict"))
+    };
+    Option::<&str>::deserialize(input)?.map(read).transpose()
+}
+
+fn sketch<'de, D: Deserializer<'de>>(input: D) -> Result<KeySketch, D::Error> {
+    u64::from_str_radix(<&str>::deserialize(input)?, 16)
+        .map(KeySketch)
+        .map_err(D::Error::custom)
+}

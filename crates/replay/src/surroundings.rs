@@ -1,0 +1,75 @@
+//! What decides a call besides the policies and the call itself.
+
+use std::collections::HashMap;
+
+use apl::Json;
+use engine::Entity;
+use serde::Deserialize;
+
+use crate::{Members, Row};
+
+/// An entity's type, in lower case, and its id.
+type Name = (String, String);
+
+#[derive(Default)]
+pub struct Surroundings {
+    pub allows_by_default: bool,
+    /// No entity has attributes but those given to [`Surroundings::store`] or named in a change.
+    pub knows_every_entity: bool,
+    stored: HashMap<Name, Members>,
+    /// The last row for which an entity's attributes are not known.
+    unknown_through: HashMap<Name, i64>,
+    grants: HashMap<(String, String), Vec<Grant>>,
+}
+
+/// An approved request for a tool. The times are as in [`Row`].
+#[derive(Deserialize)]
+pub struct Grant {
+    user_id: String,
+    tool_name: String,
+    from: i64,
+    until: i64,
+}
+
+impl Surroundings {
+    /// An entity's attributes as they are now.
+    pub fn store(&mut self, entity: Entity<'_>, attributes: Members) {
+        self.stored.insert(name(entity), attributes);
+    }
+
+    /// The log keeps only a hash of the attributes, so those from before a change are lost.
+    pub fn changed(&mut self, entity: Entity<'_>, seq: i64) {
+        self.unknown_through.insert(name(entity), seq);
+    }
+
+    pub fn grant(&mut self, grant: Grant) {
+        let holder = (grant.user_id.clone(), grant.tool_name.clone());
+        self.grants.entry(holder).or_default().push(grant);
+    }
+
+    pub(crate) fn attribute(&self, entity: Entity<'_>, key: &str) -> Option<&Json> {
+        self.stored.get(&name(entity))?.0.get(key)
+    }
+
+    pub(crate) fn withholds(&self, entity: Entity<'_>, row: &Row) -> bool {
+        let last_unknown = self.unknown_through.get(&name(entity));
+        !self.knows_every_entity || last_unknown.is_some_and(|&seq| row.seq <= seq)
+    }
+
+    pub(crate) fn allows_unanswered(&self, row: &Row) -> bool {
+        let (principal, action) = (row.principal(), row.action());
+        let grants = || {
+            self.grants
+                .get(&(principal.id.to_owned(), action.id.to_owned()))
+        };
+        let is_in_force = |grant: &Grant| (grant.from..grant.until).contains(&row.micros);
+        self.allows_by_default
+            || (principal.kind.eq_ignore_ascii_case("agent")
+                && action.kind.eq_ignore_ascii_case("tool")
+                && grants().is_some_and(|grants| grants.iter().any(is_in_force)))
+    }
+}
+
+fn name(entity: Entity<'_>) -> Name {
+    (entity.kind.to_ascii_lowercase(), entity.id.to_owned())
+}
