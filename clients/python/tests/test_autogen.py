@@ -41,8 +41,7 @@ def tools(ran):
         ran.append(amount)
         return "refunded"
 
-    # AutoGen itself cancels a plain function's thread, but not a coroutine.
-    async def wipe(force: bool = False) -> str:
+    def wipe(force: bool = False) -> str:
         ran.append("wipe")
         return "wiped"
 
