@@ -29,6 +29,7 @@ mod limits;
 mod packs;
 mod policy_changes;
 mod privileges;
+mod refusals;
 mod reports;
 mod search;
 mod settings;

@@ -64,7 +64,8 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let Arguments { command, output } = Arguments::parse();
+    let Arguments { command, output } =
+        Arguments::try_parse().unwrap_or_else(|error| secret::hide_in(error).exit());
     let command = match command {
         Command::Cli(command) => return cli::main(command, output),
         _ if output.is_json => return cli::refuse_json(),

@@ -1,3 +1,18 @@
 //! The `pg-policy` binary, as its clients and its operator meet it.
 
+mod authzen;
+mod connections;
+mod front_door;
+mod holds;
+mod init;
+mod obligations;
+mod openapi;
+mod outages;
+mod results;
+mod sessions;
+mod shop;
+mod start_up;
+mod statements;
+mod tcp;
 mod transports;
+mod writes;

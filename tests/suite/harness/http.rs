@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 use ureq::Agent;
 use ureq::http::{HeaderMap, HeaderName, Request};
-use ureq::tls::TlsConfig;
+use ureq::tls::{Certificate, TlsConfig};
 
 /// Turns a hang into a failure.
 const TIMEOUT: Duration = Duration::from_secs(60);
@@ -41,6 +41,15 @@ impl Http {
         let name: HeaderName = name.parse().unwrap();
         http.headers.insert(name, value.parse().unwrap());
         http
+    }
+
+    /// A client that trusts only the authority with this PEM certificate.
+    pub fn trusting(&self, authority: &[u8]) -> Self {
+        let roots = [Certificate::from_pem(authority).unwrap()];
+        Self {
+            agent: agent(TlsConfig::builder().root_certs(roots.into()).build()),
+            ..self.clone()
+        }
     }
 
     #[track_caller]

@@ -69,6 +69,8 @@ pub struct Launched {
     pub process: Process,
     lines: Receiver<String>,
     last_id: u64,
+    /// Responses that came before they were asked for.
+    early: Vec<Value>,
 }
 
 impl Launched {
@@ -86,6 +88,7 @@ impl Launched {
             process,
             lines,
             last_id: 0,
+            early: Vec::new(),
         };
         let hello = json!({
             "protocolVersion": "2025-11-25", "capabilities": {},
@@ -109,14 +112,15 @@ impl Launched {
         self.send(json!({"jsonrpc": "2.0", "method": method, "params": params}));
     }
 
-    /// Skips every message before it.
     pub fn response(&mut self, id: u64) -> Value {
+        let is_wanted = |message: &Value| message["id"] == id && message["method"].is_null();
         loop {
-            let line = self.lines.recv_timeout(TIMEOUT).expect("a response");
-            let message: Value = serde_json::from_str(&line).expect("only JSON on stdout");
-            if message["id"] == id && message["method"].is_null() {
-                return message;
+            if let Some(place) = self.early.iter().position(is_wanted) {
+                return self.early.remove(place);
             }
+            let line = self.lines.recv_timeout(TIMEOUT).expect("a response");
+            let message = serde_json::from_str(&line).expect("only JSON on stdout");
+            self.early.push(message);
         }
     }
 

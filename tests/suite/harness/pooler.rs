@@ -51,6 +51,11 @@ impl Pooler {
         }
     }
 
+    pub fn url(&self, role: &str) -> String {
+        let (host, database) = (self.home.display(), &self.database);
+        format!("host={host} port={PORT} dbname={database} user={role}")
+    }
+
     /// As the role that it was started with.
     pub fn connect(&self) -> Conn {
         let client = Config::new()

@@ -9,9 +9,15 @@ use super::PIN_PATH;
 use super::inspection::Parts;
 use crate::error::{Error, Result, UNSUPPORTED};
 use crate::json;
-use crate::postgres::{Session, Step};
+use crate::postgres::{Reply, Session, Step};
 
 const WRITE_TYPES: [&str; 3] = ["INSERT", "UPDATE", "DELETE"];
+const COUNT: Step = Step::new(include_str!("counting.sql"));
+const SIZES: Step = Step::new(
+    "SELECT coalesce(json_object_agg(oid, reltuples::bigint), '{}') FROM pg_class
+     WHERE relkind = 'r' AND oid >= 16384 AND reltuples > 1",
+);
+const UNPIN_PATH: Step = Step::new("SET LOCAL search_path TO DEFAULT");
 
 /// The counters also hold earlier transactions' rows, so only a difference means anything.
 #[derive(Deserialize, PartialEq)]
@@ -19,6 +25,9 @@ pub struct Snapshot {
     is_counting: bool,
     /// By oid.
     tables: BTreeMap<u32, Table>,
+    /// Every table's estimated rows, by oid, if asked for.
+    #[serde(skip)]
+    sizes: BTreeMap<u32, u64>,
 }
 
 #[derive(Deserialize, PartialEq)]
@@ -28,19 +37,26 @@ struct Table {
     rows: [u64; 3],
     is_foreign: bool,
     is_exclusively_locked: bool,
-    estimated_size: u64,
 }
 
 impl Snapshot {
+    /// For before the write: a trigger may truncate any table, which also erases its estimate.
+    pub async fn take_with_sizes(session: &mut Session) -> Result<Self> {
+        let replies = session.run(&[PIN_PATH, COUNT, SIZES, UNPIN_PATH]).await?;
+        Ok(Self {
+            sizes: replies[2].json()?,
+            ..Self::read(&replies[1])?
+        })
+    }
+
     /// Runs `first`, in the same round trip.
     pub async fn take(session: &mut Session, first: &[Step<'_>]) -> Result<Self> {
-        let count = [
-            PIN_PATH,
-            Step::new(include_str!("counting.sql")),
-            Step::new("SET LOCAL search_path TO DEFAULT"),
-        ];
-        let snapshot: Self =
-            session.run(&[first, &count].concat()).await?[first.len() + 1].json()?;
+        let steps = [first, &[PIN_PATH, COUNT, UNPIN_PATH]].concat();
+        Self::read(&session.run(&steps).await?[first.len() + 1])
+    }
+
+    fn read(reply: &Reply) -> Result<Self> {
+        let snapshot: Self = reply.json()?;
         if !snapshot.is_counting {
             return Err(Error::new(
                 UNSUPPORTED,
@@ -74,7 +90,7 @@ pub fn rows_by_table(
         if table.is_exclusively_locked
             && (WRITE_TYPES.contains(&statement_type) || statement_type == "MERGE")
         {
-            by_type.insert("TRUNCATE", table.estimated_size);
+            by_type.insert("TRUNCATE", before.sizes.get(oid).copied().unwrap_or(1));
         }
         if table.is_foreign {
             counts.insert(

@@ -4,7 +4,7 @@ WITH locked AS (
     WHERE pid = pg_backend_pid() AND mode IN ('RowExclusiveLock', 'AccessExclusiveLock')
     GROUP BY relation
 ), counted AS (
-    SELECT oid, relnamespace, relname, relkind, reltuples,
+    SELECT oid, relnamespace, relname, relkind,
            ARRAY[pg_stat_get_xact_tuples_inserted(oid),
                  pg_stat_get_xact_tuples_updated(oid),
                  pg_stat_get_xact_tuples_deleted(oid)] AS rows
@@ -17,8 +17,7 @@ SELECT json_build_object(
         'name', n.nspname || '.' || c.relname,
         'rows', c.rows,
         'is_foreign', c.relkind = 'f',
-        'is_exclusively_locked', coalesce(l.exclusively, false),
-        'estimated_size', greatest(c.reltuples, 1)::bigint)), '{}'))
+        'is_exclusively_locked', coalesce(l.exclusively, false))), '{}'))
 FROM counted c
 JOIN pg_namespace n ON n.oid = c.relnamespace
 LEFT JOIN locked l ON l.oid = c.oid

@@ -54,7 +54,7 @@ impl Data {
         if let Some(powers) = powers {
             bail!(
                 "the role of --data-url, {role:?}, is or is a member of {powers}, so an agent's SQL could get round policy; \
-                   use a role that is neither a superuser nor in any policy_* role, such as pg-policy init makes"
+                   use a role with only privileges on tables, such as pg-policy init makes"
             );
         }
         data.built_in_types = types;

@@ -9,7 +9,7 @@ use super::inspection::Parts;
 use super::{Data, GRACE, Inspection, read};
 use crate::error::{CANCELLED, Error, PAST_LIMIT, Result};
 use crate::policy::{self, Caller, Decision, Failure};
-use crate::postgres::{Limit, Step};
+use crate::postgres::{Limit, Session, Step};
 
 const SQL_BYTES: usize = 4 << 20;
 
@@ -70,15 +70,8 @@ impl Data {
         let terms = match decision.terms() {
             Ok(terms) => terms,
             Err(refusal) => {
-                // What is set aside for settling, as a bound role's read is too, must be taken back.
-                match (decision.allowed, inspection.read_only && !inspection.bound) {
-                    (false, _) => {}
-                    (true, true) => self.policy.log_outcome(&decision, refusal.status()).await,
-                    (true, false) => {
-                        self.policy
-                            .settle_failure(&decision, refusal.status())
-                            .await
-                    }
+                if decision.allowed {
+                    self.withdraw(&mut session, &decision, inspection).await;
                 }
                 return Err(refusal);
             }
@@ -98,7 +91,7 @@ impl Data {
             cancel: request.cancel,
         };
         let outcome = if inspection.read_only {
-            let hand_over = allowed.hand_over();
+            let hand_over = hand_over(&decision, inspection);
             let steps: Vec<_> = hand_over
                 .iter()
                 .map(|sql| Step::new(sql))
@@ -124,6 +117,23 @@ impl Data {
         ))
     }
 
+    /// For a statement that is allowed, but on terms that we cannot meet.
+    async fn withdraw(&self, session: &mut Session, decision: &Decision, inspection: &Parts) {
+        if !inspection.read_only {
+            return self.policy.settle_failure(decision, "refused").await;
+        }
+        // Its id is about to be shown, so no bound session must be left to run it under that id.
+        if let Some(hand_over) = hand_over(decision, inspection) {
+            let timeout = self.limits.statement_timeout;
+            let steps = [Step::new(&hand_over)];
+            _ = self
+                .pool
+                .within(timeout, read(session, timeout, &steps))
+                .await;
+        }
+        self.policy.log_outcome(decision, "refused").await;
+    }
+
     async fn decide(
         &self,
         request: &Request<'_>,
@@ -147,20 +157,16 @@ impl Data {
     }
 }
 
-impl Allowed<'_> {
-    /// Has the server govern a bound role's statement under our decision, and not a second one.
-    pub fn hand_over(&self) -> Option<String> {
-        let log_id = self
-            .decision
-            .log_id
-            .as_deref()
-            .filter(|_| self.inspection.bound)?;
-        Some(format!(
-            "SET LOCAL pg_policy.decision = {}",
-            postgres_protocol::escape::escape_literal(log_id)
-        ))
-    }
+/// Has the server govern a bound role's statement under our decision, and not a second one.
+pub(super) fn hand_over(decision: &Decision, inspection: &Parts) -> Option<String> {
+    let log_id = decision.log_id.as_deref().filter(|_| inspection.bound)?;
+    Some(format!(
+        "SET LOCAL pg_policy.decision = {}",
+        postgres_protocol::escape::escape_literal(log_id)
+    ))
+}
 
+impl Allowed<'_> {
     pub async fn bounded<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         bounded(self.cancel, self.timeout, work).await
     }

@@ -1,11 +1,11 @@
 //! A write: run in a transaction, decided again on the rows that it changed, and only then committed.
 
 use super::counting::{self, Snapshot};
-use super::statement::Allowed;
+use super::statement::{Allowed, hand_over};
 use super::{Data, set_timeout};
 use crate::error::{Error, Result, UNAVAILABLE, UNSUPPORTED};
 use crate::json;
-use crate::policy::Failure;
+use crate::policy::{Decision, Failure};
 use crate::postgres::{Reply, Session, Step};
 
 /// A gateway that hangs before it commits must not keep the rows locked.
@@ -56,6 +56,10 @@ impl Data {
                 Err(error) if error.is(UNAVAILABLE) => {
                     ("unknown", error.hint("The write may or may not have been committed: check before you repeat it.").into())
                 }
+                // The server has refused what deferred triggers did, and has recorded that.
+                Err(error) if server_settles && Decision::from_refusal(&error).is_some() => {
+                    return Err(error.into());
+                }
                 Err(error) => ("error", error.into()),
             },
             Err(refusal) => (refusal.status(), refusal),
@@ -79,7 +83,10 @@ impl Data {
 
 /// True if the server has taken our decision over, as it does for a bound role.
 async fn begin(session: &mut Session, allowed: &Allowed<'_>) -> Result<bool> {
-    let (set_timeout, hand_over) = (set_timeout(allowed.timeout), allowed.hand_over());
+    let (set_timeout, hand_over) = (
+        set_timeout(allowed.timeout),
+        hand_over(allowed.decision, allowed.inspection),
+    );
     let mut steps = vec![Step::new("BEGIN"), Step::new(&set_timeout), IDLE_TIMEOUT];
     steps.extend(hand_over.as_deref().map(Step::new));
     let info = session
@@ -100,7 +107,7 @@ async fn stage(
     let before = if server_settles {
         None
     } else {
-        Some(Snapshot::take(session, &[]).await?)
+        Some(Snapshot::take_with_sizes(session).await?)
     };
     let reply = session
         .one(Step::new(allowed.sql).keeping(allowed.limit))

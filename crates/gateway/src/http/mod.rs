@@ -14,6 +14,7 @@ mod throttle;
 use std::sync::Arc;
 use std::time::Instant;
 
+use axum::body::HttpBody;
 use axum::extract::{MatchedPath, Request, State};
 use axum::http::{HeaderName, HeaderValue, StatusCode, header};
 use axum::middleware::{Next, from_fn_with_state};
@@ -23,7 +24,7 @@ use axum::{Extension, Json, Router};
 use serde_json::json;
 
 use crate::config::Config;
-use crate::error::{Error, NOT_FOUND, Result};
+use crate::error::{Error, NOT_FOUND, Result, UNSUPPORTED};
 use crate::gateway::Gateway;
 use crate::policy::{Batcher, Credential};
 use crate::webhook::Webhook;
@@ -88,6 +89,13 @@ fn routes(app: Arc<App>) -> Router {
                 include_str!("../../openapi.yaml"),
             )),
         )
+        .method_not_allowed_fallback(async || {
+            let error = Error::new(UNSUPPORTED, "the route does not take this method");
+            (
+                StatusCode::METHOD_NOT_ALLOWED,
+                Json(error.hint("See /openapi.yaml.")),
+            )
+        })
         .merge(console::routes(&app))
         .fallback(async || {
             Error::new(NOT_FOUND, "there is no such route").hint("See /openapi.yaml.")
@@ -100,8 +108,14 @@ async fn surround(State(app): Shared, request: Request, next: Next) -> Response 
     let start = Instant::now();
     let route = request.extensions().get::<MatchedPath>().cloned();
     let request_id = request.headers().get(REQUEST_ID).cloned();
+    let has_body = !request.body().is_end_stream();
     let mut response = app.site.guard(request, next).await;
+    let is_turned_away = matches!(response.status().as_u16(), 401 | 403..=405 | 429);
     let headers = response.headers_mut();
+    // hyper drops a connection whose body was left unread, so the client must not reuse it.
+    if has_body && is_turned_away {
+        headers.insert(header::CONNECTION, HeaderValue::from_static("close"));
+    }
     headers.extend(request_id.map(|id| (REQUEST_ID, id)));
     headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
     headers.insert(

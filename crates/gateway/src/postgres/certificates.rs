@@ -3,10 +3,11 @@
 //! The recipes in the Postgres manual make certificates that the Web PKI has no room for: of
 //! version 1, self-signed, or named only by their common name. libpq accepts them, so we do.
 
+use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::WebPkiSupportedAlgorithms;
@@ -15,12 +16,16 @@ use rustls::server::ParsedCertificate;
 use rustls::{
     CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
 };
-use x509_cert::Certificate;
 use x509_cert::der::oid::db::{rfc4519, rfc5280};
 use x509_cert::der::{Decode, Encode};
+use x509_cert::ext::Extension;
+use x509_cert::ext::pkix::{BasicConstraints, KeyUsage};
+use x509_cert::{Certificate, Version};
 
 use super::Conninfo;
 use crate::tls::{certificate_chain, private_key, provider};
+
+const MOST_INTERMEDIATES: u8 = 6;
 
 type Checked<T> = Result<T, rustls::Error>;
 
@@ -70,6 +75,25 @@ pub fn client_config(info: &Conninfo, mode: &str) -> Result<ClientConfig> {
     Ok(config)
 }
 
+/// Puts a failed handshake in the words of a connection string.
+pub fn explain(error: io::Error) -> anyhow::Error {
+    use CertificateError::{Expired, NotValidForName, NotValidForNameContext, UnknownIssuer};
+    let fault = match error.get_ref().and_then(|cause| cause.downcast_ref()) {
+        Some(rustls::Error::InvalidCertificate(fault)) => fault,
+        _ => return error.into(),
+    };
+    let (fault, fix) = match fault {
+        UnknownIssuer => ("is not signed by sslrootcert", "name the file of its CA"),
+        NotValidForName | NotValidForNameContext { .. } => (
+            "is not for this host",
+            "use the name that it has, with hostaddr if need be",
+        ),
+        Expired => ("has expired, or is not valid yet", "check it and the clock"),
+        _ => return error.into(),
+    };
+    anyhow!("the server's certificate {fault}; {fix}")
+}
+
 /// The file that a parameter names, or else libpq's default if that exists.
 fn file(info: &Conninfo, parameter: &str, default: &str) -> Option<PathBuf> {
     let default = || {
@@ -88,34 +112,53 @@ struct Verifier {
 }
 
 impl Verifier {
-    /// For a certificate that is itself a root, or is of version 1 and signed by one.
-    fn check_directly(&self, certificate: &Certificate, now: UnixTime) -> Checked<()> {
-        let body = &certificate.tbs_certificate;
-        let validity = [body.validity.not_before, body.validity.not_after]
-            .map(|time| time.to_unix_duration().as_secs());
-        if !(validity[0]..=validity[1]).contains(&now.as_secs()) {
+    /// For a certificate that is itself a root, or is of version 1 and leads to one.
+    fn check_directly(
+        &self,
+        certificate: &Certificate,
+        intermediates: &[CertificateDer<'_>],
+        now: UnixTime,
+    ) -> Checked<()> {
+        if !is_current(certificate, now) {
             return Err(CertificateError::Expired.into());
         }
-        let signed = body.to_der().map_err(|_| CertificateError::BadEncoding)?;
-        let vouches = |root: Certificate| {
-            root == *certificate
-                || body.version == x509_cert::Version::V1
-                    && root.tbs_certificate.subject == body.issuer
-                    && has_signed(
-                        &root,
-                        self.algorithms.all,
-                        &signed,
-                        certificate.signature.raw_bytes(),
-                    )
+        let parse_all = |all: &[CertificateDer<'_>]| -> Vec<_> {
+            all.iter().filter_map(|der| parse(der).ok()).collect()
         };
-        let roots = self.roots.iter().flatten();
-        match roots
-            .filter_map(|root| Certificate::from_der(root).ok())
-            .any(vouches)
-        {
-            true => Ok(()),
-            false => Err(CertificateError::UnknownIssuer.into()),
+        let roots = parse_all(self.roots.as_deref().unwrap_or_default());
+        if roots.contains(certificate) {
+            return Ok(());
         }
+        if certificate.tbs_certificate.version == Version::V1 {
+            let (intermediates, mut subject) = (parse_all(intermediates), certificate);
+            for depth in 0..=MOST_INTERMEDIATES {
+                let vouches = |issuer: &&Certificate| {
+                    is_current(issuer, now)
+                        && may_issue(issuer, depth)
+                        && self.has_issued(issuer, subject)
+                };
+                if roots.iter().any(|root| vouches(&root)) {
+                    return Ok(());
+                }
+                // A certificate of version 1 cannot say that it is an authority's.
+                let mut authorities = intermediates
+                    .iter()
+                    .filter(|issuer| issuer.tbs_certificate.version == Version::V3);
+                match authorities.find(vouches) {
+                    Some(issuer) => subject = issuer,
+                    None => break,
+                }
+            }
+        }
+        Err(CertificateError::UnknownIssuer.into())
+    }
+
+    fn has_issued(&self, issuer: &Certificate, subject: &Certificate) -> bool {
+        let (body, signature) = (&subject.tbs_certificate, subject.signature.raw_bytes());
+        issuer.tbs_certificate.subject == body.issuer
+            && body
+                .to_der()
+                .is_ok_and(|signed| has_signed(issuer, self.algorithms.all, &signed, signature))
     }
 
     fn check_handshake(
@@ -158,7 +201,7 @@ impl ServerCertVerifier for Verifier {
                     self.algorithms.all,
                 )
             });
-            by_web_pki.or_else(|_| self.check_directly(&certificate, now))?;
+            by_web_pki.or_else(|_| self.check_directly(&certificate, intermediates, now))?;
         }
         if self.checks_name && !has_common_name(&certificate, &host.to_str()) {
             verify_server_name(
@@ -194,6 +237,33 @@ impl ServerCertVerifier for Verifier {
 
 fn parse(der: &[u8]) -> Checked<Certificate> {
     Ok(Certificate::from_der(der).map_err(|_| CertificateError::BadEncoding)?)
+}
+
+fn is_current(certificate: &Certificate, now: UnixTime) -> bool {
+    let validity = certificate.tbs_certificate.validity;
+    let [from, to] =
+        [validity.not_before, validity.not_after].map(|time| time.to_unix_duration().as_secs());
+    (from..=to).contains(&now.as_secs())
+}
+
+/// `depth` authorities stand below it. One with a limit that is not checked here may not issue.
+fn may_issue(issuer: &Certificate, depth: u8) -> bool {
+    let body = &issuer.tbs_certificate;
+    let is_authority = match body.get::<BasicConstraints>() {
+        Ok(Some((_, limits))) => {
+            limits.ca && limits.path_len_constraint.is_none_or(|most| depth <= most)
+        }
+        _ => body.version == Version::V1,
+    };
+    let may_sign = body
+        .get::<KeyUsage>()
+        .is_ok_and(|usage| usage.is_none_or(|(_, usage)| usage.key_cert_sign()));
+    let is_understood = |extension: &Extension| match extension.extn_id {
+        rfc5280::ID_CE_BASIC_CONSTRAINTS | rfc5280::ID_CE_KEY_USAGE => true,
+        rfc5280::ID_CE_NAME_CONSTRAINTS | rfc5280::ID_CE_EXT_KEY_USAGE => false,
+        _ => !extension.critical,
+    };
+    is_authority && may_sign && body.extensions.iter().flatten().all(is_understood)
 }
 
 fn has_signed(

@@ -123,16 +123,20 @@ impl Conninfo {
         url.trim_end_matches('?').to_owned()
     }
 
-    fn set(&mut self, name: &str, value: String) -> Result<()> {
-        let Some((known, _)) = PARAMETERS
-            .iter()
-            .find(|(known, _)| known.eq_ignore_ascii_case(name))
-        else {
+    /// Returns the name in its usual spelling.
+    fn set_after(&mut self, previous: &str, name: &str, value: String) -> Result<&'static str> {
+        let Some(known) = parameter(name) else {
             let names = PARAMETERS.map(|(name, _)| name).join(", ");
+            // This name could be the rest of that password.
+            if previous == "password" {
+                bail!(
+                    "what follows the password is not one of {names}; if it has a space or an &, quote or escape it"
+                );
+            }
             bail!("parameter {name:?} is not one of {names}");
         };
         self.0.insert(known, value);
-        Ok(())
+        Ok(known)
     }
 
     fn read_url(&mut self, text: &str) -> Result<()> {
@@ -143,7 +147,9 @@ impl Conninfo {
         let (user, password) = login.split_once(':').unwrap_or((login, ""));
         let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
         // What follows would be the rest of a password, and must not be shown as a host or a name.
-        if rest.contains('@') {
+        let is_stray =
+            |pair: &str| pair.contains('@') && pair.split('=').next().and_then(parameter).is_none();
+        if rest.contains('@') || query.split('&').any(is_stray) {
             bail!("the URL has a stray @; in a password, write @ as %40 and / as %2F");
         }
         let (addresses, database) = rest.split_once('/').unwrap_or((rest, ""));
@@ -156,21 +162,24 @@ impl Conninfo {
             ("port", &ports.join(",")),
         ];
         for (name, value) in parts.into_iter().filter(|(_, value)| !value.is_empty()) {
-            self.set(name, decode(value)?)?;
+            self.0.insert(name, decode(value)?);
         }
+        let mut previous = "";
         for pair in query.split('&').filter(|pair| !pair.is_empty()) {
-            match pair
+            let (name, value) = match pair
                 .split_once('=')
                 .context("a parameter of the URL has no value")?
             {
-                ("ssl", "true") => self.set("sslmode", "require".into())?,
-                (name, value) => self.set(&decode(name)?, decode(value)?)?,
-            }
+                ("ssl", "true") => ("sslmode", "require"),
+                pair => pair,
+            };
+            previous = self.set_after(previous, &decode(name)?, decode(value)?)?;
         }
         Ok(())
     }
 
     fn read_pairs(&mut self, mut text: &str) -> Result<()> {
+        let mut previous = "";
         while !text.trim().is_empty() {
             let pair = text
                 .split_once('=')
@@ -192,11 +201,16 @@ impl Conninfo {
                     None => break,
                 }
             }
-            self.set(name.trim(), value)?;
+            previous = self.set_after(previous, name.trim(), value)?;
             text = characters.as_str();
         }
         Ok(())
     }
+}
+
+fn parameter(name: &str) -> Option<&'static str> {
+    let mut known = PARAMETERS.into_iter().map(|(known, _)| known);
+    known.find(|known| known.eq_ignore_ascii_case(name))
 }
 
 fn split_address(address: &str) -> (&str, &str) {

@@ -103,7 +103,8 @@ impl Route {
         let token = self
             .login
             .connect_raw(&mut transport, AlreadyOpen)
-            .await?
+            .await
+            .map_err(explain)?
             .0
             .cancel_token();
         let canceller = Canceller {
@@ -127,6 +128,14 @@ impl Route {
         );
         Ok(session)
     }
+}
+
+fn explain(error: tokio_postgres::Error) -> anyhow::Error {
+    let error = anyhow::Error::from(error);
+    if error.root_cause().to_string() == "password missing" {
+        return anyhow!("the server needs a password; put it in the URL, PGPASSWORD or ~/.pgpass");
+    }
+    error
 }
 
 /// Asks a session's server to stop what that session is running.

@@ -13,6 +13,8 @@ use tokio::net::{TcpStream, UnixStream};
 use tokio_postgres::tls::{ChannelBinding, MakeTlsConnect, TlsConnect, TlsStream};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
+use super::certificates;
+
 #[derive(Clone)]
 pub enum Address {
     Unix(PathBuf),
@@ -82,7 +84,10 @@ impl Transport {
         }
         let connect =
             MakeTlsConnect::<TcpStream>::make_tls_connect(&mut tls.connector.clone(), name)?;
-        Ok(Self(Kind::Tls(Box::new(connect.connect(socket).await?))))
+        let stream = connect.connect(socket).await;
+        Ok(Self(Kind::Tls(Box::new(
+            stream.map_err(certificates::explain)?,
+        ))))
     }
 
     fn stream(&mut self) -> Pin<&mut dyn Plain> {
@@ -117,8 +122,10 @@ impl AsyncWrite for Transport {
         self.stream().poll_flush(cx)
     }
 
-    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.stream().poll_shutdown(cx)
+    /// tokio-postgres would close its half behind a request to cancel. PgBouncer takes that for a
+    /// client that has left, and some versions then crash. Dropping the transport closes it.
+    fn poll_shutdown(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.poll_flush(cx)
     }
 }
 

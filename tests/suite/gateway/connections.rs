@@ -1,0 +1,256 @@
+//! Passwords and TLS on the way to Postgres. Where it can be asked, libpq must agree.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
+
+use super::shop::*;
+use super::tcp::*;
+use crate::harness::*;
+
+const PASSWORD: &str = "p@ss:w/rd";
+const IS_ENCRYPTED: &str = "SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Link {
+    Plain,
+    Encrypted,
+    /// With these words.
+    Refused(&'static str),
+}
+use Link::*;
+
+impl TcpServer {
+    fn with_logins() -> Self {
+        let server = Self::start();
+        server.db.superuser().run(&format!(
+            "CREATE EXTENSION pg_policy;
+             CREATE ROLE agent LOGIN PASSWORD '{PASSWORD}';
+             CREATE ROLE only_encrypted LOGIN PASSWORD '{PASSWORD}';
+             CREATE ROLE by_certificate LOGIN"
+        ));
+        server.db.admin().load(PERMIT_ALL);
+        server
+    }
+
+    fn present(&self, name: &str) {
+        let [certificate, key] = ["crt", "key"].map(|ending| format!("../{name}.{ending}"));
+        self.reconfigure(&[
+            ("ssl", "on"),
+            ("ssl_cert_file", &certificate),
+            ("ssl_key_file", &key),
+            ("ssl_ca_file", "../ca.crt"),
+        ]);
+    }
+
+    /// The address is given, so that no name is looked up.
+    fn url(&self, parameters: &str) -> String {
+        format!(
+            "host=db.test hostaddr=127.0.0.1 port={} dbname={} user=agent password={PASSWORD} {parameters}",
+            self.port, self.db.name
+        )
+    }
+
+    fn at_home<'a>(&self, command: &'a mut Command) -> &'a mut Command {
+        let home = self.db.cluster.home();
+        command.env("HOME", &home).current_dir(home)
+    }
+
+    fn gateway(&self, url: &str) -> Command {
+        let mut command = self.db.gateway("mcp");
+        self.at_home(&mut command).args(["--data-url", url]);
+        command
+    }
+
+    #[track_caller]
+    fn assert_link(&self, url: &str, expected: Link) {
+        let mut psql = Command::new("psql");
+        self.at_home(&mut psql)
+            .args(["-Atw", "-c", IS_ENCRYPTED, url]);
+        let by_libpq = String::from_utf8(psql.output().unwrap().stdout).unwrap();
+        if let Refused(words) = expected {
+            assert_eq!(by_libpq, "", "{url}");
+            let message = refusal_of(self.gateway(url).args(["--principal", "bot"]));
+            assert_says(&message, words);
+            assert!(!message.contains(PASSWORD), "{message}");
+        } else {
+            assert_eq!(
+                by_libpq,
+                if expected == Plain { "f\n" } else { "t\n" },
+                "{url}"
+            );
+            let result = launch(&mut self.gateway(url)).query(IS_ENCRYPTED).unwrap();
+            assert_eq!(result["rows"][0][0], expected == Encrypted, "{url}");
+        }
+    }
+
+    #[track_caller]
+    fn assert_links(&self, cases: &[(&str, Link)]) {
+        for (parameters, expected) in cases {
+            self.assert_link(&self.url(parameters), *expected);
+        }
+    }
+}
+
+const UNTRUSTED: Link = Refused("is not signed by sslrootcert");
+const MISNAMED: Link = Refused("is not for this host");
+
+#[test]
+fn each_sslmode_does_as_libpq_does() {
+    let server = TcpServer::with_logins();
+    server.assert_links(&[
+        ("", Plain),
+        ("sslmode=require", Refused("does not offer TLS")),
+        ("channel_binding=require", Refused("channel binding")),
+    ]);
+
+    let db = &server.db;
+    make_web_certificate(db);
+    openssl(
+        db,
+        &format!("req -x509 {EC_KEY} -subj /CN=ca -out other.crt -keyout other.key"),
+    );
+    openssl(
+        db,
+        &format!("req -new {EC_KEY} -subj /CN=by_certificate -out me.csr -keyout me.key"),
+    );
+    openssl(
+        db,
+        "x509 -req -in me.csr -CA ca.crt -CAkey ca.key -out me.crt",
+    );
+    server.present("web");
+    server.assert_links(&[
+        ("", Encrypted),
+        ("sslmode=disable", Plain),
+        ("sslmode=allow", Plain),
+        ("sslmode=allow user=only_encrypted", Encrypted),
+        ("sslmode=require", Encrypted),
+        ("sslmode=require channel_binding=require", Encrypted),
+        (
+            "sslmode=require password=wrong",
+            Refused("password authentication failed"),
+        ),
+        ("sslmode=require sslrootcert=other.crt", UNTRUSTED),
+        ("sslmode=prefer sslrootcert=other.crt", Plain),
+        ("sslmode=verify-ca", Refused("needs sslrootcert")),
+        ("sslmode=verify-ca sslrootcert=other.crt", UNTRUSTED),
+        (
+            "sslmode=verify-ca sslrootcert=ca.crt host=wrong.test",
+            Encrypted,
+        ),
+        ("sslmode=verify-full sslrootcert=ca.crt", Encrypted),
+        (
+            "sslmode=verify-full sslrootcert=ca.crt host=127.0.0.1",
+            Encrypted,
+        ),
+        (
+            "sslmode=verify-full sslrootcert=ca.crt host=wrong.test",
+            MISNAMED,
+        ),
+        (
+            "sslmode=verify-full sslrootcert=ca.crt host=ignored.test",
+            MISNAMED,
+        ),
+        (
+            "sslmode=verify-full sslrootcert=absent.crt",
+            Refused("absent.crt"),
+        ),
+        (
+            "sslmode=require user=by_certificate sslcert=me.crt sslkey=me.key",
+            Encrypted,
+        ),
+        (
+            "sslmode=require user=by_certificate",
+            Refused("client certificate"),
+        ),
+    ]);
+
+    let url = server.url("sslmode=verify-full sslrootcert=ca.crt");
+    assert_cancels(db, &mut launch(server.gateway(&url).args(PATIENT)));
+}
+
+#[test]
+fn the_certificates_of_the_postgres_manual_are_verified() {
+    let server = TcpServer::with_logins();
+    let db = &server.db;
+    make_web_certificate(db);
+    openssl(
+        db,
+        "req -new -x509 -days 365 -nodes -text -out own.crt -keyout own.key -subj /CN=db.test",
+    );
+    server.present("own");
+    server.assert_links(&[
+        ("sslmode=require channel_binding=require", Encrypted),
+        ("sslmode=verify-full sslrootcert=own.crt", Encrypted),
+        (
+            "sslmode=verify-full sslrootcert=own.crt host=wrong.test",
+            MISNAMED,
+        ),
+        ("sslmode=verify-ca sslrootcert=ca.crt", UNTRUSTED),
+    ]);
+
+    // With no extensions, openssl before 3.2 makes a certificate of version 1.
+    let issue = |name: &str, issuer: &str, more: &str| {
+        let request = format!("-subj /CN={name}.test -out {name}.csr -keyout {name}.key");
+        openssl(db, &format!("req -new {EC_KEY} {request}"));
+        let signer = format!("-CA {issuer}.crt -CAkey {issuer}.key");
+        openssl(
+            db,
+            &format!("x509 -req -text -in {name}.csr {signer} -out {name}.crt {more}"),
+        );
+    };
+    let home = db.cluster.home();
+    let present_with = |issuer: &str| {
+        let chain = ["db", issuer].map(|name| fs::read(home.join(format!("{name}.crt"))).unwrap());
+        fs::write(home.join("db.crt"), chain.concat()).unwrap();
+        server.present("db");
+    };
+    let verifying = "sslmode=verify-full sslrootcert=ca.crt";
+    issue("db", "ca", "");
+    server.present("db");
+    openssl(
+        db,
+        &format!("req -x509 {EC_KEY} -subj /CN=ca -out other.crt -keyout other.key"),
+    );
+    server.assert_links(&[
+        (&format!("{verifying} channel_binding=require"), Encrypted),
+        (&format!("{verifying} host=wrong.test"), MISNAMED),
+        ("sslmode=verify-ca sslrootcert=other.crt", UNTRUSTED),
+    ]);
+
+    fs::write(home.join("ca.cnf"), "basicConstraints = critical,CA:true").unwrap();
+    issue("intermediate", "ca", "-extfile ca.cnf");
+    issue("db", "intermediate", "");
+    present_with("intermediate");
+    server.assert_links(&[
+        (verifying, Encrypted),
+        ("sslmode=verify-ca sslrootcert=other.crt", UNTRUSTED),
+    ]);
+
+    // Another server's certificate has no right to vouch for this one.
+    issue("db", "web", "");
+    present_with("web");
+    server.assert_links(&[(verifying, UNTRUSTED)]);
+
+    issue("db", "ca", "-days -1");
+    server.present("db");
+    server.assert_links(&[(verifying, Refused("expired"))]);
+}
+
+#[test]
+fn a_password_comes_from_the_url_the_environment_or_the_password_file() {
+    let server = TcpServer::with_logins();
+    let (port, database) = (server.port, &server.db.name);
+    let url = |login: &str| format!("postgresql://{login}@127.0.0.1:{port}/{database}");
+    server.assert_link(&url("agent:p%40ss%3Aw%2Frd"), Plain);
+    server.assert_link(&url("agent"), Refused("needs a password"));
+    launch(server.gateway(&url("agent")).env("PGPASSWORD", PASSWORD));
+
+    let path = server.db.cluster.home().join(".pgpass");
+    let lines = format!("*:*:*:other:wrong\n127.0.0.1:{port}:*:agent:p@ss\\:w/rd\n");
+    fs::write(&path, lines).unwrap();
+    fs::set_permissions(&path, Permissions::from_mode(0o600)).unwrap();
+    server.assert_link(&url("agent"), Plain);
+    fs::set_permissions(&path, Permissions::from_mode(0o644)).unwrap();
+    server.assert_link(&url("agent"), Refused("chmod"));
+}

@@ -1,0 +1,124 @@
+//! `pg-policy init`, on a server that asks for passwords.
+
+use std::process::Command;
+
+use super::shop::*;
+use super::tcp::TcpServer;
+use crate::harness::*;
+
+fn init(url: &str, arguments: &[&str]) -> Command {
+    let mut command = pg_policy();
+    command.args(["init", "--policy-url", url]).args(arguments);
+    command
+}
+
+/// The server that a desktop client would start from the printed configuration.
+fn as_pasted(printed: &str) -> Command {
+    let pasted = &printed[printed.find("\n{").unwrap()..printed.find("\n}").unwrap() + 2];
+    let configuration: Value = serde_json::from_str(pasted).unwrap();
+    let server = configuration["mcpServers"]
+        .as_object()
+        .unwrap()
+        .values()
+        .next()
+        .unwrap();
+    let text = |value: &Value| value.as_str().unwrap().to_owned();
+    let mut command = Command::new(text(&server["command"]));
+    command.args(server["args"].as_array().unwrap().iter().map(text));
+    let variables = server["env"].as_object().unwrap().iter();
+    command
+        .env_clear()
+        .envs(variables.map(|(name, value)| (name, text(value))));
+    command
+}
+
+/// The printed lines of shell, and a client with the printed header.
+fn as_typed(printed: &str) -> (Server, Http) {
+    let lines = printed.split_once("Or serve HTTP:").unwrap().1.trim();
+    let script = lines.split_once("\n\n").unwrap().0;
+    let script = script.replace("  pg-policy ", "  exec \"$0\" ") + " \"$@\"";
+    let mut shell = Command::new("/bin/sh");
+    shell
+        .env_clear()
+        .args(["-c", &script])
+        .arg(pg_policy().get_program());
+    let server = Server::start(&mut shell);
+    let key = printed.split_once("Authorization: Bearer ").unwrap().1;
+    let client = server.client(key.lines().next().unwrap());
+    (server, client)
+}
+
+#[test]
+fn what_it_prints_works_as_printed_and_outlasts_a_second_run() {
+    let TcpServer { db, port } = &TcpServer::start();
+    let mut superuser = db.superuser();
+    superuser.run(
+        "ALTER ROLE postgres PASSWORD 'hunter2';
+         CREATE TABLE notes (id serial); INSERT INTO notes SELECT FROM generate_series(1, 100)",
+    );
+    let url = format!("postgresql://postgres:hunter2@127.0.0.1:{port}/{}", db.name);
+    let first = stdout_of(&mut init(&url, &["--allow-writes"]));
+    assert!(!first.contains("hunter2"), "{first}");
+    let mut agent = Launched::start(&mut as_pasted(&first));
+    agent.execute("INSERT INTO notes DEFAULT VALUES").unwrap();
+    held(agent.execute("DELETE FROM notes"));
+
+    superuser.run(
+        "CREATE TABLE later AS SELECT 7; SELECT pg_policy.drop_policy('session_delete_budget')",
+    );
+    let mut state = || {
+        superuser.json(
+            "ARRAY[(SELECT json_agg(rolpassword ORDER BY oid) FROM pg_authid),
+                   (SELECT json_agg(key_hash) FROM pg_policy.api_keys),
+                   (SELECT json_agg(name ORDER BY name) FROM pg_policy.policies)]",
+        )
+    };
+    let before = state();
+    let second = stdout_of(&mut init(&url, &["--allow-writes"]));
+    assert_says(second, "--new-secrets");
+    assert_eq!(state(), before);
+    let (_server, mut client) = as_typed(&first);
+    assert_eq!(client.query("TABLE later").unwrap()["rows"], json!([[7]]));
+
+    let renewed = stdout_of(&mut init(&url, &["--new-secrets"]));
+    as_typed(&renewed).1.query("TABLE notes").unwrap();
+    assert_says(
+        refusal_of(&mut as_pasted(&first)),
+        "password authentication failed",
+    );
+}
+
+#[test]
+fn a_run_that_fails_says_why_and_leaves_nothing() {
+    let db = Db::empty("");
+    let plain = db.login("plain", &[]).role;
+    let url = db.url("postgres");
+    assert_says(refusal_of(&mut init(&db.url(&plain), &[])), "superuser");
+    assert_says(
+        refusal_of(&mut init(&url, &["--pack", "risky"])),
+        "baseline",
+    );
+    assert_says(refusal_of(&mut init(&url, &["--schema", "sales"])), "sales");
+    // Somebody else's role must not have its password replaced.
+    db.login("agent", &[]);
+    assert_says(refusal_of(&mut init(&url, &[])), "init did not make it");
+
+    let mut superuser = db.superuser();
+    assert_eq!(
+        superuser.count("pg_extension WHERE extname = 'pg_policy'"),
+        0
+    );
+    let gateway_role = format!("pg_roles WHERE rolname = '{}_gateway'", db.name);
+    assert_eq!(superuser.count(&gateway_role), 0);
+}
+
+#[test]
+fn without_the_flag_the_agent_may_only_read_and_own_policies_stand_alone() {
+    let db = Db::with_policies(PERMIT_ALL);
+    db.superuser().run("CREATE TABLE notes (id int)");
+    let printed = stdout_of(&mut init(&db.url("postgres"), &[]));
+    assert_says(&printed, "packs loaded: none");
+    let mut agent = Launched::start(as_pasted(&printed).arg("--allow-writes"));
+    agent.query("TABLE notes").unwrap();
+    assert_fails(agent.execute("INSERT INTO notes VALUES (1)"), "42501");
+}

@@ -1,0 +1,152 @@
+//! Writes: decided, run, counted, decided again, and only then committed.
+
+use super::shop::*;
+use crate::harness::*;
+
+in_each_placement!(
+    a_small_write_commits_and_is_charged_once,
+    a_large_write_waits_for_one_approval_of_exactly_that_text,
+    a_write_that_fails_is_refunded,
+    each_call_counts_once_towards_a_budget,
+);
+
+fn delete_orders(first: i64, last: i64) -> String {
+    let ids: Vec<_> = (first..=last).map(|id| id.to_string()).collect();
+    format!("DELETE FROM orders WHERE id IN ({})", ids.join(", "))
+}
+
+fn a_small_write_commits_and_is_charged_once(placement: Placement) {
+    let shop = Shop::new(placement);
+    let mut agent = shop.launch(&[]);
+    let insert =
+        "INSERT INTO customers (name, tenant_id) VALUES ('A', 'acme'), ('B', 'acme') RETURNING id";
+    let inserted = agent.execute(insert).unwrap();
+    assert_eq!(inserted["command"], "INSERT");
+    assert_eq!(inserted["row_count"], 2);
+    assert_eq!(inserted["rows"], json!([[1001], [1002]]));
+    assert_eq!(shop.inside().count("customers"), 1002);
+    assert_eq!(
+        shop.decisions("details @> '{\"context\": {\"read_only\": false}}'"),
+        1
+    );
+    assert_eq!(shop.outcomes(), ["settled"]);
+
+    // The budget is 20.
+    assert_eq!(
+        agent.execute(&delete_orders(1, 10)).unwrap()["row_count"],
+        10
+    );
+    agent.execute(&delete_orders(11, 20)).unwrap();
+    held(agent.execute(&delete_orders(21, 21)));
+    assert_eq!(shop.orders(), ORDERS - 20);
+    shop.db.assert_audit_intact();
+}
+
+fn a_large_write_waits_for_one_approval_of_exactly_that_text(placement: Placement) {
+    let shop = Shop::new(placement);
+    let mut agent = shop.launch(&[]);
+    let sql = "UPDATE orders SET total = 0 WHERE status = 'paid'";
+    let id = held(agent.execute(sql));
+    assert_eq!(held(agent.execute(sql)), id);
+    let mut approver = shop.db.approver();
+    let shown: Vec<String> = approver.column("SELECT statement FROM pg_policy.pending_requests");
+    assert_eq!(shown, [sql]);
+
+    approver.approve(&id);
+    assert_ne!(held(agent.execute(&sql.replace("paid", "new"))), id);
+    // The read-only tool neither runs it nor uses the approval up.
+    denied(agent.query(sql));
+    assert_eq!(shop.inside().count("orders WHERE total = 0"), 0);
+
+    // The client may have been restarted while a person made up their mind.
+    let mut agent = shop.launch(&[]);
+    assert_eq!(agent.execute(sql).unwrap()["row_count"], 2000);
+    assert_eq!(shop.inside().count("orders WHERE total = 0"), 2000);
+    assert_ne!(held(agent.execute(sql)), id);
+}
+
+fn a_write_that_fails_is_refunded(placement: Placement) {
+    let shop = Shop::new(placement);
+    shop.define(
+        "CREATE TABLE invoices (order_id bigint REFERENCES orders);
+         CREATE TABLE receipts (order_id bigint REFERENCES orders INITIALLY DEFERRED);
+         INSERT INTO invoices VALUES (1); INSERT INTO receipts VALUES (21)",
+    );
+    let mut agent = shop.launch(&[]);
+    assert_fails(agent.execute(&delete_orders(1, 15)), "23503");
+    assert_eq!(shop.outcomes(), ["error"]);
+    // For a bound role the server has settled before a deferred constraint fails.
+    if placement != Placement::Bound {
+        assert_fails(agent.execute(&delete_orders(21, 35)), "23503");
+        assert_eq!(shop.outcomes(), ["error", "error"]);
+    }
+    agent.execute(&delete_orders(41, 60)).unwrap();
+    assert_eq!(shop.orders(), ORDERS - 20);
+}
+
+fn each_call_counts_once_towards_a_budget(placement: Placement) {
+    let shop = Shop::new(placement);
+    shop.db.admin().load(
+        r#"policy "three" forbid
+           when temporal { count(action == "execute_sql") within interval '1 hour' >= 3 }"#,
+    );
+    let mut agent = shop.launch(&[]);
+    agent.query("TABLE orders").unwrap();
+    agent.execute(&delete_orders(1, 1)).unwrap();
+    agent.query("SELECT 1").unwrap();
+    denied(agent.query("SELECT 1"));
+}
+
+#[test]
+fn writes_need_the_flag_and_the_scope() {
+    let shop = Shop::new(Placement::Together);
+    let sql = delete_orders(1, 1);
+    let data_url = shop.db.url(&shop.role);
+    let mut agent = launch(shop.db.gateway("mcp").args(["--data-url", &data_url]));
+    assert!(!agent.tool_names().contains(&"postgresql_execute".into()));
+    let response = agent.request("tools/call", execute_call(&sql));
+    assert_says(&response["error"], "--allow-writes");
+
+    let server = shop.serve(&[]);
+    let mut reader = server.client(&shop.db.api_key_for("bot", "read"));
+    assert!(!reader.tool_names().contains(&"postgresql_execute".into()));
+    assert_fails(reader.execute(&sql), "42501");
+    assert_eq!(shop.orders(), ORDERS);
+}
+
+#[test]
+fn a_write_that_cannot_be_counted_does_not_commit() {
+    let shop = Shop::new(Placement::Together);
+    let setting = format!("ALTER ROLE {} SET track_counts = off", shop.role);
+    shop.inside().run(&setting);
+    let failure = shop.launch(&[]).execute(&delete_orders(1, 1)).unwrap_err();
+    assert_says(failure, "track_counts");
+    assert_eq!(shop.orders(), ORDERS);
+}
+
+#[test]
+fn a_replica_serves_reads_on_the_primary_s_record_and_refunds_writes() {
+    let shop = Shop::stock(Db::on_own_cluster(&[]), Placement::Together);
+    let replica = shop.db.standby();
+    let data_url = replica.url(&shop.role);
+    let mut agent = shop.launch(&["--data-url", &data_url]);
+    let read = agent.query("SELECT count(*), pg_is_in_recovery() FROM orders");
+    let read = read.unwrap();
+    assert_eq!(read["rows"], json!([[ORDERS, true]]));
+    assert_eq!(shop.db.auditor().audit_row(&read)["decision"], "allow");
+
+    assert_fails(agent.execute(&delete_orders(1, 15)), "25006");
+    assert_eq!(shop.outcomes(), ["error"]);
+    shop.launch(&[]).execute(&delete_orders(1, 20)).unwrap();
+
+    // Of several hosts, it takes the kind that is asked for.
+    let hosts = [&shop.db, &replica].map(|db| db.cluster.home().display().to_string());
+    let either = format!(
+        "{data_url} host={} target_session_attrs=standby",
+        hosts.join(",")
+    );
+    let read = shop
+        .launch(&["--data-url", &either])
+        .query("SELECT pg_is_in_recovery()");
+    assert_eq!(read.unwrap()["rows"], json!([[true]]));
+}
