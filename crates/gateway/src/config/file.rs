@@ -2,17 +2,19 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use regex::Regex;
 use serde::de::DeserializeOwned;
 
 pub fn read_file<T: DeserializeOwned>(path: &Path) -> Result<T> {
     let bytes = std::fs::read(path).with_context(|| format!("cannot read {path:?}"))?;
-    let text = String::from_utf8(bytes)
-        .ok()
-        .filter(|text| !text.contains('\0'));
-    let text = text.with_context(|| format!("{path:?} is not UTF-8 text; save it as UTF-8"))?;
-    parse(text.trim_start_matches('\u{feff}')).map_err(|(line, message)| {
+    // A byte-order mark is dropped, and may say that it is UTF-16.
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    ensure!(
+        !is_malformed && !text.contains('\0'),
+        "{path:?} is not UTF-8 text; save it as UTF-8"
+    );
+    parse(&text).map_err(|(line, message)| {
         let value = Regex::new(r#"string "(?:[^"\\]|\\.)*""#).expect("a valid pattern");
         anyhow!(
             "{}, line {line}: {}",
@@ -23,8 +25,8 @@ pub fn read_file<T: DeserializeOwned>(path: &Path) -> Result<T> {
 }
 
 fn parse<T: DeserializeOwned>(text: &str) -> Result<T, (usize, String)> {
-    if text.trim_start().starts_with('{') {
-        return serde_json::from_str(text).map_err(|error| {
+    if text.trim_start().starts_with(['{', '/']) {
+        return serde_json::from_slice(&without_comments(text)).map_err(|error| {
             let message = error.to_string();
             (
                 error.line(),
@@ -42,4 +44,15 @@ fn parse<T: DeserializeOwned>(text: &str) -> Result<T, (usize, String)> {
             error.message().to_owned(),
         )
     })
+}
+
+/// Editors let clients' files have comments and trailing commas. They become spaces, but for line
+/// ends. What cannot be stripped, the parser will name.
+fn without_comments(json: &str) -> Vec<u8> {
+    let mut stripped = json.to_owned();
+    _ = json_strip_comments::strip(&mut stripped);
+    let pairs = json.bytes().zip(stripped.bytes());
+    pairs
+        .map(|(old, new)| if old == b'\n' { old } else { new })
+        .collect()
 }

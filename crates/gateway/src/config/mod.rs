@@ -3,7 +3,6 @@
 mod file;
 mod values;
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -104,7 +103,7 @@ struct File {
     webhook_url: Option<Expanded>,
     webhook_secret: Option<Expanded>,
     #[serde(alias = "mcpServers")]
-    servers: BTreeMap<proxy::Name, proxy::Entry>,
+    servers: proxy::Entries,
     redact: Option<bool>,
     redact_patterns: Vec<proxy::Pattern>,
 }
@@ -142,6 +141,7 @@ impl Config {
         let path = options.config.unwrap_or_default();
         let servers = file
             .servers
+            .0
             .into_iter()
             .map(|(name, entry)| proxy::Server::new(name, entry, &path));
         let servers: Vec<_> = servers

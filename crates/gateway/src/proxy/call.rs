@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::map::Effect;
 use super::upstream::{Pin, Upstream};
-use super::{Proxied, Proxy, facts, progress, rows};
+use super::{Proxied, Proxy, facts, progress, rows, spelling};
 use crate::data::{Data, Inspection};
 use crate::error::{CANCELLED, Error, PAST_LIMIT, REFUSED, UNAVAILABLE, UNSUPPORTED};
 use crate::policy::{Call, Caller, Credential, Decision, Failure, Statement};
@@ -119,8 +119,11 @@ impl Proxy {
             () if !pin.pinned => Some(
                 "the tool's definition is not the pinned one, so it is withheld until a person approves it",
             ),
+            () if spelling::has_lookalike(&request.arguments, &tool.definition.input_schema) => {
+                Some("an argument's name is in the wrong case; spell it as the tool's schema does")
+            }
             () if !is_confined => {
-                Some("a path is outside the root that this server is confined to")
+                Some("a path is missing, or is outside the root that this server is confined to")
             }
             () => None,
         };
@@ -256,7 +259,11 @@ async fn forward(
         answer = &mut handle.rx => return match answer {
             Ok(Ok(ServerResult::CallToolResult(result))) => Ok(Ok(result)),
             Ok(Ok(ServerResult::InputRequiredResult(_))) => Err(Error::new(REFUSED, "the server asked for more input, which the gateway does not pass on")),
-            Ok(Err(ServiceError::McpError(error))) => Ok(Err(error)),
+            Ok(Err(ServiceError::McpError(error))) => {
+                // It may be the session that is refused, and not the call.
+                upstream.doubt.notify_one();
+                Ok(Err(error))
+            }
             Ok(Err(ServiceError::ResponseTooLarge { .. })) => Err(Error::new(PAST_LIMIT, "the call ran, but its result is too large to read").hint("Ask for less.")),
             Ok(Ok(_) | Err(ServiceError::ResponseDecode { .. })) => Err(Error::new(UNSUPPORTED, "the server's answer is not a tool's result")),
             Ok(Err(_)) | Err(_) => Err(lost()),

@@ -13,6 +13,14 @@ const PROGRESS_BYTES: usize = 4 << 10;
 
 impl Proxy {
     pub(super) fn clean_result(&self, result: &mut CallToolResult, terms: &Terms) {
+        // The older generation takes only an object here. Any content says the same.
+        if let Some(value) = result
+            .structured_content
+            .take_if(|value| !value.is_object())
+            && result.content.is_empty()
+        {
+            result.content.push(ContentBlock::text(value.to_string()));
+        }
         // In this order, since a secret that is cut in two would not be recognised.
         let is_redacted = redact(result, &self.shared.redactor);
         let is_cut = size::cap(result, self.shared.max_result_bytes);

@@ -1,15 +1,16 @@
 //! A server's entry in the config file: `[servers.NAME]`, or one of `mcpServers`.
 
 use std::collections::{BTreeMap, HashMap};
-use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+use std::{env, fmt};
 
 use anyhow::{Context, Result, ensure};
 use reqwest::Url;
 use reqwest::header::{HeaderName, HeaderValue};
-use serde::Deserialize;
+use serde::de::{self, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 
 use super::map::Map;
 use super::paths::Root;
@@ -66,6 +67,37 @@ impl TryFrom<String> for Name {
             ));
         }
         Ok(Self(name))
+    }
+}
+
+/// JSON lets a name come twice, and the second would silently replace the first, root and all.
+#[derive(Default)]
+pub struct Entries(pub BTreeMap<Name, Entry>);
+
+impl<'de> Deserialize<'de> for Entries {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        input.deserialize_map(Self::default())
+    }
+}
+
+impl<'de> Visitor<'de> for Entries {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("servers by name")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut entries: A) -> Result<Self, A::Error> {
+        while let Some(name) = entries.next_key::<Name>()? {
+            if self.0.contains_key(&name) {
+                return Err(de::Error::custom(format!(
+                    "server {} is named twice",
+                    name.0
+                )));
+            }
+            self.0.insert(name, entries.next_value()?);
+        }
+        Ok(self)
     }
 }
 
@@ -212,10 +244,8 @@ impl Server {
         if let Endpoint::Program(program) = &mut endpoint {
             // A client's own file lists the gateway too, which would start itself without end.
             let is_this_file = |word: &String| {
-                Path::new(word.trim_start_matches("--config="))
-                    .canonicalize()
-                    .ok()
-                    == file.canonicalize().ok()
+                let named = Path::new(word.trim_start_matches("--config=")).canonicalize();
+                named.is_ok_and(|named| file.canonicalize().is_ok_and(|file| file == named))
             };
             if program.command.iter().any(is_this_file) {
                 tracing::warn!("skipping server {name}, which is started with this very file");

@@ -118,11 +118,9 @@ async fn open(
                 .max_concurrent_requests(CALLS_AT_ONCE)
                 .max_sse_event_size(MESSAGE_BYTES)
                 .max_json_response_size(MESSAGE_BYTES);
+            let transport = StreamableHttpClientTransport::with_client(client, config);
             listener
-                .serve_with_lifecycle(
-                    Router::new(StreamableHttpClientTransport::with_client(client, config)),
-                    lifecycle,
-                )
+                .serve_with_lifecycle(Router::new(transport).ending_on_stray_error(), lifecycle)
                 .await
         }
     })

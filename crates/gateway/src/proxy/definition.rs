@@ -40,6 +40,10 @@ impl Proxied {
         crate::json::check_storable(&tool.to_string()).map_err(|_| "holds a NUL character")?;
         schema::prepare_input(&mut tool["inputSchema"])
             .map_err(|fault| format!("has an input schema that {fault}"))?;
+        // The older generation's clients reject a whole list over a schema of any other type.
+        if tool["outputSchema"]["type"] != "object" {
+            tool["outputSchema"] = Value::Null;
+        }
         if let Some(output) = tool
             .get_mut("outputSchema")
             .filter(|schema| !schema.is_null())

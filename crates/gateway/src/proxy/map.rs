@@ -147,7 +147,7 @@ impl Map {
             None => {
                 let path = directory.join(source);
                 ensure!(
-                    path.exists(),
+                    path.exists() && !path.is_dir(),
                     "{source:?} is neither a file nor one of {}",
                     SHIPPED.map(|(name, _)| name).join(", ")
                 );

@@ -14,6 +14,7 @@ mod redact;
 mod rows;
 mod schema;
 mod size;
+mod spelling;
 mod upstream;
 
 use std::collections::BTreeMap;
@@ -25,7 +26,7 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 
 pub use call::{Forwarded, Request, status};
-pub use config::{Entry, Name, Server};
+pub use config::{Entries, Server};
 pub use definition::Proxied;
 pub use redact::{Pattern, Redactor};
 use upstream::Upstream;

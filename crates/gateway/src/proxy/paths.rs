@@ -17,16 +17,18 @@ impl Root {
     }
 
     /// Makes each of the named arguments absolute and free of `..`, so that policy and the upstream
-    /// see the same path. False if any is outside the root, or is not a path.
+    /// see the same path. False if any is outside the root, or is not a path, or if none is given:
+    /// the upstream would then use a directory of its own choice.
     pub fn confine(&self, arguments: &mut JsonObject, names: &[String]) -> bool {
         let mut paths = arguments
             .iter_mut()
-            .filter(|(name, _)| names.contains(name));
-        paths.all(|(_, value)| match value {
-            Value::Null => true,
-            Value::Array(items) => items.iter_mut().all(|item| self.confine_one(item)),
-            one => self.confine_one(one),
-        })
+            .filter(|(name, value)| names.contains(name) && !value.is_null())
+            .peekable();
+        (names.is_empty() || paths.peek().is_some())
+            && paths.all(|(_, value)| match value {
+                Value::Array(items) => items.iter_mut().all(|item| self.confine_one(item)),
+                one => self.confine_one(one),
+            })
     }
 
     fn confine_one(&self, value: &mut Value) -> bool {

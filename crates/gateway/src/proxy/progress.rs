@@ -17,6 +17,7 @@ pub type Listener = mpsc::Sender<ProgressNotificationParam>;
 pub struct Router<T> {
     transport: T,
     listeners: HashMap<ProgressToken, Listener>,
+    ends_on_stray_error: bool,
 }
 
 impl<T> Router<T> {
@@ -24,6 +25,16 @@ impl<T> Router<T> {
         Self {
             transport,
             listeners: HashMap::new(),
+            ends_on_stray_error: false,
+        }
+    }
+
+    /// An HTTP server that has restarted may refuse the old session with errors that name no
+    /// request. rmcp would drop them, and leave every call to wait out its timeout.
+    pub fn ending_on_stray_error(self) -> Self {
+        Self {
+            ends_on_stray_error: true,
+            ..self
         }
     }
 }
@@ -46,6 +57,10 @@ impl<T: Transport<RoleClient>> Transport<RoleClient> for Router<T> {
 
     async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
         let message = self.transport.receive().await?;
+        let is_stray = matches!(&message, JsonRpcMessage::Error(error) if error.id.is_none());
+        if is_stray && self.ends_on_stray_error {
+            return None;
+        }
         if let JsonRpcMessage::Notification(received) = &message
             && let ServerNotification::ProgressNotification(progress) = &received.notification
             && let Some(listener) = self.listeners.get(&progress.params.progress_token)

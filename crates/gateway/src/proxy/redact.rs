@@ -7,6 +7,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 const MARK: &str = "[REDACTED]";
+/// Longer than any key that could pass for base64.
+const PAYLOAD_BYTES: usize = 256;
 
 /// Where there is a group named `secret`, only that is replaced.
 const SHAPES: [&str; 17] = [
@@ -83,7 +85,7 @@ impl Redactor {
         text
     }
 
-    /// Every string and key. False if there was nothing to redact.
+    /// Every string and key, but for media. False if there was nothing to redact.
     pub(super) fn json(&self, value: &mut Value) -> bool {
         match value {
             Value::String(text) => self.in_place(text),
@@ -91,9 +93,11 @@ impl Redactor {
                 .iter_mut()
                 .fold(false, |found, item| self.json(item) | found),
             Value::Object(members) => {
-                let mut found = false;
+                let (mut found, is_media) = (false, members.contains_key("mimeType"));
                 for (mut key, mut member) in std::mem::take(members) {
-                    found |= self.in_place(&mut key) | self.json(&mut member);
+                    if !(is_media && is_payload(&key, &member)) {
+                        found |= self.in_place(&mut key) | self.json(&mut member);
+                    }
                     members.insert(key, member);
                 }
                 found
@@ -109,6 +113,15 @@ impl Redactor {
         *text = redacted;
         true
     }
+}
+
+/// The base64 of an image or a file, in which a match would be chance, and would corrupt it.
+fn is_payload(key: &str, value: &Value) -> bool {
+    let is_base64 = |byte: u8| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte);
+    ["data", "blob"].contains(&key)
+        && value
+            .as_str()
+            .is_some_and(|text| text.len() >= PAYLOAD_BYTES && text.bytes().all(is_base64))
 }
 
 fn mark(found: &Captures<'_>) -> String {

@@ -36,6 +36,8 @@ const SCHEMAS: [&str; 16] = [
 ];
 /// What a redacted or shortened string may no longer meet.
 const STRING_RULES: [&str; 5] = ["pattern", "format", "minLength", "maxLength", "uniqueItems"];
+/// With fewer rules inside them, these would admit less, and not more.
+const NEGATING: [&str; 5] = ["not", "if", "then", "else", "maxContains"];
 
 type Checked = Result<(), &'static str>;
 
@@ -51,9 +53,14 @@ pub fn prepare_output(schema: &mut Value, redactor: &Redactor) -> Checked {
     prepare(schema, &mut |keywords| {
         keywords.retain(|keyword, value| match &**keyword {
             "enum" | "const" => !redactor.json(value),
-            other => !STRING_RULES.contains(&other),
+            other => !STRING_RULES.contains(&other) && !NEGATING.contains(&other),
         });
+        // Its choices may have differed in those rules alone.
+        if let Some(choices) = keywords.remove("oneOf") {
+            keywords.entry("anyOf").or_insert(choices);
+        }
         if let Some(Value::String(reference)) = keywords.get_mut("$ref") {
+            *reference = reference.replace("/oneOf/", "/anyOf/");
             reference.insert_str(1, "/anyOf/0");
         }
     })?;
@@ -62,13 +69,8 @@ pub fn prepare_output(schema: &mut Value, redactor: &Redactor) -> Checked {
     if let Some(keywords) = schema.as_object_mut() {
         keywords.remove("$id");
         wide.extend(keywords.remove_entry("$schema"));
-        wide.extend(
-            keywords
-                .get("type")
-                .filter(|kind| *kind == "object")
-                .map(|kind| ("type".into(), kind.clone())),
-        );
     }
+    wide.insert("type".into(), "object".into());
     wide.insert("anyOf".into(), json!([schema.take(), ours]));
     *schema = wide.into();
     Ok(())
@@ -85,6 +87,10 @@ fn walk(root: &Value, schema: &mut Value, adjust: &mut dyn FnMut(&mut JsonObject
         Value::Object(keywords) => keywords,
         _ => return Err("has a part that is not a schema"),
     };
+    // How Go writes an empty list or map.
+    keywords.retain(|keyword, value| {
+        !(value.is_null() && ["required", "properties"].contains(&&**keyword))
+    });
     check(root, keywords)?;
     if keywords
         .get("type")

@@ -19,7 +19,8 @@ const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 /// `npx` may have to download the server first.
 const CONNECTING_TIME: Duration = Duration::from_secs(120);
-const LISTING_TIME: Duration = Duration::from_secs(30);
+/// The least. A server that takes one request at a time lists nothing until its call has ended.
+const LISTING_TIME: Duration = Duration::from_secs(10);
 /// What a client's tool list waits for a fresh one, before it makes do with the last.
 const PATIENCE: Duration = Duration::from_secs(2);
 const RECHECK_INTERVAL: Duration = Duration::from_secs(5);
@@ -172,15 +173,9 @@ impl Upstream {
                 self.state.borrow().tools.len()
             );
             loop {
-                let is_withholding = self
-                    .state
-                    .borrow()
-                    .tools
-                    .values()
-                    .any(|(_, pin)| !pin.pinned);
                 tokio::select! {
                     () = self.doubt.notified() => {}
-                    () = sleep(RECHECK_INTERVAL), if is_withholding => {}
+                    () = self.until_recheck() => {}
                 }
                 self.refresh(&peer).await?;
                 // A server that announces changes without end is not listed without end.
@@ -200,6 +195,13 @@ impl Upstream {
         }
     }
 
+    /// Never while all its tools are pinned. A client's listing may find one that is not.
+    async fn until_recheck(&self) {
+        let is_withholding = |state: &State| state.tools.values().any(|(_, pin)| !pin.pinned);
+        _ = self.state.subscribe().wait_for(is_withholding).await;
+        sleep(RECHECK_INTERVAL).await;
+    }
+
     async fn refresh(&self, peer: &Peer<RoleClient>) -> Result<()> {
         let mut warnings = self.listing.lock().await;
         let mut warn = |about: &str, what: &str| {
@@ -211,9 +213,12 @@ impl Upstream {
                 tracing::warn!("{warning}");
             }
         };
-        let listed = timeout(LISTING_TIME, connection::list_tools(peer))
-            .await
-            .context("it does not list its tools")??;
+        let listed = timeout(
+            LISTING_TIME.max(self.server.timeout),
+            connection::list_tools(peer),
+        )
+        .await
+        .context("it does not list its tools")??;
         let (mut usable, mut definitions) = (BTreeMap::new(), BTreeMap::new());
         for definition in listed {
             match Proxied::new(&self.server, definition.clone(), &self.shared.redactor) {
