@@ -10,6 +10,7 @@ pytest.register_assert_rewrite("harness")
 from harness.database import create_template, new_database
 from harness.gateway import gateway_command, serving
 from harness.sdks import SDKS, connected
+from harness.upstreams import Scripted
 
 
 @pytest.fixture(scope="session")
@@ -23,6 +24,18 @@ def template():
 def database(template):
     with new_database() as database:
         yield database
+
+
+@pytest.fixture
+def permit_all(database):
+    database.rows("SELECT pg_policy.unload_pack('risk')")
+    database.upsert_policy("all", 'permit action tool "*"')
+
+
+@pytest.fixture
+def scripted(tmp_path):
+    """An upstream server that does as the test says."""
+    return Scripted(tmp_path / "scripted")
 
 
 @pytest.fixture

@@ -85,6 +85,17 @@ class Client:
     def cancel(self):
         self._ask(do="cancel")
 
+    def progress(self):
+        """Each step and message so far of the call that was started last."""
+        return self._ask(do="heard")["progress"]
+
+    def watch_tools(self):
+        self._ask(do="watch")
+
+    def tools_have_changed(self):
+        """Whether the server has said so since `watch_tools`."""
+        return self._ask(do="heard")["changed"]
+
 
 def structured(result, is_error):
     """The structured form of a result, which its one text block must repeat."""

@@ -9,6 +9,23 @@ def on_the_wire(result):
     return result.model_dump(mode="json", by_alias=True, exclude_unset=True)
 
 
+class Heard:
+    """The server's notifications."""
+
+    def __init__(self):
+        self.progress, self.changed = [], False
+
+    async def on_progress(self, progress, total, message):
+        self.progress.append([progress, message])
+
+    async def on_message(self, message):
+        method = getattr(getattr(message, "root", message), "method", None)
+        self.changed |= method == "notifications/tools/list_changed"
+
+
+heard = Heard()
+
+
 async def answer_requests(sdk, protocol):
     print(json.dumps({"protocol": protocol}), flush=True)
     started = None
@@ -21,7 +38,14 @@ async def answer_requests(sdk, protocol):
                 case "call":
                     answer = on_the_wire(await sdk.call(**request))
                 case "start":
-                    started = asyncio.create_task(sdk.call(**request))
+                    heard.progress = []
+                    call = sdk.call(**request, progress_callback=heard.on_progress)
+                    started = asyncio.create_task(call)
+                case "watch":
+                    heard.changed = False
+                    await sdk.subscribe()
+                case "heard":
+                    answer = vars(heard)
                 case "cancel":
                     await sdk.cancel(started)
                     await asyncio.wait([started])

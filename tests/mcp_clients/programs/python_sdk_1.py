@@ -9,7 +9,7 @@ import httpx
 from mcp import ClientSession, StdioServerParameters, types
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
-from python_requests import answer_requests
+from python_requests import answer_requests, heard
 
 
 class Sdk:
@@ -19,13 +19,16 @@ class Sdk:
     async def list(self):
         return await self.session.list_tools()
 
-    async def call(self, name, arguments):
+    async def call(self, name, arguments, **options):
         # The SDK has no public way to learn the id that a cancellation must name.
         self.last_id = self.session._request_id
-        result = await self.session.call_tool(name, arguments)
+        result = await self.session.call_tool(name, arguments, **options)
         if result.isError and result.structuredContent is not None:
             await self.session._validate_tool_result(name, result)
         return result
+
+    async def subscribe(self):
+        """This generation is told of changes unasked."""
 
     async def cancel(self, call):
         # This version does not tell the server when a call's task is cancelled.
@@ -49,7 +52,9 @@ async def main(server):
             )
             transport = stdio_client(launch)
         read, write, *_ = await stack.enter_async_context(transport)
-        session = await stack.enter_async_context(ClientSession(read, write))
+        session = await stack.enter_async_context(
+            ClientSession(read, write, message_handler=heard.on_message)
+        )
         greeting = await session.initialize()
         await answer_requests(Sdk(session), greeting.protocolVersion)
 

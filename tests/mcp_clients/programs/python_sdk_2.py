@@ -6,7 +6,7 @@ import sys
 
 from mcp import Client, StdioServerParameters
 from mcp.client.oauth import BearerAuth
-from python_requests import answer_requests
+from python_requests import answer_requests, heard
 
 
 class Sdk:
@@ -16,11 +16,25 @@ class Sdk:
     async def list(self):
         return await self.client.list_tools()
 
-    async def call(self, name, arguments):
-        result = await self.client.call_tool(name, arguments)
+    async def call(self, name, arguments, **options):
+        result = await self.client.call_tool(name, arguments, **options)
         if result.is_error and result.structured_content is not None:
             await self.client.session.validate_tool_result(name, result)
         return result
+
+    async def subscribe(self):
+        """The older generation is told of changes unasked."""
+        is_listening = asyncio.Event()
+
+        async def listen():
+            async with self.client.listen(tools_list_changed=True) as changes:
+                is_listening.set()
+                await anext(aiter(changes))
+            heard.changed = True
+
+        if self.client.protocol_version >= "2026":
+            self.listener = asyncio.create_task(listen())
+            await is_listening.wait()
 
     async def cancel(self, call):
         call.cancel()
@@ -29,14 +43,15 @@ class Sdk:
 async def main(server):
     # Left to itself, the SDK has to discover that the server speaks the newer generation.
     mode = "legacy" if server["protocol"] < "2026" else "auto"
+    options = {"mode": mode, "message_handler": heard.on_message}
     if "url" in server:
-        client = Client(server["url"], auth=BearerAuth(server["token"]), mode=mode)
+        client = Client(server["url"], auth=BearerAuth(server["token"]), **options)
     else:
         program, *arguments = server["command"]
         launch = StdioServerParameters(
             command=program, args=arguments, env=server.get("env"), cwd=server.get("cwd")
         )
-        client = Client(launch, mode=mode)
+        client = Client(launch, **options)
     async with client:
         await answer_requests(Sdk(client), client.protocol_version)
 

@@ -24,12 +24,15 @@ function newTransport() {
 
 // Left to itself, version 2 has to discover that the server speaks the newer generation.
 const options = server.protocol < "2026" ? {} : { versionNegotiation: { mode: "auto" } };
+const heard = { progress: [], changed: false };
+const onChanged = () => (heard.changed = true);
+options.listChanged = { tools: { autoRefresh: false, debounceMs: 0, onChanged } };
 const client = new sdk.Client({ name: "pg_policy-tests", version: "1" }, options);
 
-function callTool({ name, arguments: args }, signal) {
+function callTool({ name, arguments: args }, callOptions) {
   const params = { name, arguments: args };
-  if (major === 1) return client.callTool(params, undefined, { signal });
-  return client.callTool(params, { signal });
+  if (major === 1) return client.callTool(params, undefined, callOptions);
+  return client.callTool(params, callOptions);
 }
 
 let started;
@@ -38,10 +41,16 @@ const handlers = {
   call: (request) => callTool(request),
   start(request) {
     started = new AbortController();
+    heard.progress = [];
+    const onprogress = ({ progress, message }) => heard.progress.push([progress, message]);
     // An aborted call rejects.
-    callTool(request, started.signal).catch(() => {});
+    callTool(request, { signal: started.signal, onprogress }).catch(() => {});
   },
   cancel: () => started.abort(),
+  watch() {
+    heard.changed = false;
+  },
+  heard: () => heard,
 };
 
 async function main() {
