@@ -107,7 +107,7 @@ impl Chain {
                 } @else if self.whole {
                     span.badge.allow { "Chain intact: all " (text::count(self.rows, "row")) }
                 } @else {
-                    span.badge.allow { "Newest " (text::count(self.rows, "row")) " intact" }
+                    span.badge.allow { "Chain intact in the newest " (text::count(self.rows, "row")) }
                 }
                 span.quiet.small {
                     @if self.whole { "To check against a checkpoint: " } @else { "To check the whole chain: " }

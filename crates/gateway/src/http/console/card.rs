@@ -91,9 +91,9 @@ impl Card {
                     dt { @match &*request.kind { "tool" => "Its reason", "hold" => "Rule", _ => "Why" } }
                     dd {
                         @for rule in &self.rules { span.rule { (text::code(rule)) } " " }
-                        (text::line(&request.reason))
+                        div { (text::line(&request.reason)) }
                     }
-                    dt { "Approval" } dd { (request.consequence()) }
+                    dt { "If approved" } dd { (request.consequence()) }
                     dt { "Asked" }
                     dd {
                         (text::full_time(request.created_at))
@@ -127,8 +127,8 @@ impl Request {
             (text::badge(&self.status))
             @if let Some(approver) = &self.resolved_by { " by " strong { (text::line(approver)) } }
             @if let Some(at) = self.resolved_at { " at " (text::full_time(at)) }
-            @if let Some(closed) = &self.closed { ", and since " (closed) }
             @if let Some(note) = &self.note { ": " q { (text::line(note)) } }
+            @if let Some(closed) = &self.closed { span.quiet { " · The approval has been " (closed) "." } }
         }
     }
 
@@ -182,12 +182,12 @@ impl Request {
         let is_statement = (self.impact.as_ref()).is_some_and(|impact| impact.measured.is_some());
         html! {
             @match (&*self.kind, self.row_ceiling) {
-                ("tool", _) => { "Permits this tool until " (text::full_time(self.expires_at)) }
-                ("definition", _) => "Offers the tool to agents again, with this definition",
-                (_, Some(0)) => "Lets it run once, and write nothing",
-                (_, Some(rows)) => { "Lets it run once, with a ceiling of " strong { (text::count(rows, "row")) } }
-                _ if is_statement => { "Lets it run once, with " strong { "no ceiling" } " on its rows" }
-                _ => "Lets this exact call run once",
+                ("tool", _) => { "It may use this tool until " (text::full_time(self.expires_at)) }
+                ("definition", _) => "Agents are offered the tool again, with this definition",
+                (_, Some(0)) => "It runs once, and writes nothing",
+                (_, Some(rows)) => { "It runs once, with a ceiling of " strong { (text::count(rows, "row")) } }
+                _ if is_statement => { "It runs once, with " strong { "no ceiling" } " on its rows" }
+                _ => "This exact call runs once",
             }
         }
     }

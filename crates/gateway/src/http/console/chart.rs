@@ -109,6 +109,6 @@ impl Chart<'_> {
 
 /// To a round number whose half is whole.
 fn round_up(value: u64) -> u64 {
-    let unit = 10_u64.pow(value.max(1).ilog10()).max(2);
+    let unit = (10_u64.pow(value.max(1).ilog10()) / 5).max(2);
     value.max(1).next_multiple_of(unit)
 }

@@ -170,7 +170,8 @@ fn page(person: &Person, result: Markup) -> Response {
 
 impl Answer {
     fn render(mut self) -> Markup {
-        self.trace.sort_by_key(|trace| !trace.applies);
+        self.trace
+            .sort_by_key(|trace| (!trace.decides(&self.verdict), !trace.applies));
         html! {
             section.card {
                 header { p.verdict { (text::badge(&self.verdict)) } span.quiet { "Policy version " (self.policy_version) } }
@@ -183,7 +184,7 @@ impl Answer {
             }
             section.card.trace {
                 h2 { "Trace" }
-                @for trace in self.trace.iter().take(MOST_TRACES) { (trace.render()) }
+                @for trace in self.trace.iter().take(MOST_TRACES) { (trace.render(&self.verdict)) }
                 @if self.trace.is_empty() { p.quiet { "No policy has this in its scope." } }
                 @if self.trace.len() > MOST_TRACES { p.quiet { "And " (self.trace.len() - MOST_TRACES) " more." } }
             }
@@ -206,9 +207,18 @@ impl Facts {
 }
 
 impl Trace {
-    fn render(&self) -> Markup {
+    fn decides(&self, verdict: &str) -> bool {
+        let own = match &*self.effect {
+            "permit" => "allow",
+            "forbid" => "deny",
+            other => other,
+        };
+        self.applies && own == verdict
+    }
+
+    fn render(&self, verdict: &str) -> Markup {
         html! {
-            details open[self.applies] {
+            details open[self.decides(verdict)] {
                 summary {
                     @if self.applies {
                         strong { (text::line(&self.policy)) } " " (text::badge(&self.effect))

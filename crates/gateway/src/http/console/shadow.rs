@@ -88,10 +88,10 @@ fn rule(groups: &[Group]) -> Markup {
                         tr {
                             td { (text::line(&group.user_id)) }
                             td { (text::badge(&group.verdict)) }
-                            td.number { (text::number(group.calls)) span.narrow { " calls" } }
+                            td.number { (text::number(group.calls)) span.narrow { @if group.calls == 1 { " call" } @else { " calls" } } }
                             td.wide {
                                 @for tool in &group.tools { (text::code(tool)) " " }
-                                @if let Some(reason) = &group.reason { span.quiet { (text::line(reason)) } }
+                                @if let Some(reason) = &group.reason { .quiet { (text::line(reason)) } }
                             }
                             td { a href={ "activity/" (group.last_log_id) } { (text::time(group.last_at)) } }
                         }

@@ -1,0 +1,159 @@
+"""The console, in a real browser."""
+
+import re
+
+import pytest
+from harness.browser import chromium, sign_in
+from harness.requests import hold_refund, hold_statement
+from playwright.sync_api import expect
+
+HOSTILE = '<img src=x onerror="document.title=1"></pre><script>document.title=1</script>'
+expect.set_options(timeout=20_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser, gateway):
+    """Fails the test if a page breaks its content policy, throws, or asks another server."""
+    faults = []
+    with browser.new_context() as context:
+        context.expose_function("reportFault", lambda fault: faults.append(fault))
+        context.add_init_script(
+            "addEventListener('securitypolicyviolation', (e) => reportFault(e.violatedDirective))"
+        )
+        page = context.new_page()
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("request", lambda sent: sent.url.startswith(gateway.url) or faults.append(sent.url))
+        yield page
+    assert faults == []
+
+
+@pytest.fixture
+def inbox(page, gateway, approver_key):
+    sign_in(page, gateway, approver_key)
+    return page
+
+
+def card_of(page, request_id):
+    return page.locator(f"[id='{request_id}']:not([inert])")
+
+
+def resolution(database, request_id):
+    query = "SELECT status, resolved_by, note FROM pg_policy.access_requests WHERE request_id = %s"
+    return database.rows(query, request_id)[0]
+
+
+def test_a_new_hold_appears_by_itself_and_is_approved_by_keyboard(inbox, database):
+    expect(inbox.get_by_text("Nothing is waiting")).to_be_visible()
+    sql = "DELETE FROM orders WHERE id <= 300"
+    hold = hold_statement(database, "shop-bot", sql, acting_for="dana")
+    card = card_of(inbox, hold)
+    for shown in ["shop-bot", "for dana", sql, "estimated", "ceiling", "irreversible", "min left"]:
+        expect(card).to_contain_text(shown)
+    expect(inbox.get_by_text("Nothing is waiting")).to_be_hidden()
+
+    for _ in range(20):
+        inbox.keyboard.press("Tab")
+        if card.locator("textarea:focus").count():
+            break
+    inbox.keyboard.type("Old orders")
+    inbox.keyboard.press("Tab")
+    inbox.keyboard.press("Enter")
+    expect(card.get_by_role("link", name="Approved")).to_be_focused()
+    assert resolution(database, hold) == ("approved", "omar", "Old orders")
+
+
+@pytest.mark.parametrize("width", [1280, 360])
+def test_what_comes_and_goes_moves_no_button_and_keeps_a_half_typed_note(
+    inbox, database, gateway, width
+):
+    inbox.set_viewport_size({"width": width, "height": 1200})
+    first, second = hold_refund(database, order=1), hold_refund(database, order=2)
+    note = card_of(inbox, second).get_by_label("Note")
+    note.fill("half a")
+    approve = card_of(inbox, second).get_by_role("button", name="Approve")
+    place = approve.bounding_box()
+
+    gateway.resolve(first, database.new_key("sam", "approve"), "reject")
+    third = hold_refund(database, order=3)
+    expect(card_of(inbox, first)).to_contain_text("Answered elsewhere")
+    expect(card_of(inbox, third)).to_be_visible()
+    assert approve.bounding_box() == place
+    inbox.keyboard.type(" note")
+    expect(note).to_have_value("half a note")
+
+
+def test_a_refused_answer_is_explained_and_the_request_stays(inbox, database):
+    own = hold_refund(database, agent="omar")
+    card_of(inbox, own).get_by_role("button", name="Approve").click()
+    expect(inbox.get_by_role("alert")).to_contain_text("their own request")
+    assert resolution(database, own)[0] == "pending"
+
+
+def test_hostile_text_stays_text_and_hidden_characters_show(inbox, database):
+    sql = f"DELETE FROM orders -- {HOSTILE} \u202e\u200b"
+    card = card_of(inbox, hold_statement(database, HOSTILE, sql, **{HOSTILE: HOSTILE}))
+    expect(card.locator("pre")).to_have_text(f"DELETE FROM orders -- {HOSTILE} ⟨U+202E⟩⟨U+200B⟩")
+    assert inbox.locator("main img, main script").count() == 0
+    for link in ["See the decision", "Activity"]:
+        inbox.get_by_role("link", name=link).click()
+        expect(inbox.locator("main")).to_contain_text(HOSTILE)
+        assert inbox.locator("main img, main script").count() == 0
+
+
+def test_no_page_scrolls_sideways_on_a_phone(inbox, database, gateway):
+    inbox.set_viewport_size({"width": 340, "height": 700})
+    long = "w" * 300
+    hold = hold_refund(database, agent=long, **{long: long})
+    hold_statement(database, "bot", f"DELETE FROM orders -- {long}")
+    database.rows("SELECT pg_policy.set_setting('enforcement_mode', 'log_only')")
+    with pytest.raises(KeyError):
+        hold_refund(database, agent=long)
+    log_id = database.value("SELECT log_id FROM pg_policy.activity(row_limit => 1)")
+    pages = ["", f"requests/{hold}", "activity", f"activity/{log_id}", "shadow", "playground"]
+    for path in [*pages, "playground?what=call", "freeze", "sign-in"]:
+        assert inbox.goto(f"{gateway.url}/ui/{path}").ok
+        assert inbox.evaluate("document.documentElement.scrollWidth") <= 340, path
+
+
+def test_it_follows_the_colour_scheme(inbox):
+    def brightness(name):
+        colour = inbox.evaluate(f"getComputedStyle(document.body).{name}")
+        return sum(map(int, re.findall(r"\d+", colour))) / 3
+
+    assert brightness("backgroundColor") - brightness("color") > 150
+    inbox.emulate_media(color_scheme="dark")
+    assert brightness("color") - brightness("backgroundColor") > 150
+
+
+def test_the_playground_explains_a_statement_as_the_data_role_and_runs_nothing(inbox, database):
+    inbox.get_by_role("link", name="Playground").click()
+    inbox.get_by_label("Agent").fill("bot")
+    inbox.get_by_label("SQL").fill("DELETE FROM open_orders")
+    inbox.get_by_role("button", name="Explain").click()
+    for shown in ["require approval", "DELETE public.orders", "irreversible_broad_prod"]:
+        expect(inbox.locator("#result")).to_contain_text(shown)
+    assert database.value("SELECT count(*) FROM open_orders", role="shop_data") > 0
+    assert database.rows("SELECT FROM pg_policy.activity(kind => 'decision')") == []
+
+
+def test_a_link_leads_to_its_request_after_sign_in_and_from_another_site(
+    page, gateway, database, approver_key
+):
+    hold = hold_refund(database)
+    sign_in(page, gateway, approver_key, f"/ui/requests/{hold}")
+    expect(card_of(page, hold)).to_be_visible()
+    page.goto(f"data:text/html,<a href='{gateway.url}/ui/requests/{hold}'>From the chat</a>")
+    page.get_by_role("link").click()
+    expect(card_of(page, hold)).to_be_visible()
+    assert page.evaluate("document.cookie") == ""
+
+
+def test_a_page_says_when_its_session_has_ended(inbox, database):
+    database.rows("SELECT pg_policy.revoke_api_key(key_id) FROM pg_policy.api_keys")
+    expect(inbox.get_by_text("Your session has ended")).to_be_visible()
