@@ -91,6 +91,12 @@ impl Row {
         }
     }
 
+    /// The log then has the database as its resource.
+    pub fn is_on_unnamed_table(&self) -> bool {
+        let mut operations = self.details.operations.iter().flatten();
+        operations.next().is_some_and(|first| !first.is_named())
+    }
+
     pub fn is_second_look(&self) -> bool {
         self.details.decision_id.is_some()
     }

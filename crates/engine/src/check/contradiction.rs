@@ -1,7 +1,7 @@
 //! Finds conditions that no value of some path can meet.
 //!
 //! Comparisons with literals cut a path's values into a few classes. The evaluator tries one value
-//! of each, with every other comparison withheld, so a warning is never wrong.
+//! of each, with every other comparison taken at its most favourable.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -11,19 +11,16 @@ use rust_decimal::Decimal;
 
 use super::Warn;
 use crate::evaluator::Evaluator;
-use crate::unknown::is_withheld;
-use crate::{CounterId, Entity, Facts, Request, Source};
+use crate::{CounterId, Entity, Facts, Request};
 
 /// The work is their product with the policy's size.
 const MOST_PATHS: usize = 64;
 const MOST_VALUES: usize = 1024;
-const TRIED: &str = "tried";
-const WITHHELD: &str = "withheld";
 
 pub(super) fn check(policy: &Policy, warn: Warn<'_>) {
     let conditions = policy.clauses.iter().map(|clause| clause.condition.clone());
     let whole = Expr::And(conditions.collect());
-    if !can_hold(&isolate(&whole, None), None) {
+    if !can_hold(&isolate(&whole, None, true), None) {
         let message = "this policy can never apply: its conditions are always false";
         return warn(
             Part::Heading,
@@ -40,7 +37,7 @@ pub(super) fn check(policy: &Policy, warn: Warn<'_>) {
         .into_iter()
         .take(MOST_PATHS)
     {
-        let condition = isolate(&whole, Some(path));
+        let condition = isolate(&whole, Some(path), true);
         let Some(values) = ids_in_scope(policy, path).or_else(|| representatives(&condition))
         else {
             continue;
@@ -69,39 +66,43 @@ pub(super) fn check(policy: &Policy, warn: Warn<'_>) {
     }
 }
 
-/// The condition with `path` renamed, and whatever else depends on a call withheld.
-fn isolate(condition: &Expr, path: Option<&Path>) -> Expr {
-    let each = |terms: &[Expr]| terms.iter().map(|term| isolate(term, path)).collect();
+/// The condition with `path` renamed, and whatever else depends on a call as `wanted`.
+fn isolate(condition: &Expr, path: Option<&Path>, wanted: bool) -> Expr {
+    let each = |terms: &[Expr]| {
+        terms
+            .iter()
+            .map(|term| isolate(term, path, wanted))
+            .collect()
+    };
     // A type ignores case, which another value would not.
     let is_path = |own: &Path| Some(own) == path && !matches!(own.field, Field::Type(_));
-    let tried = || Expr::Path(context(TRIED));
     match condition {
-        Expr::Not(inner) => Expr::Not(isolate(inner, path).into()),
+        Expr::Not(inner) => Expr::Not(isolate(inner, path, !wanted).into()),
         Expr::And(terms) => Expr::And(each(terms)),
         Expr::Or(terms) => Expr::Or(each(terms)),
-        Expr::Has(own) if is_path(own) => Expr::Has(context(TRIED)),
-        Expr::Path(own) if is_path(own) => tried(),
+        Expr::Has(own) if is_path(own) => Expr::Has(tried()),
+        Expr::Path(own) if is_path(own) => Expr::Path(tried()),
         Expr::Compare(comparison, operands) => match (comparison, &**operands) {
             (_, [left, right]) if is_literal(left) && is_literal(right) => condition.clone(),
-            (Comparison::Intersects | Comparison::Like, _) => Expr::Path(context(WITHHELD)),
+            (Comparison::Intersects | Comparison::Like, _) => Expr::Bool(wanted),
             (_, [Expr::Path(own), right]) if is_path(own) && is_literal(right) => {
-                Expr::Compare(*comparison, [tried(), right.clone()].into())
+                Expr::Compare(*comparison, [Expr::Path(tried()), right.clone()].into())
             }
             (_, [left, Expr::Path(own)])
                 if is_path(own) && is_literal(left) && *comparison != Comparison::In =>
             {
-                Expr::Compare(*comparison, [left.clone(), tried()].into())
+                Expr::Compare(*comparison, [left.clone(), Expr::Path(tried())].into())
             }
-            _ => Expr::Path(context(WITHHELD)),
+            _ => Expr::Bool(wanted),
         },
         Expr::Bool(_) => condition.clone(),
-        _ => Expr::Path(context(WITHHELD)),
+        _ => Expr::Bool(wanted),
     }
 }
 
-fn context(key: &str) -> Box<Path> {
+fn tried() -> Box<Path> {
     Box::new(Path {
-        field: Field::Context(key.into()),
+        field: Field::Context("tried".into()),
         keys: [].into(),
     })
 }
@@ -175,15 +176,13 @@ fn can_hold(condition: &Expr, value: Option<&Json>) -> bool {
         session: None,
     };
     let truth = Evaluator::new(&request, &Trial(value)).truth(condition);
-    matches!(truth, Ok(true)) || is_withheld(&truth)
+    matches!(truth, Ok(true))
 }
 
 struct Trial<'a>(Option<&'a Json>);
 
 impl<'a> Facts<'a> for Trial<'a> {
     type Json = &'a Json;
-
-    const IS_PARTIAL: bool = true;
 
     fn context(&self, _: &str) -> Option<&'a Json> {
         self.0
@@ -195,9 +194,5 @@ impl<'a> Facts<'a> for Trial<'a> {
 
     fn spent(&self, _: CounterId, _: Duration) -> Option<Decimal> {
         None
-    }
-
-    fn withholds(&self, source: Source<'_>) -> bool {
-        !matches!(source, Source::Context(TRIED))
     }
 }

@@ -176,7 +176,7 @@ fn concerns(used: &Use, permit: &Permit) -> Vec<String> {
     match &used.statement_type {
         StatementType::Is(kind) if !EVERYDAY_STATEMENTS.contains(&&**kind) => {
             concerns.push(format!(
-                "{} is no plain read or write, and this allows any statement of that type",
+                "{} is no plain read or write, and this allows any such statement on its resources",
                 literal(kind)
             ))
         }

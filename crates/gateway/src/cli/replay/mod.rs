@@ -14,7 +14,7 @@ use serde_json::json;
 use self::summary::Summary;
 use super::document::{self, Source};
 use super::traffic::{Assumptions, Named, Selection, Traffic};
-use super::{Output, Status, output};
+use super::{Output, Status};
 use crate::{json, visible};
 
 const DEFAULT_PRIORITY: i32 = 100;
@@ -96,8 +96,7 @@ pub async fn run(options: Options, output: Output) -> Result<Status> {
     }
     if left_out > 0 {
         output.note(&format!(
-            "\nThis left out {} in the database. To keep them, as apply would, pass --set {}.",
-            output::count(left_out as u64, "other rule"),
+            "\nThis left out the database's other policies ({left_out}). To keep them, as apply would, pass --set {}.",
             visible::line(set.as_deref().unwrap_or("NAME"))
         ));
     }

@@ -136,10 +136,10 @@ impl Summary {
 }
 
 fn cause(finding: &Finding) -> String {
-    let policies = finding.policies.join(", ");
+    let (policies, needs) = (finding.policies.join(", "), finding.needs.join(", "));
     match finding.now {
-        None if policies.is_empty() => format!("for lack of {}", finding.needs.join(", ")),
-        None => format!("for lack of {} in {policies}", finding.needs.join(", ")),
+        None if policies.is_empty() => format!("as the log lacks {needs}"),
+        None => format!("under {policies}, as the log lacks {needs}"),
         Some(Verdict::Deny) if policies.is_empty() => "as no policy permits it".into(),
         Some(_) if policies.is_empty() => "as no policy stops it".into(),
         Some(_) => format!("by {policies}"),
@@ -150,7 +150,9 @@ fn describe(row: &Row) -> String {
     let resource = row.resource();
     let mut words = vec![row.principal().id, row.action().id];
     words.extend(row.statement_type());
-    if resource.id != "*" {
+    if row.is_on_unnamed_table() {
+        words.push("on an unknown table");
+    } else if resource.id != "*" {
         words.extend(["on", resource.kind, resource.id]);
     }
     words.extend(row.is_second_look().then_some("(on its real count)"));
