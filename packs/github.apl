@@ -68,7 +68,7 @@ forbid
   when temporal {
     count(
       has context.map and context.map == "github"
-      or not has context.map and (action like "*github*.*" or action like "gh.*")
+        or not has context.map and (action like "*github*.*" or action like "gh.*")
     ) within interval '1 hour' per principal >= 5000
   }
   reason "The limit of 5,000 calls to GitHub an hour is used up; try again later"

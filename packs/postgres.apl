@@ -37,7 +37,7 @@ require_approval
       "BEGIN", "START", "COMMIT", "ROLLBACK", "SAVEPOINT", "RELEASE",
     ]
     or context.statement_type in ["INSERT", "UPDATE", "DELETE", "MERGE"]
-      and context.blast_radius in ["single", "scoped"]
+    and context.blast_radius in ["single", "scoped"]
   }
   reason "Only reads, and writes of up to 20 rows, run without a person's approval"
 
@@ -67,7 +67,7 @@ require_approval
       context.rows,
       context.verb == "delete" and abs(context.rows) > 0
         and (has context.map and context.map == "postgres"
-          or not has context.map and not has context.tool and has context.statement_type)
+            or not has context.map and not has context.tool and has context.statement_type)
     ) within interval '1 hour' per principal
       + abs(context.rows) > 20
   }

@@ -22,9 +22,9 @@ permit
   unless {
     not has context.map and not action like "*redis*.*" and (
       action like "*.get" or action like "*.type" or action like "*.info"
-      or action like "*.subscribe" or action like "*.read_messages" or action like "*.unsubscribe"
-      or action like "*.set" or action like "*.delete" or action like "*.expire"
-      or action like "*.rename"
+        or action like "*.subscribe" or action like "*.read_messages" or action like "*.unsubscribe"
+        or action like "*.set" or action like "*.delete" or action like "*.expire"
+        or action like "*.rename"
     )
   }
 
@@ -67,11 +67,11 @@ require_approval
     count(
       (not has context.map or context.map == "redis") and (
         action like "*.hset" or action like "*.json_set" or action like "*.zadd"
-        or action like "*.set_vector_in_hash" or action like "*.redis_set" or action like "*.lpush"
-        or action like "*.rpush" or action like "*.sadd" or action like "*.xadd"
-        or action like "*.xgroup_create" or action like "*.create_vector_index_hash"
-        or action like "*.xreadgroup" or action like "*.xack"
-        or (has context.map or action like "*redis*.*") and action like "*.set"
+          or action like "*.set_vector_in_hash" or action like "*.redis_set" or action like "*.lpush"
+          or action like "*.rpush" or action like "*.sadd" or action like "*.xadd"
+          or action like "*.xgroup_create" or action like "*.create_vector_index_hash"
+          or action like "*.xreadgroup" or action like "*.xack"
+          or (has context.map or action like "*redis*.*") and action like "*.set"
       )
     ) within interval '1 hour' per principal >= 200
   }
@@ -93,16 +93,16 @@ require_approval
   when temporal {
     sum(
       if action like "*.redis_delete" and has context.arguments.keys
-        then size(context.arguments.keys)
-        else if has context.rows then abs(context.rows) else 1,
+      then size(context.arguments.keys)
+      else if has context.rows then abs(context.rows) else 1,
       (not has context.map or context.map == "redis") and (
         action like "*.redis_delete" or action like "*.hdel" or action like "*.json_del"
-        or action like "*.lpop" or action like "*.rpop" or action like "*.srem"
-        or action like "*.zrem" or action like "*.xdel" or action like "*.lrem"
-        or action like "*.xgroup_destroy"
-        or (has context.map or action like "*redis*.*") and (
-          action like "*.delete" or action like "*.expire" or action like "*.rename"
-        )
+          or action like "*.lpop" or action like "*.rpop" or action like "*.srem"
+          or action like "*.zrem" or action like "*.xdel" or action like "*.lrem"
+          or action like "*.xgroup_destroy"
+          or (has context.map or action like "*redis*.*") and (
+            action like "*.delete" or action like "*.expire" or action like "*.rename"
+          )
       )
     ) within interval '1 hour' per principal
       + (if action like "*.redis_delete" and has context.arguments.keys
