@@ -11,6 +11,7 @@ mod policies;
 mod replay;
 mod report;
 mod requests;
+mod rollout;
 mod run;
 mod shop;
 mod suggest;
