@@ -16,6 +16,7 @@ mod bound_clients;
 mod budgets;
 mod clean_up;
 mod cli;
+mod console;
 mod decisions;
 mod envelopes;
 mod examples;
