@@ -35,7 +35,10 @@ psql:
 
 test:
 	@scripts/install-packages build server pgaudit
-	@scripts/with-server cargo test --workspace --exclude pg_policy --no-fail-fast -- $(T)
+	@scripts/with-server cargo test --workspace --exclude pg_policy --exclude pg-policy-gateway \
+		--no-fail-fast -- $(T)
+	@# By itself it shares its libraries' build with the binary that the suite runs.
+	@cargo test -p pg-policy-gateway -- $(T)
 
 test-integrations:
 	@scripts/test-integrations $(if $(T),-k "$(T)")

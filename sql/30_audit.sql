@@ -39,6 +39,9 @@ CREATE TABLE pg_policy.audit_purges (
 CREATE FUNCTION pg_policy.log_outcome(log_id uuid, status text, rows bigint DEFAULT NULL)
 RETURNS jsonb LANGUAGE c AS 'MODULE_PATHNAME', 'pg_policy_log_outcome';
 
+CREATE FUNCTION pg_policy.log_outcomes(statuses jsonb)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'pg_policy_log_outcomes';
+
 CREATE FUNCTION pg_policy.audit_checkpoint()
 RETURNS jsonb LANGUAGE c AS 'MODULE_PATHNAME', 'pg_policy_audit_checkpoint';
 

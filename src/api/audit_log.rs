@@ -1,17 +1,20 @@
 //! Adding to, checking and trimming the audit log.
 
+use std::collections::BTreeMap;
+
 use uuid::Uuid;
 
-use crate::audit::{self, Head};
-use crate::decide;
+use crate::audit::{self, Entry, Head};
 use crate::error::{Error, Result};
-use crate::json::{JsonText, Jsonb, json_text};
+use crate::json::{JsonText, Jsonb, canonical, json_text};
 use crate::pg::Timestamp;
 use crate::pg::call::export;
 use crate::store::settings::Settings;
+use crate::{decide, limits};
 
 export!(
     log_outcome,
+    log_outcomes,
     audit_checkpoint,
     verify_audit,
     verify_recent_audit,
@@ -28,6 +31,31 @@ fn log_outcome(log_id: Uuid, status: &str, rows: Option<i64>) -> Result<JsonText
     let result = json_text!({ log_id: record.log_id });
     audit::commit(record.into(), decide::durability(&*Settings::current()?))?;
     Ok(result)
+}
+
+fn log_outcomes(statuses: Jsonb<'_>) -> Result<()> {
+    let statuses: BTreeMap<Uuid, String> =
+        serde_json::from_str(&canonical::object("statuses", statuses)?.0).map_err(|_| {
+            Error::bad_argument("statuses is not an object of log ids and words")
+                .hint(r#"Pass '{"<log_id>": "success"}'."#)
+        })?;
+    if statuses.len() > limits::BATCH_REQUESTS {
+        return Err(Error::past_limit(format!(
+            "statuses has more than {} outcomes",
+            limits::BATCH_REQUESTS
+        ))
+        .hint("Split it into several calls."));
+    }
+    let record =
+        |(log_id, status): (Uuid, String)| audit::outcome(log_id, audit::status(&status)?, None);
+    let entry = Entry {
+        records: statuses.into_iter().map(record).collect::<Result<_>>()?,
+        changes: Vec::new(),
+    };
+    if entry.records.is_empty() {
+        return Ok(());
+    }
+    audit::commit(entry, decide::durability(&*Settings::current()?))
 }
 
 fn audit_checkpoint() -> Result<JsonText> {

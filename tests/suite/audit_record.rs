@@ -131,3 +131,29 @@ fn an_outcome_needs_a_one_word_status_and_a_decision_that_allowed() {
     }
     assert_eq!(db.audit_rows("outcome"), 0);
 }
+
+#[test]
+fn several_outcomes_are_recorded_together_or_not_at_all() {
+    let db = Db::with_policies(r#"policy "p" permit action tool "search""#);
+    let mut pep = db.pep();
+    let [first, second, denied] = ["search", "search", "mail"].map(|name| {
+        pep.evaluate(tool(name))["log_id"]
+            .as_str()
+            .unwrap()
+            .to_owned()
+    });
+    let log = |statuses: Value| format!("SELECT pg_policy.log_outcomes({})", quote(statuses));
+    for bad in [
+        json!({ &first: "success", denied: "success" }),
+        json!({ "first": "success" }),
+    ] {
+        pep.fails(&log(bad), SqlState::INVALID_PARAMETER_VALUE);
+    }
+    let statuses = json!({ first: "success", second: "error" });
+    pep.run(&log(json!({})));
+    pep.run(&log(statuses.clone()));
+    let recorded = "(SELECT jsonb_object_agg(details ->> 'decision_id', status)
+                     FROM pg_policy.audit_logs WHERE kind = 'outcome')";
+    assert_eq!(db.auditor().json(recorded), statuses);
+    assert_eq!(db.audit_rows("outcome"), 2);
+}

@@ -69,6 +69,7 @@ const OTHER_FUNCTIONS: &[(&str, &[&str])] = &[
     ("bind_role", &[ADMIN]),
     ("unbind_role", &[ADMIN]),
     ("log_outcome", &[PEP]),
+    ("log_outcomes", &[PEP]),
     ("decide", &[PEP]),
     ("search", &[PEP]),
     ("settle", &[PEP]),

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+use tokio::sync::OnceCell;
 
 use super::Policy;
 use crate::error::{Error, REFUSED, Result, UNAUTHENTICATED};
@@ -91,6 +92,8 @@ type Renewable = (Arc<str>, Instant);
 pub(super) struct Tokens {
     issued: Mutex<HashMap<[u8; 32], Renewable>>,
     issuing: tokio::sync::Mutex<()>,
+    /// A process has one launch, which has no rate limit and cannot be revoked, so one look will do.
+    launch: OnceCell<Caller>,
 }
 
 impl Tokens {
@@ -111,8 +114,11 @@ impl Tokens {
 impl Policy {
     /// Checks a credential, without counting a call.
     pub async fn identify(&self, credential: &Credential) -> Result<Caller> {
-        self.ask_as(credential, "SELECT pg_policy.admit($1, NULL, 0)", &[])
-            .await
+        let ask = || self.ask_as(credential, "SELECT pg_policy.admit($1, NULL, 0)", &[]);
+        match credential {
+            Credential::Launch { .. } => self.tokens.launch.get_or_try_init(ask).await.cloned(),
+            _ => ask().await,
+        }
     }
 
     /// Checks a credential and its scope, and counts `calls` against its rate limit.
@@ -122,6 +128,11 @@ impl Policy {
         scope: Scope,
         calls: usize,
     ) -> Result<Caller> {
+        if let (Credential::Launch { .. }, Some(caller)) = (credential, self.tokens.launch.get())
+            && caller.has(scope)
+        {
+            return Ok(caller.clone());
+        }
         let parameters = [Some(scope.as_str()), Some(&calls.to_string())];
         let caller = self
             .ask_as(

@@ -4,6 +4,7 @@ mod batcher;
 mod call;
 mod credential;
 mod decision;
+mod outcomes;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -28,6 +29,7 @@ const ANSWER_TIME: Duration = Duration::from_secs(10);
 pub struct Policy {
     pool: Pool,
     tokens: credential::Tokens,
+    backlog: outcomes::Backlog,
 }
 
 /// An agent's SQL, to be decided on an inspection of it.
@@ -49,6 +51,7 @@ impl Policy {
         let policy = Self {
             pool,
             tokens: Default::default(),
+            backlog: Default::default(),
         };
         policy.check_set_up().await?;
         Ok(Arc::new(policy))

@@ -1,6 +1,5 @@
 //! A proxied call: decided on its arguments, forwarded, and its outcome logged.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use rmcp::model::{
@@ -83,14 +82,12 @@ impl Proxy {
         }
         let outcome = self.run(upstream, peer, tool, &decision, request).await;
         let status = status(&outcome);
-        // A read changes nothing, so its result need not wait for a second commit.
         if tool
             .mapping
             .as_ref()
             .is_some_and(|mapping| mapping.is_read())
         {
-            let policy = Arc::clone(policy);
-            shutdown::WORK.spawn(async move { policy.log_outcome(&decision, status).await });
+            policy.log_outcome_soon(decision, status);
         } else {
             policy.log_outcome(&decision, status).await;
         }
