@@ -6,6 +6,7 @@ use crate::harness::*;
 in_each_placement!(
     a_small_write_commits_and_is_charged_once,
     a_large_write_waits_for_one_approval_of_exactly_that_text,
+    a_write_is_decided_again_on_the_rows_that_it_changed,
     a_write_that_fails_is_refunded,
     each_call_counts_once_towards_a_budget,
 );
@@ -63,6 +64,74 @@ fn a_large_write_waits_for_one_approval_of_exactly_that_text(placement: Placemen
     assert_eq!(agent.execute(sql).unwrap()["row_count"], 2000);
     assert_eq!(shop.inside().count("orders WHERE total = 0"), 2000);
     assert_ne!(held(agent.execute(sql)), id);
+}
+
+const INDIRECT_WRITES: &str = "
+    CREATE TABLE now (id int);
+    CREATE TABLE later (id int);
+    CREATE TABLE much_later (id int);
+    CREATE TABLE emptying (id int);
+    CREATE FUNCTION purge() RETURNS trigger LANGUAGE plpgsql AS
+        'BEGIN DELETE FROM orders WHERE id <= 100; RETURN NULL; END';
+    CREATE FUNCTION defer() RETURNS trigger LANGUAGE plpgsql AS
+        'BEGIN SET CONSTRAINTS ALL DEFERRED; INSERT INTO later VALUES (1); RETURN NULL; END';
+    CREATE FUNCTION empty() RETURNS trigger LANGUAGE plpgsql AS
+        'BEGIN TRUNCATE orders; RETURN NULL; END';
+    CREATE TRIGGER t AFTER INSERT ON now EXECUTE FUNCTION purge();
+    CREATE TRIGGER t AFTER INSERT ON emptying EXECUTE FUNCTION empty();
+    CREATE CONSTRAINT TRIGGER t AFTER INSERT ON later INITIALLY DEFERRED
+        FOR EACH ROW EXECUTE FUNCTION purge();
+    CREATE CONSTRAINT TRIGGER t AFTER INSERT ON much_later INITIALLY DEFERRED
+        FOR EACH ROW EXECUTE FUNCTION defer();
+    ALTER TABLE orders SET (autovacuum_enabled = off);
+    UPDATE orders SET status = 'stale', customer_id = 1 WHERE id <= 100";
+
+fn a_write_is_decided_again_on_the_rows_that_it_changed(placement: Placement) {
+    let shop = Shop::new(placement);
+    shop.define(INDIRECT_WRITES);
+    let mut admin = shop.db.admin();
+    admin.run("SELECT pg_policy.unload_pack('risk')");
+    admin.load(&format!(
+        r#"{PERMIT_ALL} policy "many" require_approval when {{ has context.rows and context.rows > 50 }}"#
+    ));
+    let mut agent = shop.launch(&[]);
+    let stale = "DELETE FROM orders WHERE status = 'stale'";
+    let writes = [
+        stale,
+        "DELETE FROM customers WHERE id = 1",
+        "INSERT INTO now VALUES (1)",
+        "INSERT INTO later VALUES (1)",
+        "INSERT INTO much_later VALUES (1)",
+        "INSERT INTO emptying VALUES (1)",
+        &format!("WITH gone AS ({stale} RETURNING 1) SELECT 1"),
+        "SELECT purge_orders(1)",
+    ];
+    let mut holds = Vec::new();
+    for sql in writes {
+        let result = agent.execute(sql);
+        assert_eq!(shop.orders(), ORDERS, "{sql}: {result:?}");
+        assert!(result.is_err(), "{sql}: {result:?}");
+        holds.push(held(result));
+        let outcomes = shop.outcomes();
+        let refusals = outcomes.iter().filter(|status| *status == "refused");
+        assert_eq!(refusals.count(), holds.len(), "{sql}: {outcomes:?}");
+        assert_eq!(outcomes.last().unwrap(), "refused", "{sql}");
+    }
+
+    // Its query would run at commit, after the count. It is either refused or never run.
+    let result = agent.execute("DECLARE c CURSOR WITH HOLD FOR SELECT purge_orders(1)");
+    assert_eq!(result.is_err(), placement == Placement::Bound, "{result:?}");
+    assert_eq!(shop.orders(), ORDERS);
+
+    let mut approver = shop.db.approver();
+    let impact = approver.json(&format!(
+        "(SELECT impact FROM pg_policy.pending_requests WHERE request_id = '{}')",
+        holds[0]
+    ));
+    assert_eq!(impact["rows"], 100, "{impact}");
+    approver.approve(&holds[0]);
+    assert_eq!(agent.execute(stale).unwrap()["row_count"], 100);
+    assert_eq!(shop.orders(), ORDERS - 100);
 }
 
 fn a_write_that_fails_is_refunded(placement: Placement) {
