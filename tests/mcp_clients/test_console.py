@@ -106,6 +106,14 @@ def test_hostile_text_stays_text_and_hidden_characters_show(inbox, database):
         assert inbox.locator("main img, main script").count() == 0
 
 
+def test_the_end_of_a_wrapped_comment_does_not_pass_for_a_line(inbox, database):
+    sql = f"DELETE\nFROM orders --{' ' * 300}WHERE id = 1"
+    lines = card_of(inbox, hold_statement(database, "bot", sql)).locator("pre span")
+    expect(lines).to_have_text(["DELETE", "FROM orders -- WHERE id = 1"])
+    margin = lines.last.evaluate("(line) => getComputedStyle(line, '::before').content")
+    assert margin == "counter(line)"
+
+
 def test_no_page_scrolls_sideways_on_a_phone(inbox, database, gateway):
     inbox.set_viewport_size({"width": 340, "height": 700})
     long = "w" * 300

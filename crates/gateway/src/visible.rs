@@ -6,9 +6,10 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 /// Controls, formatting, private and unassigned characters, whatever a font draws as nothing, and
-/// every blank but the plain space.
+/// every blank but the plain space. Also a pile of accents, which is drawn over other text.
 static UNSEEN: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"[[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800]--[ ]]").expect("it is valid")
+    Regex::new(r"\p{M}{5,}|[[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800]--[ ]]")
+        .expect("it is valid")
 });
 
 /// The text on one line, with each such character written as `⟨U+202E⟩`.
@@ -61,6 +62,12 @@ mod tests {
             "⟨U+001B⟩[2J⟨U+009B⟩a⟨U+202E⟩⟨U+200B⟩⟨U+00A0⟩⟨U+3164⟩⟨U+E0041⟩⟨U+000A⟩"
         );
         assert_eq!(line("Zoë 注文 שלום 🙂"), "Zoë 注文 שלום 🙂");
+    }
+
+    #[test]
+    fn a_pile_of_accents_is_named() {
+        assert_eq!(line(&"\u{336}".repeat(5)), "⟨U+0336⟩".repeat(5));
+        assert_eq!(line("e\u{323}\u{302} हिंदी"), "e\u{323}\u{302} हिंदी");
     }
 
     #[test]

@@ -40,6 +40,15 @@ fn an_answer_reaches_the_agent() {
 }
 
 #[test]
+fn show_names_a_resource_that_is_all_of_its_type() {
+    let db = Db::with_policies(HOLD_REFUNDS);
+    let hold = db.pep().hold(tool("refund").on("order", "*"));
+    Cli::of(&db, &db.approver())
+        .run(&["requests", "show", &hold])
+        .says("order *");
+}
+
+#[test]
 fn show_gives_a_statement_its_rows_its_ceiling_and_its_time() {
     let db = Db::new();
     let role = db.login("agent", &[]).role;

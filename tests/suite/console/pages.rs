@@ -42,12 +42,75 @@ fn the_inbox_shows_each_kind_of_request() {
 }
 
 #[test]
-fn a_text_too_long_for_the_list_is_answered_only_where_all_of_it_shows() {
+fn an_approver_is_shown_each_part_of_the_call() {
+    let (db, _server, sam) = console(r#"policy "ask" require_approval"#);
+    db.pep().run(
+        r#"SELECT pg_policy.evaluate('agent', 'bot', 'admin', 'delete', 'customer', '*');
+           SELECT pg_policy.evaluate('agent', 'bot', 'tool', 'remove', 'folder', '/srv ', '{" force": 1}')"#,
+    );
+    assert_shows(
+        &sam.read("/ui"),
+        &[
+            "run admin delete",
+            "Oncustomer *",
+            "Onfolder /srv⟨U+0020⟩",
+            "⟨U+0020⟩force",
+        ],
+    );
+}
+
+#[test]
+fn a_statement_is_shown_in_the_lines_that_the_server_reads() {
+    let (db, _server, sam) = console(r#"policy "ask" require_approval"#);
+    db.pep()
+        .run(r"SELECT pg_policy.evaluate_sql('bot', E'SELECT 1\r\n-- one\r+ 1')");
+    assert_eq!(
+        between(
+            &sam.http.get("/ui").text,
+            r#"<pre class="numbered"><code>"#,
+            "</code>"
+        ),
+        "<span>SELECT 1\n</span><span>-- one<mark>⟨U+000D⟩</mark></span><span>+ 1</span>"
+    );
+}
+
+#[test]
+fn a_text_too_long_for_any_page_can_only_be_denied() {
+    let (db, _server, sam) = console(HOLD_REFUNDS);
+    let hold = db
+        .pep()
+        .hold(tool("refund").with(json!({"text": "x".repeat(300_000)})));
+    let page = sam.http.get(&format!("/ui/requests/{hold}")).text;
+    assert_shows(
+        &page,
+        &[&format!("requests show {hold}"), r#"value="deny""#],
+    );
+    assert!(!page.contains(r#"value="approve""#) && !page.contains("xxx"));
+}
+
+#[test]
+fn the_playground_gives_away_no_rows_in_a_planning_error() {
+    let (db, _server, sam) = console(PERMIT_ALL);
+    db.superuser().run(
+        "CREATE TABLE cards AS SELECT 1 AS id, 'top secret' AS number; GRANT ALL ON cards TO PUBLIC;
+         CREATE FUNCTION number_of(card int) RETURNS text STABLE RETURN (SELECT number FROM cards WHERE id = card)",
+    );
+    let sql = "DELETE FROM cards WHERE id = number_of(1)::int";
+    let warning = format!("SELECT pg_policy.inspect_sql({}) ->> 'warning'", quote(sql));
+    assert_shows(&db.pep().one::<String>(&warning), &["top secret"]);
+    let answer = sam.post("/ui/playground", &[("principal", "bot"), ("sql", sql)]);
+    assert_shows(&words(&answer, 200), &["could not plan it"]);
+    assert!(!answer.text.contains("top secret"), "{}", answer.text);
+}
+
+#[test]
+fn a_text_too_long_for_the_list_is_approved_only_where_all_of_it_shows() {
     let (db, _server, sam) = console(HOLD_REFUNDS);
     let hold = db
         .pep()
         .hold(tool("refund").with(json!({"text": "x".repeat(5000) + "END"})));
-    assert!(!sam.read("/ui").contains("Approve"));
+    let inbox = sam.read("/ui");
+    assert!(!inbox.contains("Approve") && inbox.contains("Deny"));
     assert_shows(
         &sam.read(&format!("/ui/requests/{hold}")),
         &["xEND", "Approve"],

@@ -128,7 +128,7 @@ impl Request {
             "hold" => format!("one call of {} {}", self.action_type, self.tool_name),
             _ => self.preview(),
         };
-        let resource = (self.resource_id != "*")
+        let resource = (self.resource_type != "*" || self.resource_id != "*")
             .then(|| format!("{} {}", self.resource_type, self.resource_id));
         let expires = output::time(&self.expires_at);
         let answered = self.resolved_at.as_ref().zip(self.resolved_by.as_ref());

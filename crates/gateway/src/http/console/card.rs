@@ -14,6 +14,8 @@ use crate::json;
 /// In a list, a longer text is not shown, and so cannot be approved from there.
 const LISTED_BYTES: usize = 4000;
 const LISTED_LINES: usize = 40;
+/// Likewise on its own page, where marks can make a text 25 times as long.
+const SHOWN_BYTES: usize = 256 << 10;
 
 #[derive(Deserialize)]
 pub struct Card {
@@ -34,6 +36,7 @@ pub struct Request {
     created_at: DateTime<Utc>,
     expires_at: DateTime<Utc>,
     principal_type: String,
+    action_type: String,
     resource_type: String,
     resource_id: String,
     statement: Option<String>,
@@ -67,7 +70,10 @@ impl Card {
     pub fn render(&self, person: &Person, is_listed: bool) -> Markup {
         let request = &self.request;
         let (id, is_pending) = (&request.request_id, request.status == "pending");
-        let is_withheld = is_listed && request.is_long();
+        let bytes = request.text_bytes();
+        let is_huge = bytes > SHOWN_BYTES;
+        let is_withheld =
+            is_huge || is_listed && (bytes > LISTED_BYTES || request.lines() > LISTED_LINES);
         html! {
             article.card.request id=(id) data-pending[is_pending] aria-labelledby={ "title-" (id) } {
                 header {
@@ -78,14 +84,16 @@ impl Card {
                         }
                     }
                 }
-                @if is_withheld {
+                @if is_huge {
+                    p.notice { "Its text is too long for the console. To read it: " code { "pg-policy requests show " (id) } }
+                } @else if is_withheld {
                     p.notice { "Its text is too long for this list." }
                 } @else {
                     (request.input())
                 }
                 dl.facts {
                     @if let Some(impact) = &request.impact { (impact.render(request.row_ceiling)) }
-                    @if request.resource_id != "*" && request.impact.is_none() {
+                    @if request.impact.is_none() && (request.resource_type != "*" || request.resource_id != "*") {
                         dt { "On" } dd { (text::line(&request.resource_type)) " " (text::code(&request.resource_id)) }
                     }
                     dt { @match &*request.kind { "tool" => "Its reason", "hold" => "Rule", _ => "Why" } }
@@ -103,15 +111,19 @@ impl Card {
                 footer {
                     @if !is_pending {
                         p { (request.answer()) }
-                    } @else if is_withheld {
-                        a.button href={ "requests/" (id) } { "Read it in full" }
                     } @else {
                         form.resolve method="post" action={ "requests/" (id) } {
                             (person.form_field())
                             // In a one-line field, Enter would press a button.
                             textarea name="note" rows="1" maxlength="2000" aria-label="Note"
                                 placeholder="Note (a denied agent reads it)" {}
-                            button.primary name="answer" value="approve" { "Approve" }
+                            @if is_huge {
+                                button.primary disabled { "Approve" }
+                            } @else if is_withheld {
+                                a.button href={ "requests/" (id) } { "Read it" }
+                            } @else {
+                                button.primary name="answer" value="approve" { "Approve" }
+                            }
                             button name="answer" value="deny" { "Deny" }
                         }
                     }
@@ -147,6 +159,7 @@ impl Request {
             span.quiet {
                 @match &*self.kind { "tool" => " asks to use ", "definition" => " has changed ", _ => " wants to run " }
             }
+            @if self.action_type != "tool" { span.quiet { (text::line(&self.action_type)) " " } }
             (text::line(&self.tool_name))
             @if let Some(name) = acting_for { span.quiet { " for " } (text::line(&name)) }
         }
@@ -159,10 +172,10 @@ impl Request {
             _ => "Arguments",
         };
         html! {
-            @if let Some(statement) = &self.statement { (text::block(statement)) }
+            @if let Some(statement) = &self.statement { (text::statement(statement)) }
             @if let Some(parameters) = &self.parameters {
                 dl.members aria-label="Parameters" {
-                    @for (number, value) in (1..).zip(parameters) { dt { code { "$" (number) } } dd { (text::json(value.get())) } }
+                    @for (number, value) in (1..).zip(parameters) { dt { code { "$" (number) } } dd { (text::code(value.get())) } }
                 }
             }
             @if let Some(arguments) = self.arguments.as_ref().filter(|all| !all.is_empty()) {
@@ -172,10 +185,14 @@ impl Request {
         }
     }
 
-    fn is_long(&self) -> bool {
-        let statement = self.statement.as_deref().unwrap_or_default();
-        statement.len() + json::text(&(&self.arguments, &self.parameters)).len() > LISTED_BYTES
-            || statement.lines().count() > LISTED_LINES
+    fn text_bytes(&self) -> usize {
+        self.statement.as_ref().map_or(0, String::len)
+            + json::text(&(&self.arguments, &self.parameters)).len()
+    }
+
+    fn lines(&self) -> usize {
+        let lines = self.statement.iter().flat_map(|sql| sql.lines());
+        lines.flat_map(|line| line.split('\r')).count()
     }
 
     fn consequence(&self) -> Markup {

@@ -38,7 +38,8 @@ struct Facts {
     verb: String,
     reversibility: String,
     blast_radius: String,
-    warning: Option<String>,
+    /// Never shown. Planning runs stable functions, so its errors can quote any table's rows.
+    warning: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
@@ -179,7 +180,7 @@ impl Answer {
                 @if self.decision != self.verdict { p.quiet { "In mode " code { (self.mode) } " it would be let through." } }
                 dl.facts {
                     @if let Some(facts) = &self.inspection { (facts.render()) }
-                    @for obligation in &self.obligations { dt { "Obligation" } dd { (text::json(obligation.get())) } }
+                    @for obligation in &self.obligations { dt { "Obligation" } dd { (text::code(obligation.get())) } }
                 }
             }
             section.card.trace {
@@ -201,7 +202,9 @@ impl Facts {
                 dd { @match self.rows { Some(rows) => { (text::number(rows)) " " (text::badge("estimated")) } None => "Unknown" } }
             }
             dt { "Risk" } dd { (self.verb) ", " (self.reversibility) ", " (self.blast_radius) }
-            @if let Some(warning) = &self.warning { dt { "Warning" } dd { (text::line(warning)) } }
+            @if self.warning.is_some() {
+                dt { "Warning" } dd { "The server could not plan it. Check its names and types, and the role's privileges." }
+            }
         }
     }
 }

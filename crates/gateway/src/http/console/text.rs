@@ -1,4 +1,4 @@
-//! How values are shown. Whatever an agent could have written goes through `line`, `block` or `json`.
+//! How values are shown. Whatever an agent could have written goes through `line`, `code` or a block.
 
 use std::sync::LazyLock;
 
@@ -10,28 +10,37 @@ use crate::{json, visible};
 
 static CODE_POINT: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"⟨U\+[0-9A-F]+⟩").expect("it is valid"));
+static EDGE_SPACE: LazyLock<Regex> = LazyLock::new(|| Regex::new("^ | $").expect("it is valid"));
 
 pub fn line(text: &str) -> Markup {
     html! { bdi { (marked(&visible::line(text))) } }
 }
 
+/// A name or a value in which every space counts.
 pub fn code(text: &str) -> Markup {
-    html! { code { (line(text)) } }
+    html! { code.exact { (marked(&EDGE_SPACE.replace_all(&visible::line(text), "⟨U+0020⟩"))) } }
 }
 
 pub fn block(text: &str) -> Markup {
     html! { pre { code { (marked(&visible::lines(text))) } } }
 }
 
-pub fn json(text: &str) -> Markup {
-    html! { code.exact { (marked(&visible::line(text))) } }
+/// With its lines numbered, or the end of a long `--` comment would pass for a line of its own.
+pub fn statement(sql: &str) -> Markup {
+    let sql = sql.replace("\r\n", "\n");
+    html! {
+        pre.numbered {
+            // A lone carriage return ends a comment too.
+            code { @for line in sql.split_inclusive(['\n', '\r']) { span { (marked(&visible::lines(line))) } } }
+        }
+    }
 }
 
 /// Each member as its exact JSON, so that no number is rounded and no string passes for one.
 pub fn members(object: &json::Object) -> Markup {
     html! {
         dl.members {
-            @for (name, value) in object { dt { (code(name)) } dd { (json(value.get())) } }
+            @for (name, value) in object { dt { (code(name)) } dd { (code(value.get())) } }
         }
     }
 }
