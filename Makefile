@@ -3,13 +3,13 @@
 # make install    copy them into PG_CONFIG's server and PREFIX/bin (DESTDIR is honoured)
 # make demo       tell the story on a throwaway server
 # make psql       open psql on a throwaway server
-# make test       run every test; T=text runs those whose name has that text
+# make test       test the extension and the binary; T=text runs those whose name has that text
 # make test-integrations
 #                 test the Python package and the examples with the real frameworks; takes T too
 # make test-clients
 #                 test the gateway with the MCP SDKs and other real clients; takes T too
 # make bench      measure against the speed targets; B=topic runs one topic
-# make lint       check formatting, clippy and shellcheck
+# make lint       check formatting, clippy, shellcheck, ruff and mypy
 #
 # PG_CONFIG picks the PostgreSQL installation; the default is the pg_config on PATH.
 
