@@ -97,6 +97,7 @@ fn an_agents_text_stays_text() {
         "x\npermit\n",
         "x\u{2028}permit",
         "\u{e0041}😀",
+        "\u{3164}",
         HOSTILE,
         &long,
     ];
@@ -112,6 +113,7 @@ fn an_agents_text_stays_text() {
     pep.evaluate_batch(calls.as_flattened());
     let draft = suggest(&db);
     assert_harmless(&draft);
+    assert!(!draft.contains('\u{3164}'), "a blank letter is hidden");
 
     enforce(&db, &draft);
     let results = pep.evaluate_batch(calls.as_flattened());
@@ -145,16 +147,12 @@ fn what_deserves_a_second_look_is_marked_and_what_never_ran_is_left_out() {
         decide_sql(&mut pep, sql);
     }
     pep.evaluate_batch(&[tool("refund"), tool("pay").with(json!({"amount": 1}))]);
-    pep.evaluate_batch(&Vec::from_iter(
-        (0..501).map(|id| tool("get").on("order", &id.to_string())),
-    ));
 
     let draft = suggest(&db);
     for remark in [
         "# REVIEW: \"DROP\" is no plain read or write",
         "# REVIEW: policy \"ask\" stops 1 of these",
         "# REVIEW: policy \"big\" may stop 1 of these",
-        "# REVIEW: over 500 resources",
         "# Left out: 1 call refused or held at the time",
         "# Left out: 1 call on a table whose name did not resolve",
         "# Left out: 1 call whose SQL could not be read",
@@ -162,4 +160,31 @@ fn what_deserves_a_second_look_is_marked_and_what_never_ran_is_left_out() {
         assert!(draft.contains(remark), "no {remark} in:\n{draft}");
     }
     assert!(!draft.contains("refused_for_real") && !draft.contains("no_such_table"));
+}
+
+#[test]
+fn an_agent_cannot_widen_its_own_permit() {
+    let db = Db::new();
+    db.admin().set("enforcement_mode", "log_only");
+    let mut pep = db.pep();
+    let read = |name: &str| tool("read").on("file", name);
+    let reads = Vec::from_iter((0..=5000).map(|number| read(&number.to_string())));
+    for batch in reads.chunks(500) {
+        pep.evaluate_batch(batch);
+    }
+    let sql = |action, kind: Value| tool(action).with(json!({ "statement_type": kind }));
+    pep.evaluate_batch(&[
+        sql("query", json!(5)),
+        sql("execute_sql", json!("X".repeat(2000))),
+    ]);
+
+    let draft = suggest(&db);
+    assert!(draft.contains("# REVIEW: over 5000 resources"));
+    assert!(draft.contains("# Left out: 2 calls whose statement type is not known"));
+    enforce(&db, &draft);
+    assert_eq!(pep.decision(read("4999")), "allow");
+    assert_eq!(pep.decision(read("secret")), "deny");
+    for action in ["query", "execute_sql"] {
+        assert_eq!(pep.decision(sql(action, json!("DROP"))), "deny");
+    }
 }

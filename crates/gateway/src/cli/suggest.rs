@@ -7,6 +7,7 @@ use serde_json::json;
 
 use super::traffic::{Assumptions, Selection, Traffic};
 use super::{Output, Status, output};
+use crate::visible;
 
 #[derive(Args)]
 pub struct Options {
@@ -41,7 +42,8 @@ pub async fn run(options: Options, output: Output) -> Result<Status> {
         "the log has no calls that ran, so there is nothing to permit\n\
          hint: Check --since, --until and --principal, or let the agents work under log_only first."
     );
-    let text = draft.to_apl();
+    // A caller's text is only in strings, whose escapes are JSON's.
+    let text = visible::json(&draft.to_apl()).into_owned();
     let permits = apl::parse(&text)
         .map_err(|cause| narrow(cause.message))?
         .policies

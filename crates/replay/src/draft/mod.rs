@@ -8,8 +8,9 @@ use engine::{Entity, Verdict};
 
 use crate::{Finding, Row};
 
-/// Past this, the ids are more likely data than a list of things, and the permit takes any.
-const MOST_RESOURCES: usize = 500;
+/// The rest are left out. With a wildcard in their place, an agent could widen its own permit.
+const MOST_RESOURCES: usize = 5000;
+const SQL_ACTION: &str = "execute_sql";
 /// Keeps the draft well within the size of a document.
 const MOST_BYTES: usize = 2 << 20;
 /// About what a permit and its tests take, less their names.
@@ -52,7 +53,7 @@ enum StatementType {
 #[derive(Default)]
 struct Permit {
     resources: BTreeSet<String>,
-    takes_any_resource: bool,
+    omits_resources: bool,
     calls: u64,
     /// The last call that was counted, which may have several operations here.
     last_seq: i64,
@@ -115,7 +116,7 @@ impl Draft {
         });
         if !permit.resources.contains(resource.id) {
             if permit.resources.len() == MOST_RESOURCES {
-                permit.takes_any_resource = true;
+                permit.omits_resources = true;
             } else {
                 self.bytes += resource.id.len();
                 permit.resources.insert(resource.id.to_owned());
@@ -145,8 +146,16 @@ fn obstacle(row: &Row) -> Option<&'static str> {
         _ if row.details.fixed_by.is_some() => "whose SQL could not be read",
         _ if operations.any(|each| !each.is_named()) => "on a table whose name did not resolve",
         _ if row.details.more_operations > 0 => "with more operations than the log lists",
+        _ if hides_statement_type(row) => "whose statement type is not known",
         _ => return None,
     })
+}
+
+/// A permit for such a call would take any statement.
+fn hides_statement_type(row: &Row) -> bool {
+    let is_sql =
+        row.action().id == SQL_ACTION || row.details.context.0.contains_key("statement_type");
+    is_sql && row.details.operations.is_none() && sent_statement_type(row) == StatementType::NotKept
 }
 
 fn sent_statement_type(row: &Row) -> StatementType {

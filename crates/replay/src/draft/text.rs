@@ -4,11 +4,10 @@ use std::collections::{BTreeSet, HashSet};
 
 use apl::{is_word, literal, literal_pattern};
 
-use super::{Draft, MOST_RESOURCES, Name, Permit, StatementType, Use};
+use super::{Draft, MOST_RESOURCES, Name, Permit, SQL_ACTION, StatementType, Use};
 
 /// A resource type or id that a call left out.
 const LEFT_OUT: &str = "*";
-const SQL_ACTION: &str = "execute_sql";
 const EVERYDAY_STATEMENTS: [&str; 14] = [
     "SELECT",
     "EXPLAIN",
@@ -42,7 +41,6 @@ impl Draft {
                 || siblings
                     .iter()
                     .any(|(used, _)| matches!(used.statement_type, StatementType::Is(_)));
-            let takes_any = siblings.iter().any(|(_, permit)| permit.takes_any_resource);
             let elsewhere = unused("something_else", |id| {
                 siblings
                     .iter()
@@ -59,7 +57,7 @@ impl Draft {
                     seen,
                     "allow",
                 ));
-                if !takes_any && seen != LEFT_OUT {
+                if seen != LEFT_OUT {
                     tests.extend(used.test(
                         &format!("{name} allows no other resource"),
                         principal,
@@ -114,15 +112,7 @@ fn policy(name: &str, used: &Use, permit: &Permit, takes_sql: bool) -> String {
             .map(|concern| format!("# REVIEW: {concern}.")),
     );
     lines.extend([format!("policy {}", literal(name)), "permit".into()]);
-    let resources = if permit.takes_any_resource {
-        vec![literal("*")]
-    } else {
-        permit
-            .resources
-            .iter()
-            .map(|id| literal_pattern(id))
-            .collect()
-    };
+    let resources = permit.resources.iter().map(|id| literal_pattern(id));
     let scopes = [
         (
             "principal",
@@ -134,7 +124,7 @@ fn policy(name: &str, used: &Use, permit: &Permit, takes_sql: bool) -> String {
             &used.action.0,
             vec![literal_pattern(&used.action.1)],
         ),
-        ("resource", &used.resource_type, resources),
+        ("resource", &used.resource_type, resources.collect()),
     ];
     let mut conditions = Vec::new();
     for (role, kind, ids) in scopes {
@@ -185,9 +175,9 @@ fn concerns(used: &Use, permit: &Permit) -> Vec<String> {
         }
         _ => {}
     }
-    if permit.takes_any_resource {
+    if permit.omits_resources {
         concerns.push(format!(
-            "over {MOST_RESOURCES} resources were used, so this allows any"
+            "over {MOST_RESOURCES} resources were used, and this allows only the first; write a pattern for the rest"
         ));
     }
     for (policies, verb) in [
