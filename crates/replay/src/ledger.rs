@@ -100,6 +100,14 @@ impl Ledger {
         }
     }
 
+    /// Charges from before `at` are lost, and each may have been kept this long.
+    pub fn start_late(&mut self, at: i64, keep: Duration) {
+        self.overflow = Some(Doubt {
+            expires: at + micros(keep),
+            needs: "the calls from before a purge".into(),
+        });
+    }
+
     pub fn refund(&mut self, counter: CounterId, seq: i64) {
         if let Some(entries) = self.counters.get_mut(&counter)
             && let Some(position) = entries.iter().rposition(|entry| entry.seq == seq)

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::mem;
 use std::rc::Rc;
+use std::time::Duration;
 
 use engine::{Charge, PolicySet, Verdict};
 
@@ -50,6 +51,11 @@ impl Replayer {
             ledger: Ledger::default(),
             first_looks: Default::default(),
         }
+    }
+
+    /// For a purged log that starts at this time: budgets are unknown for the longest window.
+    pub fn start_late(&mut self, micros: i64, longest_window: Duration) {
+        self.ledger.start_late(micros, longest_window);
     }
 
     /// Decides as `enforce` would. `None` for a row that adds nothing to its statement's first look.

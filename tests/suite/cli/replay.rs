@@ -1,5 +1,8 @@
 //! `pg-policy replay`.
 
+use std::io::Write;
+use std::process::Stdio;
+
 use super::run::*;
 use super::shop::*;
 use crate::harness::*;
@@ -325,4 +328,44 @@ fn a_person_gets_counts_with_examples_and_a_word_on_the_other_sets() {
         .pipe(no_mail, &["replay", "-"])
         .exits(1)
         .says("needs policy_auditor");
+}
+
+#[test]
+fn a_budget_is_unknown_while_a_purged_call_could_count() {
+    let once = with_permit(
+        r#"forbid action "mail" when temporal { count(true) within interval '1 day' >= 1 }"#,
+    );
+    let db = Db::with_policies(&once);
+    let mut pep = db.pep();
+    assert_eq!(pep.decision(tool("mail")), "allow");
+    db.superuser()
+        .run("SELECT pg_policy.purge_audit(clock_timestamp())");
+    assert_eq!(pep.decision(tool("mail")), "deny");
+    pep.evaluate(tool("search"));
+    let changes = replay(&db, &once, &[]);
+    assert_eq!(changes.len(), 1);
+    assert_eq!(changes[0]["now"], "unknown");
+    assert_eq!(
+        changes[0]["needs"],
+        json!(["the calls from before a purge"])
+    );
+}
+
+#[test]
+fn a_check_does_not_pass_for_want_of_calls_or_of_a_reader() {
+    let db = Db::new();
+    add_rows(&db, 1);
+    let cli = Cli::of(&db, &db.auditor());
+    cli.pipe(PERMIT_ALL, &["replay", "-", "--check", "--agent", "typo"])
+        .exits(1)
+        .says("nothing was checked");
+
+    let mut check = cli.command(&["replay", "-", "--check", "--json"]);
+    let mut process = Process::start(check.stdin(Stdio::piped()).stdout(Stdio::piped()));
+    drop(process.child.stdout.take());
+    let mut stdin = process.child.stdin.take().unwrap();
+    stdin.write_all(PERMIT_ALL.as_bytes()).unwrap();
+    drop(stdin);
+    assert_eq!(process.wait_for_exit().code(), Some(1));
+    assert_eq!(process.log(), "");
 }

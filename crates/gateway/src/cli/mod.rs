@@ -132,9 +132,13 @@ async fn run(command: Command, output: Output) -> Result<Status> {
     }
 }
 
-fn fail(error: &anyhow::Error) -> ExitCode {
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
     let cause = error.downcast_ref::<io::Error>();
-    if cause.is_some_and(|cause| cause.kind() == io::ErrorKind::BrokenPipe) {
+    cause.is_some_and(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
+}
+
+fn fail(error: &anyhow::Error) -> ExitCode {
+    if is_closed_pipe(error) {
         // The reader has all that it wanted.
         return ExitCode::SUCCESS;
     }

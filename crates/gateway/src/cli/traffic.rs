@@ -17,6 +17,8 @@ const GRANTS: &str = "
         'until', (extract(epoch FROM least(expires_at, closed_at)) * 1000000)::bigint)
     FROM pg_policy.access_requests LEFT JOIN pg_policy.request_closures USING (request_id)
     WHERE kind = 'tool' AND status = 'approved'";
+const LOG_START: &str = "
+    SELECT (extract(epoch FROM created_at) * 1000000)::bigint FROM pg_policy.audit_logs ORDER BY seq LIMIT 1";
 const ENTITIES: &str =
     "SELECT json_build_array(entity_type, entity_id, attributes) FROM pg_policy.entities";
 const ENTITY_CHANGES: &str = "
@@ -32,7 +34,7 @@ pub struct Selection {
     #[command(flatten)]
     period: Period,
     /// Only this principal's calls
-    #[arg(long, value_name = "ID")]
+    #[arg(long, aliases = ["user", "agent"], value_name = "ID")]
     principal: Option<String>,
     #[command(flatten)]
     url: Url,
@@ -97,10 +99,9 @@ impl Traffic {
         let period = self.selection.period.parameters();
         let (first, last, oldest): (i64, i64, i64) = self.database.ask(&bounds, &period).await?;
         // What a budget holds when the period starts depends on every verdict before it.
-        let has_budgets = policies
-            .iter()
-            .any(|(.., policy)| !policy.budgets.is_empty());
-        let start = if has_budgets { oldest } else { first };
+        let budgets = policies.iter().flat_map(|(.., policy)| &policy.budgets);
+        let longest_window = budgets.map(|budget| budget.window).max();
+        let start = longest_window.map_or(first, |_| oldest);
 
         let mut surroundings = Surroundings::default();
         surroundings.allows_by_default = assumptions.allows_by_default;
@@ -114,6 +115,9 @@ impl Traffic {
                 .await?;
         }
         let mut replayer = Replayer::new(PolicySet::new(policies), surroundings);
+        if let Some(window) = longest_window.filter(|_| oldest > 1) {
+            replayer.start_late(self.database.ask(LOG_START, &[]).await?, window);
+        }
 
         let bar = progress::bar("Reading the log", (last + 1 - start).max(0).unsigned_abs());
         let (from, to) = (start.to_string(), last.to_string());

@@ -14,7 +14,7 @@ use serde_json::json;
 use self::summary::Summary;
 use super::document::{self, Source};
 use super::traffic::{Assumptions, Named, Selection, Traffic};
-use super::{Output, Status};
+use super::{Output, Status, is_closed_pipe};
 use crate::{json, visible};
 
 const DEFAULT_PRIORITY: i32 = 100;
@@ -35,7 +35,7 @@ pub struct Options {
     /// Take stored attributes as they are now, even where they have changed since
     #[arg(long)]
     current_attributes: bool,
-    /// Fail if a verdict would change, or is unknown
+    /// Fail if a verdict would change or is unknown, or if there is none
     #[arg(long)]
     check: bool,
 }
@@ -89,8 +89,17 @@ pub async fn run(options: Options, output: Output) -> Result<Status> {
         summary.add(row, finding);
         Ok(())
     };
-    traffic.replay(policies, assumptions, each).await?;
-    out.flush()?;
+    let replayed = traffic.replay(policies, assumptions, each).await;
+    match replayed.and_then(|()| Ok(out.flush()?)) {
+        // Only a change is written, so the check has failed whatever the rest holds.
+        Err(error) if options.check && is_closed_pipe(&error) => return Ok(Status::Failed),
+        other => other?,
+    }
+    ensure!(
+        !(options.check && summary.is_empty()),
+        "the log has no decisions to replay, so nothing was checked\n\
+         hint: Check --since, --until and --principal."
+    );
     if !output.is_json {
         summary.show(&default_decision, output)?;
     }

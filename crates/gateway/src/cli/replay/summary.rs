@@ -72,6 +72,10 @@ impl Summary {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.same == 0 && self.is_unchanged()
+    }
+
     pub fn is_unchanged(&self) -> bool {
         self.changed + self.unknown == 0
     }
@@ -83,7 +87,7 @@ impl Summary {
             unknown,
             ..
         } = self;
-        if same + changed + unknown == 0 {
+        if self.is_empty() {
             return output.text(
                 "The log has no decisions to replay. Check --since, --until and --principal.",
             );
