@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 
-use apl::{Comparison, Expr, Field, Part, Pattern, Policy, Role, facts, literal};
+use apl::{Comparison, Effect, Expr, Field, Part, Pattern, Policy, Role, facts, literal};
 
 use super::Warn;
 
@@ -14,13 +14,14 @@ pub(super) fn check(policy: &Policy, warn: Warn<'_>) {
         .into_iter()
         .filter_map(|path| match &path.field {
             Field::Context(key) => Some(("context", &**key)),
-            Field::Attribute(Role::Resource, key) => Some(("resource", &**key)),
+            Field::Attribute(role, key) => Some((role.as_str(), &**key)),
             _ => None,
         });
     for (root, key) in keys.collect::<BTreeSet<_>>() {
         let known = match root {
             "context" => [&facts::INSPECTED[..], &facts::OTHERS].concat(),
-            _ => vec!["columns"],
+            "resource" => vec!["id", "type", "columns"],
+            _ => vec!["id", "type"],
         };
         if let Some(meant) = resembled(key, &known) {
             warn(
@@ -32,11 +33,44 @@ pub(super) fn check(policy: &Policy, warn: Warn<'_>) {
             );
         }
     }
+    check_tables(policy, warn);
     for expression in policy.expressions() {
         expression.walk(&mut |part| {
             check_values(part, warn);
             true
         });
+    }
+}
+
+/// SQL is decided on `schema.table`, so such a rule would let it through without a word. A permit
+/// fails where it is seen, and may be for a PEP's own names.
+fn check_tables(policy: &Policy, warn: Warn<'_>) {
+    let Some(scope) = &policy.scopes[Role::Resource as usize] else {
+        return;
+    };
+    let is_table = |kind: &str| kind.eq_ignore_ascii_case("table");
+    if policy.effect == Effect::Permit || !scope.kind.as_deref().is_some_and(is_table) {
+        return;
+    }
+    let bare = scope.ids.iter().find_map(|id| match id {
+        Pattern::Exact(name) if !name.contains('.') => Some(name),
+        _ => None,
+    });
+    if let Some(name) = bare
+        && !scope.covers("table", &format!("public.{name}"))
+    {
+        warn(
+            Part::Heading,
+            format!(
+                "table {} has no schema, so it matches no SQL statement",
+                shown(name)
+            ),
+            format!(
+                "write {}, or {} for any schema; if a caller sends the bare name, list both",
+                shown(&format!("public.{name}")),
+                shown(&format!("*.{name}"))
+            ),
+        );
     }
 }
 

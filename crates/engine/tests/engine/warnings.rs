@@ -91,6 +91,7 @@ fn a_near_miss_of_a_fact_is_named() {
         ("context.argument.path", "context.arguments"),
         ("context.sever", "context.server"),
         ("resource.column", "resource.columns"),
+        ("action.tpye", "action.type"),
     ] {
         assert_warns(
             &format!("permit when {{ has {slip} }}"),
@@ -152,5 +153,21 @@ fn what_may_be_meant_is_left_alone() {
             [""; 0],
             "{condition}"
         );
+    }
+}
+
+#[test]
+fn a_table_without_its_schema_stops_no_statement() {
+    assert_warns(
+        r#"forbid resource TABLE ["public.a", "salaries"]"#,
+        &["has no schema", "write \"public.salaries\""],
+    );
+    for text in [
+        r#"forbid resource table ["salaries", "*.salaries"]"#,
+        r#"forbid resource table "*""#,
+        r#"forbid resource file "salaries""#,
+        r#"permit resource table "salaries""#,
+    ] {
+        assert_eq!(warnings(text), [""; 0], "{text}");
     }
 }
