@@ -297,6 +297,6 @@ fn what_is_no_export_never_verifies() {
     }
     Cli::OFFLINE
         .run(&["audit", "verify", "/nonexistent"])
-        .exits(1)
+        .exits(2)
         .says("cannot verify \"/nonexistent\"");
 }

@@ -33,6 +33,20 @@ fn wrong_usage_exits_with_2() {
 }
 
 #[test]
+fn a_secret_in_the_wrong_place_is_not_quoted_back() {
+    for secret in [
+        "postgresql://sam:hunter2@localhost/shop",
+        "password=hunter2",
+        "pgp_hunter2",
+    ] {
+        for before in [&[][..], &["doctor"], &["audit", "tail", "--since"]] {
+            let ran = Cli::OFFLINE.run(&[before, &[secret]].concat()).exits(2);
+            assert!(!ran.stderr.contains("hunter2"), "{ran:#?}");
+        }
+    }
+}
+
+#[test]
 fn a_refusal_names_the_role_and_granting_it_helps() {
     let db = Db::new();
     let login = db.login("newcomer", &[]);

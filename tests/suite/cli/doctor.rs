@@ -100,6 +100,8 @@ fn what_a_login_cannot_check_is_skipped_and_never_fine() {
     );
     nobody
         .run(&["doctor"])
+        .exits(1)
+        .says("PROBLEM  login")
         .says("lacks policy_auditor")
         .says("10 checks skipped");
 
@@ -280,7 +282,10 @@ fn a_broken_chain_a_wrong_version_and_uncounted_writes_are_found() {
 fn a_server_with_no_slot_for_the_writer_is_found() {
     // The logical replication launcher takes the only one.
     let db = Db::on_own_cluster(&["max_worker_processes=1"]);
-    let cli = Cli::of(&db, &db.login("monitor", &["pg_read_all_stats"]));
+    let cli = Cli::of(
+        &db,
+        &db.login("monitor", &["pg_read_all_stats", "policy_approver"]),
+    );
     let report = examine(&cli, &[]);
     assert_eq!(checks_that_are(&report, "problem"), "workers");
     cli.run(&["doctor"])

@@ -161,5 +161,5 @@ pub fn expand(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
 pub fn set_name(path: &Path) -> Result<String, Usage> {
     let stem = path.file_stem().filter(|_| !is_stdin(path));
     stem.map(|stem| stem.to_string_lossy().into_owned())
-        .ok_or_else(|| Usage("standard input has no name for the set; pass --set NAME".into()))
+        .ok_or_else(|| Usage("the set has no name; pass one file, or - with --set NAME".into()))
 }

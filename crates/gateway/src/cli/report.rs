@@ -29,7 +29,7 @@ enum Command {
         #[command(flatten)]
         period: Period,
         /// Only this agent's calls
-        #[arg(long, alias = "user", value_name = "ID")]
+        #[arg(long, aliases = ["user", "agent"], value_name = "ID")]
         principal: Option<String>,
     },
 }

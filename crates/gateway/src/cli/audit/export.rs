@@ -31,6 +31,7 @@ pub struct Options {
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Format {
     /// JSON Lines, which `audit verify` can check
+    #[value(alias = "json")]
     Jsonl,
     /// For a spreadsheet: no cell can be a formula
     Csv,

@@ -27,7 +27,7 @@ pub struct Options {
     #[arg(short, long, conflicts_with = "until")]
     follow: bool,
     /// Only this agent's or person's rows
-    #[arg(long, alias = "principal", value_name = "ID")]
+    #[arg(long, aliases = ["principal", "agent"], value_name = "ID")]
     user: Option<String>,
     /// Only this tool's or action's
     #[arg(long, value_name = "NAME")]

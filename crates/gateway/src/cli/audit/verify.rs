@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Checkpoint, offline};
 use crate::cli::database::{AUDITOR, Database, Url};
-use crate::cli::{Output, Status, output, progress};
+use crate::cli::{Output, Status, Usage, output, progress};
 use crate::json;
 
 const READ_BYTES: usize = 256 << 10;
@@ -99,7 +99,7 @@ impl Verification {
         let (input, length): (Box<dyn io::Read>, _) = if path == Path::new("-") {
             (Box::new(io::stdin()), 0)
         } else {
-            let file = File::open(path)?;
+            let file = File::open(path).map_err(|cause| Usage(cause.to_string()))?;
             let length = file.metadata()?.len();
             (Box::new(file), length)
         };
