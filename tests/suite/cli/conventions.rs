@@ -33,6 +33,29 @@ fn wrong_usage_exits_with_2() {
 }
 
 #[test]
+fn a_period_that_ends_before_it_starts_is_wrong_usage() {
+    let db = Db::new();
+    let cli = Cli::of(&db, &db.auditor());
+    for command in [
+        &["audit", "tail"][..],
+        &["audit", "export"],
+        &["report", "shadow"],
+        &["suggest"],
+    ] {
+        let period = ["--since", "2026-03-02", "--until", "2026-03-01"];
+        cli.run(&[command, &period].concat())
+            .exits(2)
+            .says("swap them");
+    }
+}
+
+#[test]
+fn a_url_given_as_an_export_is_not_quoted_back() {
+    let ran = Cli::OFFLINE.run(&["audit", "verify", "postgresql://sam:hunter2@localhost/shop"]);
+    assert!(!ran.exits(2).says("--policy-url").stderr.contains("hunter2"));
+}
+
+#[test]
 fn a_secret_in_the_wrong_place_is_not_quoted_back() {
     for secret in [
         "postgresql://sam:hunter2@localhost/shop",

@@ -5,6 +5,8 @@ use std::time::SystemTime;
 use chrono::{DateTime, NaiveDate, NaiveDateTime, SecondsFormat, TimeDelta, Utc};
 use clap::Args;
 
+use super::Usage;
+
 const EXPECTED: &str =
     "expected an age such as 7d, a date such as 2026-03-01, or a time such as 2026-03-01T14:30:00Z";
 
@@ -23,8 +25,18 @@ impl Period {
     pub const CONDITION: &str = "($1::timestamptz IS NULL OR created_at >= $1::timestamptz)
          AND ($2::timestamptz IS NULL OR created_at <= $2::timestamptz)";
 
-    pub fn parameters(&self) -> [Option<&str>; 2] {
-        [self.since.as_deref(), self.until.as_deref()]
+    pub fn parameters(&self) -> Result<[Option<&str>; 2], Usage> {
+        match [self.since.as_deref(), self.until.as_deref()] {
+            // Both are in one form and zone, so they sort as text.
+            [Some(since), Some(until)] if since > until => {
+                Err(Usage("--since is after --until; swap them".into()))
+            }
+            bounds => Ok(bounds),
+        }
+    }
+
+    pub fn is_given(&self) -> bool {
+        self.since.is_some() || self.until.is_some()
     }
 }
 

@@ -47,7 +47,7 @@ struct Line {
 pub async fn run(Options { command, url }: Options, output: Output) -> Result<Status> {
     let database = &mut url.connect(&[AUDITOR]).await?;
     let Command::Shadow { period, principal } = command;
-    let [since, until] = period.parameters();
+    let [since, until] = period.parameters()?;
     let parameters = [since, until, principal.as_deref().map(str::trim)];
     let report: Box<RawValue> = {
         let _spinner = progress::spinner("Reading the audit log");

@@ -83,7 +83,7 @@ impl Traffic {
         Ok(policies)
     }
 
-    /// Calls `each` for every row in the period.
+    /// Calls `each` for every row in the period, and ends the snapshot.
     pub async fn replay(
         &mut self,
         policies: Vec<Named>,
@@ -96,7 +96,7 @@ impl Traffic {
              FROM pg_policy.audit_logs WHERE kind IN ('decision', 'outcome') AND {}",
             Period::CONDITION
         );
-        let period = self.selection.period.parameters();
+        let period = self.selection.period.parameters()?;
         let (first, last, oldest): (i64, i64, i64) = self.database.ask(&bounds, &period).await?;
         // What a budget holds when the period starts depends on every verdict before it.
         let budgets = policies.iter().flat_map(|(.., policy)| &policy.budgets);
@@ -141,7 +141,7 @@ impl Traffic {
             }
             bar.set_position((row.seq - start).unsigned_abs());
         }
-        Ok(())
+        self.database.control("COMMIT").await
     }
 
     /// An auditor cannot read attributes, but a whole log shows which entities ever had any.

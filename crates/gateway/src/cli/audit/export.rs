@@ -108,7 +108,7 @@ impl Options {
     }
 
     fn is_range(&self) -> bool {
-        self.from_seq.or(self.to_seq).is_some() || self.period.parameters() != [None; 2]
+        self.from_seq.or(self.to_seq).is_some() || self.period.is_given()
     }
 
     /// Rows are not quite in the order of their times, and a chain with holes could not be
@@ -119,7 +119,7 @@ impl Options {
              WHERE {} AND seq BETWEEN $3 AND $4 HAVING min(seq) IS NOT NULL",
             Period::CONDITION
         );
-        let [since, until] = self.period.parameters();
+        let [since, until] = self.period.parameters()?;
         let from = self.from_seq.unwrap_or(i64::MIN).to_string();
         let to = self.to_seq.unwrap_or(i64::MAX).to_string();
         let parameters = [since, until, Some(&from), Some(&to)];

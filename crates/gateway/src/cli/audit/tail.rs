@@ -115,7 +115,7 @@ impl Printer {
              ) AS newest ORDER BY seq",
             Period::CONDITION
         );
-        let [since, until] = options.period.parameters();
+        let [since, until] = options.period.parameters()?;
         let most = most.map(|most| most.to_string());
         let parameters = [
             since,

@@ -68,6 +68,10 @@ impl CheckpointState {
 pub async fn run(options: Options, url: &Url, output: Output) -> Result<Status> {
     let checkpoint = options.checkpoint.as_ref();
     let verification = match &options.file {
+        // It may hold a password, which the next error would quote.
+        Some(path) if path.to_string_lossy().contains("://") => {
+            return Err(Usage("FILE is a URL; pass a database as --policy-url".into()).into());
+        }
         Some(path) => Verification::of_export(path, checkpoint)
             .with_context(|| format!("cannot verify {path:?}"))?,
         None => Verification::of_log(&mut url.connect(&[AUDITOR]).await?, checkpoint).await?,
