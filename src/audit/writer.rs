@@ -196,7 +196,7 @@ impl Writer {
         drop(queue);
 
         match self.commit(&batch) {
-            Ok(_uninterrupted) => self.finish(&batch, Fate::Committed),
+            Ok(uninterrupted) => self.finish(&batch, replicate(&batch, &uninterrupted)),
             Err(error) => self.recover(&batch, is_retry, &error),
         }
         if !is_retry && !batch.messages.iter().any(|message| message.is_awaited) {
@@ -263,6 +263,15 @@ impl Writer {
         let first = self.queue.lock().finish(batch, fate);
         first.wake();
     }
+}
+
+/// Nobody may act on a decision that a failover would forget.
+fn replicate(batch: &Batch, uninterrupted: &Uninterrupted) -> Fate {
+    if batch.messages.iter().all(Message::is_flush) || xact::await_standbys(uninterrupted) {
+        return Fate::Committed;
+    }
+    pg::log("pg_policy audit writer exits before a standby has its last rows, so their calls fail");
+    Fate::Rejected
 }
 
 fn decode(message: &Message) -> Result<Entry> {

@@ -6,6 +6,7 @@ use std::ptr::null_mut;
 
 use pgrx::pg_sys::{self, ResourceReleasePhase, XactEvent};
 
+use super::process::Uninterrupted;
 use super::report;
 use crate::error::Result;
 
@@ -53,6 +54,33 @@ pub fn transaction<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
             Ok(value)
         })
         .inspect_err(|_| abort())
+    }
+}
+
+/// Waits until the synchronous standbys, if there are any, have this process's last commit. The
+/// commit's own wait ends early on a cancellation or a termination, and does not tell. False if
+/// the process must exit first.
+pub fn await_standbys(_: &Uninterrupted) -> bool {
+    // SAFETY: interrupts are held, as the wait requires. Nobody else reads `waitLSN` while we are
+    // not in the queue of those who wait.
+    unsafe {
+        let commit = pg_sys::XactLastCommitEnd;
+        // A transaction that wrote nothing is not flushed, and the server does not wait for it.
+        if pg_sys::XLogNeedsFlush(commit) {
+            return true;
+        }
+        let awaited = &raw mut (*pg_sys::MyProc).waitLSN;
+        loop {
+            // Any wait clears this, however it ends. It stays only if there was no need for one.
+            awaited.write(commit);
+            pg_sys::SyncRepWaitForLSN(commit, true);
+            if awaited.replace(0) == commit {
+                return true;
+            }
+            if (&raw const pg_sys::ProcDiePending).read_volatile() != 0 {
+                return false;
+            }
+        }
     }
 }
 

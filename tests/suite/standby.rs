@@ -1,5 +1,7 @@
 //! Deciding on a hot standby, where no row can be written.
 
+use std::thread;
+
 use crate::harness::*;
 
 fn primary_and_standby() -> (Db, Db) {
@@ -71,4 +73,53 @@ fn a_calling_function_does_not_bring_its_text_into_the_server_log() {
         log.contains("pg_policy audit: ") && !log.contains("s3cret"),
         "{log}"
     );
+}
+
+/// Makes commits wait for a standby that is not there, and returns the writer once it does.
+fn strand_writer(db: &Db, call: impl FnOnce()) -> i32 {
+    db.set_for_server("synchronous_standby_names", "*");
+    let mut superuser = db.superuser();
+    // The setting reaches commits by way of the checkpointer, which has read it after this.
+    superuser.run("CHECKPOINT; CHECKPOINT");
+    call();
+    wait_until("the writer waits for a standby", || {
+        superuser.count("pg_stat_activity WHERE wait_event = 'SyncRep'") == 1
+    });
+    db.writer().unwrap()
+}
+
+#[test]
+fn a_cancelled_writer_goes_on_waiting_for_the_synchronous_standby() {
+    let db = Db::on_own_cluster(&[]);
+    let (mut pep, mut superuser) = (db.pep(), db.superuser());
+    thread::scope(|scope| {
+        let mut call = None;
+        let writer = strand_writer(&db, || call = Some(scope.spawn(|| pep.run(EVALUATE))));
+        superuser.run(&format!("SELECT pg_cancel_backend({writer})"));
+        wait_until("the row is committed and the writer waits again", || {
+            superuser.count("pg_policy.audit_logs") == 1
+                && superuser.count("pg_stat_activity WHERE wait_event = 'SyncRep'") == 1
+        });
+        let call = call.unwrap();
+        assert!(!call.is_finished());
+        let _standby = db.standby();
+        call.join().unwrap();
+    });
+}
+
+#[test]
+fn a_call_fails_if_the_writer_exits_before_the_synchronous_standby_has_its_row() {
+    let db = Db::on_own_cluster(&[]);
+    let mut pep = db.pep();
+    thread::scope(|scope| {
+        let writer = strand_writer(&db, || {
+            scope.spawn(|| pep.fails(EVALUATE, SqlState::SYSTEM_ERROR));
+        });
+        let terminate = format!("SELECT pg_terminate_backend({writer})");
+        db.superuser().run(&terminate);
+    });
+    let _standby = db.standby();
+    pep.run(EVALUATE);
+    assert_eq!(db.audit_rows("decision"), 2);
+    db.assert_audit_intact();
 }

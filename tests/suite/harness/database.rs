@@ -124,6 +124,17 @@ impl Db {
         command
     }
 
+    /// Changes a setting of the test's own cluster, which reads it soon afterwards.
+    pub fn set_for_server(&self, name: &str, value: &str) {
+        assert!(!self.cluster.is_shared(), "use Db::on_own_cluster");
+        let mut superuser = self.outside();
+        superuser.run(&format!("ALTER SYSTEM SET {name} = '{value}'"));
+        superuser.run("SELECT pg_reload_conf()");
+        wait_until("new connections have the setting", || {
+            self.outside().one::<String>(&format!("SHOW {name}")) == value
+        });
+    }
+
     /// Waits until the backend `pid` is in a queue for a lock.
     #[track_caller]
     pub fn wait_until_blocked(&self, pid: i32) {
