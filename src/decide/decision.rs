@@ -109,6 +109,15 @@ impl Decision {
         self.allowed = self.decision == Verdict::Allow;
     }
 
+    /// About how much memory the policies that applied make it take.
+    pub(super) fn bytes(&self) -> usize {
+        let texts = self.reasons.iter().chain(&self.matched_policies);
+        let obligations = self.obligations.iter().chain(&self.withheld);
+        let lengths = obligations.map(|each| each.kind.len() + each.value.get().len());
+        let lengths = lengths.chain(texts.map(String::len));
+        lengths.map(|length| length + size_of::<String>()).sum()
+    }
+
     /// The value of `max_rows` or `timeout_ms`.
     pub fn cap(&self, kind: &str) -> Option<u64> {
         self.obligations

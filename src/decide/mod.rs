@@ -27,6 +27,7 @@ pub use statement::Statement;
 
 use crate::audit::Durability;
 use crate::error::Result;
+use crate::limits;
 use crate::pg::process;
 use crate::store::settings::Settings;
 
@@ -36,6 +37,7 @@ pub fn evaluate(calls: &[Call<'_>]) -> Result<Vec<Decision>> {
         calls.iter().map(|call| call.request.principal.id),
     ))?;
     let mut decisions = Vec::with_capacity(calls.len());
+    let mut answer_bytes = 0;
     for call in calls {
         process::check_for_interrupts();
         let (mut decision, record) = judge.decide_for_record(call)?;
@@ -43,6 +45,14 @@ pub fn evaluate(calls: &[Call<'_>]) -> Result<Vec<Decision>> {
             judge.ledger.charge(&decision.charges, record.log_id);
         }
         judge.ledger.record(record, &mut decision);
+        // Many calls that many policies each match would multiply.
+        answer_bytes += if calls.len() > 1 { decision.bytes() } else { 0 };
+        if answer_bytes > limits::ARGUMENT_BYTES {
+            return Err(limits::too_large(
+                "the batch's answer",
+                limits::ARGUMENT_BYTES,
+            ));
+        }
         decisions.push(decision);
     }
     judge.ledger.commit(durability(&judge.rules.settings))?;

@@ -6,6 +6,7 @@
 //! more, a server function needs only what every entry point here provides: the backend's one
 //! thread, and an open transaction.
 
+mod allocator;
 mod amount;
 mod cache;
 pub mod call;

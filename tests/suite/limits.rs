@@ -135,3 +135,75 @@ fn a_kept_number_is_measured_by_its_text() {
     assert_eq!(details["omitted"], json!(["rows"]));
     assert_eq!(details["context"]["tenant_id"], "acme");
 }
+
+#[test]
+fn running_out_of_memory_ends_only_that_connection() {
+    let db = Db::on_own_cluster(&[]);
+    let mut bystander = db.pep();
+    db.cluster.cap_memory(32 * MIB);
+    let long_sum =
+        "SELECT pg_policy.parse_apl('permit when { 1' || repeat('+1', 1000000) || '>0}')";
+    assert!(db.login("anyone", &[]).try_run(long_sum).is_err());
+    let log = db.cluster.log();
+    assert!(log.contains("FATAL:  pg_policy ran out of memory"), "{log}");
+    bystander.run(EVALUATE);
+    assert!(!db.cluster.log().contains("terminated by signal"));
+}
+
+#[test]
+fn a_document_is_limited_in_json_objects() {
+    let db = Db::new();
+    let mut anyone = db.login("anyone", &[]);
+    let parse = |objects| {
+        format!(
+            "SELECT pg_policy.parse_apl('guide obligation \"o\" [' || repeat('{{}},', {objects}) || ']')"
+        )
+    };
+    anyone.run(&parse(250_000));
+    anyone.fails(&parse(250_001), TOO_BIG);
+}
+
+/// A policy whose reason is one mebibyte long.
+fn long_winded() -> String {
+    format!(r#"forbid reason "{}""#, "x".repeat(MIB))
+}
+
+#[test]
+fn a_batch_whose_answer_would_pass_64_mebibytes_is_refused_and_not_recorded() {
+    let db = Db::with_policies(&long_winded());
+    let batch = quote(json!(vec![tool("search").batch_item(); 65]));
+    let call = format!("SELECT pg_policy.evaluate_batch({batch})");
+    db.pep().fails(&call, TOO_BIG);
+    assert_eq!(db.audit_rows("decision"), 0);
+}
+
+#[test]
+fn tests_lose_their_reasons_after_sixteen_mebibytes_of_them() {
+    let test = |number| format!(r#" test "{number}" principal "a" action "b" expect deny"#);
+    let document = long_winded() + &(0..100).map(test).collect::<String>();
+    let db = Db::new();
+    let report = db
+        .admin()
+        .json(&format!("pg_policy.test_policies('{document}')"));
+    assert_eq!(report["passed"], 100);
+    let tests = report["tests"].as_array().unwrap().iter();
+    assert_eq!(
+        tests.filter(|test| test["reasons"] != json!([])).count(),
+        15
+    );
+}
+
+#[test]
+fn an_mcp_message_is_limited_in_objects_and_arrays_but_not_in_quoted_ones() {
+    let db = Db::new();
+    let server = db.serve(&[]);
+    let client = server.client(&db.api_key_for("bot", "read"));
+    let ping = |padding: Value| {
+        let params = json!({"_meta": {"padding": padding}});
+        let message = json!({"jsonrpc": "2.0", "id": 1, "method": "ping", "params": params});
+        client.post("/mcp", message).status
+    };
+    assert_eq!(ping(json!(vec![json!({}); 99_996])), 200);
+    assert_eq!(ping(json!(vec![json!({}); 99_997])), 413);
+    assert_eq!(ping(json!(r#""{"#.repeat(300_000))), 200);
+}

@@ -9,6 +9,9 @@ use serde::Serialize;
 
 use crate::{CounterId, Entity, Facts, Obligation, PolicySet, Request, Verdict};
 
+/// For all results' reasons and obligations, since every test may get every policy's.
+const DETAIL_BYTES: usize = 16 << 20;
+
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct TestResult {
     pub name: String,
@@ -32,11 +35,26 @@ pub fn run_tests(document: &Document, checkpoint: &dyn Fn()) -> Vec<TestResult> 
             policy.clone(),
         )
     }));
-    document
-        .tests
-        .iter()
-        .map(|test| run(test, &policies, checkpoint))
+    let mut room = DETAIL_BYTES;
+    let results = document.tests.iter();
+    results
+        .map(|test| run(test, &policies, checkpoint).within(&mut room))
         .collect()
+}
+
+impl TestResult {
+    /// Keeps only the verdicts once there is no room for more.
+    fn within(mut self, room: &mut usize) -> Self {
+        let texts = self.reasons.iter().chain([&self.got]);
+        *room = room.saturating_sub(texts.map(|text| text.len() + size_of::<String>()).sum());
+        if *room == 0 {
+            self.reasons = Vec::new();
+            if let Some((verdict, _)) = self.got.split_once(',') {
+                self.got = format!("{verdict}, ...");
+            }
+        }
+        self
+    }
 }
 
 fn run(test: &Test, policies: &PolicySet, checkpoint: &dyn Fn()) -> TestResult {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, PAST_LIMIT, Result};
 
 pub type Object = BTreeMap<String, Box<RawValue>>;
 
@@ -34,6 +34,25 @@ pub fn check_storable(json: &str) -> Result<()> {
     }
     if awaits_low_half {
         return Err(unstorable());
+    }
+    Ok(())
+}
+
+/// Refuses text that would take a hundred times its size as a tree of values.
+pub fn check_parsable(json: &[u8]) -> Result<()> {
+    const CONTAINERS: usize = 100_000;
+    let (mut containers, mut is_quoted, mut bytes) = (0, false, json.iter());
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => _ = bytes.next(),
+            b'"' => is_quoted = !is_quoted,
+            b'{' | b'[' if !is_quoted => containers += 1,
+            _ => {}
+        }
+    }
+    if containers > CONTAINERS {
+        let message = format!("the message has more than {CONTAINERS} objects and arrays");
+        return Err(Error::new(PAST_LIMIT, message).hint("Send less at a time."));
     }
     Ok(())
 }

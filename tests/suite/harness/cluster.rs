@@ -75,6 +75,14 @@ impl Cluster {
         self.start();
     }
 
+    /// Limits the private memory of each process that the server starts from now on.
+    pub fn cap_memory(&self, bytes: usize) {
+        assert!(!self.is_shared(), "use Db::on_own_cluster");
+        let pid_file = fs::read_to_string(self.home().join("data/postmaster.pid")).unwrap();
+        let (pid, cap) = (pid_file.lines().next().unwrap(), format!("--data={bytes}"));
+        stdout_of(script().args(["run", "prlimit", "--pid", pid, &cap]));
+    }
+
     pub fn log(&self) -> String {
         let log = fs::read(self.home().join("server.log")).unwrap_or_default();
         String::from_utf8_lossy(&log).into_owned()

@@ -53,7 +53,7 @@ impl Request {
     }
 
     /// This request as an item of `evaluate_batch`.
-    fn batch_item(&self) -> Value {
+    pub fn batch_item(&self) -> Value {
         json!({
             "principal_type": "agent", "principal_id": self.principal,
             "action_type": "tool", "action_id": self.tool,

@@ -147,6 +147,9 @@ impl<'s> Parser<'s> {
         let first = tighter(self)?;
         let mut steps = Vec::new();
         while let Some((_, operator)) = self.eat_one_of(&operators, |row| row.0) {
+            if steps.is_empty() {
+                steps.reserve_exact(1); // most have no second step
+            }
             steps.push((operator, tighter(self)?.require(Shape::Number)?));
         }
         if steps.is_empty() {

@@ -99,7 +99,8 @@ impl<'s> Parser<'s> {
         close: &str,
         mut item: impl FnMut(&mut Self) -> Parsed<T>,
     ) -> Parsed<Vec<T>> {
-        let mut items = Vec::new();
+        // Room for one, since a vector otherwise starts with four, and lists can nest.
+        let mut items = Vec::with_capacity(1);
         while !self.eat(close) {
             items.push(item(self)?);
             if !self.eat(",") && !self.at(close) {

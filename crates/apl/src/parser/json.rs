@@ -6,7 +6,7 @@ use super::Parser;
 use crate::diagnostic::{Mistake, Parsed, excerpt};
 use crate::lexer::Kind;
 use crate::outline::Mark;
-use crate::{Json, Numeral};
+use crate::{Json, MAX_OBJECTS, Numeral};
 
 /// Which numbers a literal may hold.
 #[derive(Clone, Copy)]
@@ -41,6 +41,12 @@ impl Parser<'_> {
         if !self.at("{") {
             return Err(self.expected("an object", r#"write it as in { "rows": 3 }"#));
         }
+        if self.objects == MAX_OBJECTS {
+            let message = format!("document has more than {MAX_OBJECTS} JSON objects");
+            let hint = "split it into several sets";
+            return Err(Mistake::new(self.token.span(), message, hint).past_limit());
+        }
+        self.objects += 1;
         let mut members = BTreeMap::new();
         let member = |parser: &mut Self| {
             let token = parser.token;

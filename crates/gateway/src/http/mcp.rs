@@ -25,7 +25,7 @@ use super::{App, Shared};
 use crate::gateway::Gateway;
 use crate::mcp::{Client, Server};
 use crate::policy::Credential;
-use crate::{secret, shutdown};
+use crate::{json, secret, shutdown};
 
 const SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-id");
 
@@ -97,6 +97,7 @@ pub async fn handle(
     }
     let (mut parts, body) = request.into_parts();
     let body = read_body(body, BODY_BYTES).await?;
+    json::check_parsable(&body).map_err(IntoResponse::into_response)?;
     let head: Head = serde_json::from_slice(&body).unwrap_or_default();
     let call_id = |id| (caller.user_id, parts.headers.get(SESSION_ID).cloned(), id);
     let cancel = shutdown::ABORTING.child_token();
