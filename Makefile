@@ -8,12 +8,13 @@
 #                 test the Python package and the examples with the real frameworks; takes T too
 # make test-clients
 #                 test the gateway with the MCP SDKs and other real clients; takes T too
+# make fuzz       fuzz each parser for FUZZ_SECONDS (600); T=target runs one
 # make bench      measure against the speed targets; B=topic runs one topic
 # make lint       check formatting, clippy, shellcheck, ruff and mypy
 #
 # PG_CONFIG picks the PostgreSQL installation; the default is the pg_config on PATH.
 
-.PHONY: all gateway install demo psql test test-integrations test-clients bench lint
+.PHONY: all gateway install demo psql test test-integrations test-clients fuzz bench lint
 
 all:
 	@scripts/install-packages build
@@ -45,6 +46,9 @@ test-integrations:
 
 test-clients:
 	@tests/mcp_clients/run --quiet $(if $(T),-k "$(T)")
+
+fuzz:
+	@fuzz/run $(T)
 
 bench:
 	@bench/run $(B)
