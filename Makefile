@@ -4,6 +4,9 @@
 # make demo       tell the story on a throwaway server
 # make psql       open psql on a throwaway server
 # make test       test the extension and the binary; T=text runs those whose name has that text
+# make test-suite only those of them that need a server
+# make test-matrix
+#                 make test on PostgreSQL 14 to 18; MAJORS="14 16" picks some
 # make test-integrations
 #                 test the Python package and the examples with the real frameworks; takes T too
 # make test-clients
@@ -14,7 +17,9 @@
 #
 # PG_CONFIG picks the PostgreSQL installation; the default is the pg_config on PATH.
 
-.PHONY: all gateway install demo psql test test-integrations test-clients fuzz bench lint
+.PHONY: all gateway install demo psql test test-suite test-matrix test-integrations test-clients bench lint
+
+WORKSPACE_TESTS = cargo test --workspace --exclude pg_policy --exclude pg-policy-gateway --no-fail-fast
 
 all:
 	@scripts/install-packages build
@@ -36,10 +41,16 @@ psql:
 
 test:
 	@scripts/install-packages build server pgaudit
-	@scripts/with-server cargo test --workspace --exclude pg_policy --exclude pg-policy-gateway \
-		--no-fail-fast -- $(T)
+	@scripts/with-server $(WORKSPACE_TESTS) -- $(T)
 	@# By itself it shares its libraries' build with the binary that the suite runs.
 	@cargo test -p pg-policy-gateway -- $(T)
+
+test-suite:
+	@scripts/install-packages build server pgaudit
+	@scripts/with-server $(WORKSPACE_TESTS) --test suite -- $(T)
+
+test-matrix:
+	@scripts/test-matrix $(MAJORS)
 
 test-integrations:
 	@scripts/test-integrations $(if $(T),-k "$(T)")

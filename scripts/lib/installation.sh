@@ -13,9 +13,11 @@ major=$("$pg_config" --version | sed -E 's/^PostgreSQL ([0-9]+).*/\1/')
 ((major >= 14 && major <= 18)) ||
     die "$pg_config is PostgreSQL $major; set PG_CONFIG to one of 14 to 18"
 
-# Any installation but the system's gets a build directory of its own, so that switching rebuilds
-# nothing. PATH has no say in this, because sudo changes it between `make` and `make install`.
-target_dir=$(realpath -m "${CARGO_TARGET_DIR:-$repo/target}")
+# Any installation but the system's gets a directory of its own for the finished library, while all
+# share their dependencies' builds. PATH has no say in this, because sudo changes it between `make`
+# and `make install`.
+build_dir=$(realpath -m "${CARGO_TARGET_DIR:-$repo/target}")
+target_dir=$build_dir
 if [[ $bindir != "$(/usr/bin/pg_config --bindir 2>/dev/null)" ]]; then
     target_dir+=/pg$major-$(cksum <<<"$bindir" | cut -d' ' -f1)
 fi
@@ -30,8 +32,8 @@ cargo_for_server() (
     if grep -q '^#define .*XLOCALE' "$("$pg_config" --includedir-server)/pg_config.h"; then
         export C_INCLUDE_PATH=$repo/scripts/include${C_INCLUDE_PATH:+:$C_INCLUDE_PATH}
     fi
-    PGRX_PG_CONFIG_PATH=$pg_config cargo "$1" --target-dir "$target_dir" \
-        --no-default-features --features "pg_policy/pg$major" "${@:2}"
+    PGRX_PG_CONFIG_PATH=$pg_config CARGO_BUILD_BUILD_DIR=$build_dir cargo "$1" \
+        --target-dir "$target_dir" --no-default-features --features "pg_policy/pg$major" "${@:2}"
 )
 
 # install_extension PROFILE ROOT: puts the built extension at the installation's paths under ROOT.
