@@ -30,7 +30,7 @@ const HARMLESS: &str = "\
     pg_show_replication_origin_status pg_sleep pg_sleep_for pg_sleep_until pg_stat_have_stats \
     pg_table_size pg_tablespace_size pg_total_relation_size pg_wal_summary_contents \
     pg_xact_commit_timestamp pg_xact_commit_timestamp_origin pg_xact_status random random_normal \
-    timeofday txid_status uuidv4 uuidv7";
+    timeofday timezone txid_status uuidv4 uuidv7";
 const HARMLESS_PREFIX: &str = "pg_stat_get_";
 
 /// Labelled stable, but they assign a transaction id, or read tables that the text does not name.

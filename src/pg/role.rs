@@ -51,11 +51,9 @@ impl Role {
     }
 
     /// Whether it has been granted SET on a setting that is for superusers.
+    #[cfg(not(feature = "pg14"))]
     pub fn may_set(self, setting: &CStr) -> bool {
-        #[cfg(feature = "pg14")]
-        return (setting, false).1;
         // SAFETY: a catalog look-up.
-        #[cfg(not(feature = "pg14"))]
         unsafe {
             pg_sys::pg_parameter_aclcheck(
                 setting.as_ptr(),
@@ -63,6 +61,12 @@ impl Role {
                 pg_sys::AclMode::from(pg_sys::ACL_SET),
             ) == pg_sys::AclResult::ACLCHECK_OK
         }
+    }
+
+    /// There is no such grant before PostgreSQL 15.
+    #[cfg(feature = "pg14")]
+    pub fn may_set(self, _setting: &CStr) -> bool {
+        false
     }
 
     /// What `ALTER ROLE ... SET` has given it for all databases.

@@ -39,10 +39,10 @@ impl Xid {
     }
 }
 
-/// In a background worker, runs `work` in a transaction of its own. It commits if `work` returns
+/// Outside any transaction, runs `work` in one of its own. It commits if `work` returns
 /// `Ok`, before that value is dropped.
 pub fn transaction<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    // SAFETY: a worker is between transactions here, and one that fails is aborted.
+    // SAFETY: the process is between transactions here, and one that fails is aborted.
     unsafe {
         report::catch(|| {
             pg_sys::SetCurrentStatementStartTimestamp();

@@ -102,8 +102,21 @@ pub unsafe fn install(warden: &'static dyn Warden) {
         report::boundary(|| {
             xact::install();
             pg_sys::RegisterXactCallback(Some(on_transaction), std::ptr::null_mut());
+            // PostgreSQL 14 loads a session's libraries after the transaction that sets it up, so
+            // an empty one takes its place. Otherwise the first statement is parsed without pins.
+            if cfg!(feature = "pg14") && is_client_session() && !pg_sys::IsTransactionState() {
+                xact::transaction(|| Ok(()))?;
+            }
             Ok(())
         });
+    }
+}
+
+fn is_client_session() -> bool {
+    // SAFETY: reads of globals that only this thread sets.
+    unsafe {
+        pg_sys::MyBackendType == pg_sys::BackendType::B_BACKEND
+            && pg_sys::MyDatabaseId != pg_sys::InvalidOid
     }
 }
 
@@ -119,12 +132,8 @@ unsafe extern "C-unwind" fn on_transaction(event: XactEvent::Type, _: *mut c_voi
     match event {
         // SAFETY: this frame owns nothing, and the transaction is still open.
         XactEvent::XACT_EVENT_PRE_COMMIT | XactEvent::XACT_EVENT_PRE_PREPARE => unsafe {
-            let is_client = pg_sys::MyBackendType == pg_sys::BackendType::B_BACKEND;
             // A backend's first transaction is the one that sets up its session.
-            if is_client
-                && pg_sys::MyDatabaseId != pg_sys::InvalidOid
-                && !HAS_CONNECTED.replace(true)
-            {
+            if is_client_session() && !HAS_CONNECTED.replace(true) {
                 report::boundary(|| warden.connected());
             }
             if pg_sys::MyDatabaseId != pg_sys::InvalidOid && !warden.is_off_duty() {
