@@ -1,6 +1,7 @@
 //! The one decision path: a call, the policies and the stored state become a recorded decision.
 
 mod call;
+mod ceiling;
 mod decision;
 mod facts;
 mod grants;
@@ -11,6 +12,7 @@ mod pinning;
 mod question;
 mod record;
 mod search;
+mod set_aside;
 mod statement;
 
 pub use call::Call;

@@ -5,16 +5,14 @@ use uuid::Uuid;
 
 use super::{AGENT, Call, Decision, Judge, Ledger, TOOL, durability};
 use crate::audit::{self, Durability, Entry, Kind, Record};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::inspect::{Counts, Inspection};
 use crate::json::{JsonText, JsonbBuf, Value, json_text};
 use crate::pg::Timestamp;
 use crate::store::budgets::Charged;
 use crate::store::changes::Change;
-use crate::store::unsettled::{self, Taker};
 
 const DEFAULT_ACTION: &str = "execute_sql";
-const HANDOVER_SECONDS: u64 = 300;
 
 #[derive(Serialize, Deserialize)]
 pub struct Statement {
@@ -211,94 +209,8 @@ impl Statement {
         Ok(decision)
     }
 
-    /// Keeps an allowed statement where `settle`, or the bound session that runs it, can find it.
-    pub fn set_aside(&self) -> Result<()> {
-        let takers: Vec<_> = [
-            (!self.inspection.read_only).then_some(Taker::Pep),
-            self.inspection.bound.then_some(Taker::BoundSession),
-        ]
-        .into_iter()
-        .flatten()
-        .collect();
-        match &self.standing {
-            Some(standing) if !takers.is_empty() => {
-                unsettled::put(standing.log_id, &takers, JsonText::of(self).0.as_bytes())
-            }
-            _ => Ok(()),
-        }
-    }
-
-    pub fn take_up(log_id: Uuid) -> Result<Self> {
-        Self::take(log_id, Taker::Pep)?.ok_or_else(|| {
-            Error::bad_argument(format!("decision {log_id} is not a write that awaits settling"))
-                .hint("Only a recent write that evaluate_sql allowed can be settled, and only once. Roll the write back.")
-        })
-    }
-
-    /// For the bound session that is to run it. A read gets no second look, so it must be fresh.
-    pub fn take_over(log_id: Uuid) -> Result<Option<Self>> {
-        let decided_at = log_id.get_timestamp().map_or(0, |time| time.to_unix().0);
-        if Timestamp::now()
-            .unix_seconds()
-            .unsigned_abs()
-            .abs_diff(decided_at)
-            > HANDOVER_SECONDS
-        {
-            return Ok(None);
-        }
-        Self::take(log_id, Taker::BoundSession)
-    }
-
-    fn take(log_id: Uuid, taker: Taker) -> Result<Option<Self>> {
-        let read = |bytes: Vec<u8>| serde_json::from_slice(&bytes);
-        unsettled::take(log_id, taker)?
-            .map(read)
-            .transpose()
-            .map_err(|_| Error::corrupt("an unsettled write cannot be read"))
-    }
-
     pub fn is_approved(&self) -> bool {
         self.standing().approval.is_some()
-    }
-
-    /// The most rows that an approval of it would cover. Zero covers a read, and no kind of write.
-    pub(super) fn row_ceiling(&self) -> Option<i64> {
-        if self.inspection.read_only {
-            return Some(0);
-        }
-        let rows = self.inspection.rows?;
-        Some(
-            rows.saturating_add(if self.counts.is_some() {
-                rows / 10
-            } else {
-                rows
-            })
-            .max(1),
-        )
-    }
-
-    pub(super) fn is_within(&self, row_ceiling: Option<i64>) -> bool {
-        match row_ceiling {
-            Some(0) => self.inspection.read_only,
-            ceiling => self
-                .inspection
-                .rows
-                .zip(ceiling)
-                .is_none_or(|(rows, ceiling)| rows <= ceiling),
-        }
-    }
-
-    /// Stops an approval that has no ceiling from covering any more than it already has.
-    pub fn close_approval(&mut self) {
-        if let Some(approval) = self
-            .standing
-            .as_mut()
-            .and_then(|standing| standing.approval.as_mut())
-        {
-            approval
-                .row_ceiling
-                .get_or_insert(self.inspection.rows.unwrap_or(0).max(1));
-        }
     }
 
     /// For an approver. It holds no text, so it may stay in `access_requests`.

@@ -5,10 +5,12 @@
 //! behalf are counted. At its end, and again at commit, it is decided on that count. Those errors
 //! are raised outside any handler of the role's, so the rows are rolled back.
 
+mod admission;
 mod exempt;
 mod governed;
 mod handover;
 mod pins;
+mod query;
 mod scope;
 mod step;
 mod warden;

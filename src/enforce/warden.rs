@@ -1,18 +1,17 @@
 //! What to do at each of the server's hooks.
 
-use std::rc::Rc;
-
+use super::admission::{admit, governing, standing};
 use super::governed::{Governed, Subject};
-use super::scope::{self, Frame, Scope};
+use super::query::{Nested, Own};
 use super::step::{Part, Tally, Work};
-use super::{exempt, handover, pins};
-use crate::error::{Error, Result};
+use super::{exempt, handover, pins, scope};
+use crate::error::Result;
 use crate::inspect::{Effects, Inspection};
 use crate::pg::catalog::{Function, Relation};
-use crate::pg::hooks::{self, Query, Running, Starting, Utility, Warden, Watched};
+use crate::pg::hooks::{self, Running, Starting, Utility, Warden};
 use crate::pg::process;
 use crate::pg::tree::{Action, Shape};
-use crate::store::bindings::{self, Binding, Standing};
+use crate::store::bindings::{self, Standing};
 
 pub struct Enforcer;
 
@@ -29,11 +28,7 @@ impl Warden for Enforcer {
     fn query_starting(&self) -> Result<Option<Box<dyn Starting>>> {
         if let Some(owner) = scope::owner() {
             owner.check_not_refused()?;
-            let scope = Scope::enter(Frame::Running(Rc::clone(&owner)));
-            return Ok(Some(Box::new(Nested {
-                owner,
-                _scope: scope,
-            })));
+            return Ok(Some(Box::new(Nested::begin(owner))));
         }
         // The deferred check of a foreign key, for a write that was not governed.
         if hooks::is_in_foreign_key() && hooks::is_in_trigger() {
@@ -42,10 +37,7 @@ impl Warden for Enforcer {
         let Some(binding) = governing()? else {
             return Ok(None);
         };
-        Ok(Some(Box::new(Own {
-            binding,
-            scope: Scope::enter(Frame::Starting(Default::default())),
-        })))
+        Ok(Some(Box::new(Own::begin(binding))))
     }
 
     fn utility(&self, utility: &Utility<'_>) -> Result<Option<Box<dyn Running>>> {
@@ -143,44 +135,6 @@ impl Warden for Enforcer {
     }
 }
 
-fn standing() -> Result<Standing> {
-    let standing = bindings::of_session()?;
-    // A worker has its leader's settings, and may change none.
-    if !process::is_parallel_worker() {
-        pins::apply(match &standing {
-            Standing::Bound { binding, .. } => Some(binding),
-            _ => None,
-        });
-    }
-    Ok(standing)
-}
-
-/// The binding that governs a new statement.
-fn governing() -> Result<Option<Rc<Binding>>> {
-    match standing()? {
-        Standing::Free => Ok(None),
-        _ if process::is_parallel_worker() => Err(Error::refused(
-            "a bound role cannot run SQL in a parallel worker",
-        )
-        .hint("Mark the function that does so PARALLEL UNSAFE.")),
-        Standing::Bound { binding, .. } => Ok(Some(binding)),
-        Standing::BoundElsewhere { .. } => Err(Error::refused(
-            "this role is bound by pg_policy, but not in this database",
-        )
-        .hint("Connect to the database where it is bound, or have it bound here too.")),
-    }
-}
-
-/// Decides a new statement, unless a PEP has. Then only what its plan adds is left to judge.
-fn admit(binding: &Binding, mut subject: Subject, effects: Effects) -> Result<Rc<Governed>> {
-    subject.inspection.complete();
-    let Some(governed) = handover::claim(&subject)? else {
-        return Governed::admit(binding, subject, effects);
-    };
-    governed.extend(subject.inspection.without_estimate())?;
-    Ok(governed)
-}
-
 /// Whether a function that nested code calls has an effect that the statement was not judged on.
 fn is_hidden_effect(owner: &Governed, function: Function) -> bool {
     owner.effects.of(function)
@@ -222,105 +176,5 @@ fn call_outside_any_statement(function: Function) -> Result<()> {
     match handover::find(&subject)? {
         Some(governed) => governed.extend(subject.inspection),
         None => Governed::admit(&binding, subject, effects).map(drop),
-    }
-}
-
-/// A query that is a statement of its own.
-struct Own {
-    binding: Rc<Binding>,
-    scope: Scope,
-}
-
-impl Starting for Own {
-    fn started(self: Box<Self>, query: &Query<'_>) -> Result<Option<Rc<dyn Watched>>> {
-        let Self { binding, scope } = *self;
-        let (mut usage, writes) = query.usage(scope.take_functions());
-        drop(scope);
-        let effects = Effects::current()?;
-        // What a function does in another process could not be added to the statement.
-        let is_serial = usage
-            .functions
-            .iter()
-            .any(|&function| !function.is_built_in() || effects.of(function));
-        let is_look_up = exempt::is_look_up(&usage, query);
-        if is_look_up {
-            // It is volatile, but changes nothing, and any SQL that it sets off is judged as nested.
-            usage
-                .functions
-                .retain(|&function| !exempt::is_inspection(function));
-        }
-        let mut inspection = Inspection::of_plan(&usage, &writes, &effects);
-        if query.is_only_explained() {
-            inspection = inspection.explained();
-        } else if query.creates_table() {
-            inspection.add_creation();
-        }
-        if query.can_run_again() && !inspection.read_only {
-            inspection.error = Some(
-                "a cursor that can scroll would repeat its effects; declare it NO SCROLL".into(),
-            );
-        }
-        let governed = match scope::latest().filter(|_| query.continues_statement()) {
-            Some(latest) => {
-                latest
-                    .extend(inspection)
-                    .inspect_err(|_| scope::forget_failed(&latest))?;
-                latest
-            }
-            None => {
-                let needs_no_policy = inspection.read_only && is_look_up;
-                let subject = Subject {
-                    text: query.text(),
-                    parameters: query.parameters(),
-                    inspection,
-                    needs_no_policy,
-                };
-                admit(&binding, subject, effects)?
-            }
-        };
-        Ok(Some(Rc::new(Work {
-            governed,
-            part: Part::Own,
-            is_serial,
-            ends_with_each_run: query.is_select(),
-        })))
-    }
-}
-
-/// A query that runs on behalf of another statement.
-struct Nested {
-    owner: Rc<Governed>,
-    _scope: Scope,
-}
-
-impl Starting for Nested {
-    fn started(self: Box<Self>, query: &Query<'_>) -> Result<Option<Rc<dyn Watched>>> {
-        let governed = Rc::clone(&self.owner);
-        drop(self);
-        let (mut usage, writes) = query.usage([]);
-        // A foreign key's check shows nobody the row that it finds.
-        let is_foreign_key = hooks::is_in_foreign_key() && !scope::is_under_foreign_key();
-        usage.accesses.retain(|access| {
-            (access.action.is_write() || !is_foreign_key) && !exempt::is_harmless_catalog(access)
-        });
-        // What was only explained has not been allowed to run.
-        if !query.is_only_explained() {
-            usage.accesses.retain(|access| governed.is_new(access));
-        }
-        // Its rows will be counted, so they are not estimated.
-        let mut found = Inspection::of_accesses(&usage, &writes);
-        if query.is_only_explained() {
-            found = found.explained();
-        } else if query.creates_table() {
-            found.add_creation();
-        }
-        scope::keep_for_commit(&governed);
-        governed.extend(found)?;
-        Ok(Some(Rc::new(Work {
-            governed,
-            part: Part::Nested,
-            is_serial: true,
-            ends_with_each_run: query.is_select(),
-        })))
     }
 }

@@ -43,7 +43,7 @@ const DEFAULT_DECISION: Setting = choice(
     &["deny", "allow"],
     &[("permit", "allow")],
 );
-const ENVIRONMENT: Setting = choice("environment", &["production", "staging", "dev"], &[]);
+const ENVIRONMENT: Setting = choice("environment", &apl::facts::ENVIRONMENTS, &[]);
 const FROZEN: Setting = choice(
     "frozen",
     &["off", "on"],

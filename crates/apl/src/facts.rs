@@ -34,20 +34,20 @@ pub const OTHERS: [&str; 14] = [
     "resource",
 ];
 
+pub const VERBS: [&str; 7] = [
+    "read", "create", "update", "delete", "execute", "transact", "emit",
+];
+pub const REVERSIBILITIES: [&str; 3] = ["reversible", "recoverable", "irreversible"];
+/// From the narrowest up.
+pub const BLAST_RADII: [&str; 4] = ["single", "scoped", "broad", "systemic"];
+pub const EXTERNALITIES: [&str; 3] = ["internal", "outbound", "physical"];
+
 /// All the values that these facts can have.
 pub const VALUES: [(&str, &[&str]); 7] = [
-    (
-        "verb",
-        &[
-            "read", "create", "update", "delete", "execute", "transact", "emit",
-        ],
-    ),
-    (
-        "reversibility",
-        &["reversible", "recoverable", "irreversible"],
-    ),
-    ("blast_radius", &["single", "scoped", "broad", "systemic"]),
-    ("externality", &["internal", "outbound", "physical"]),
+    ("verb", &VERBS),
+    ("reversibility", &REVERSIBILITIES),
+    ("blast_radius", &BLAST_RADII),
+    ("externality", &EXTERNALITIES),
     ("read_only", &["true", "false"]),
     ("guessed", &["true", "false"]),
     ("resolved", &["true", "false"]),
@@ -56,8 +56,8 @@ pub const VALUES: [(&str, &[&str]); 7] = [
 /// Those of the setting. A caller may send another.
 pub const ENVIRONMENTS: [&str; 3] = ["production", "staging", "dev"];
 
-/// The usual ones. Any other command goes by its first keyword too.
-pub const STATEMENT_TYPES: [&str; 27] = [
+/// Plain reads and writes, and the transaction control around them.
+pub const EVERYDAY_STATEMENT_TYPES: [&str; 14] = [
     "SELECT",
     "EXPLAIN",
     "SHOW",
@@ -72,17 +72,10 @@ pub const STATEMENT_TYPES: [&str; 27] = [
     "ROLLBACK",
     "SAVEPOINT",
     "RELEASE",
-    "COPY",
-    "SET",
-    "CALL",
-    "DO",
-    "CREATE",
-    "ALTER",
-    "DROP",
-    "TRUNCATE",
-    "GRANT",
-    "REVOKE",
-    "VACUUM",
-    "ANALYZE",
-    "COMMENT",
+];
+
+/// The other usual ones. Any further command goes by its first keyword too.
+pub const RARER_STATEMENT_TYPES: [&str; 13] = [
+    "COPY", "SET", "CALL", "DO", "CREATE", "ALTER", "DROP", "TRUNCATE", "GRANT", "REVOKE",
+    "VACUUM", "ANALYZE", "COMMENT",
 ];

@@ -4,12 +4,14 @@
 
 mod cli;
 mod config;
+mod config_file;
 mod data;
 mod error;
 mod gateway;
 mod http;
 mod init;
 mod json;
+mod limits;
 mod mcp;
 mod metrics;
 mod policy;
@@ -24,7 +26,7 @@ mod webhook;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
@@ -67,7 +69,7 @@ fn main() -> ExitCode {
     let Arguments { command, output } =
         Arguments::try_parse().unwrap_or_else(|error| secret::hide_in(error).exit());
     let command = match command {
-        Command::Cli(command) => return cli::main(command, output),
+        Command::Cli(command) => return cli::main(command, output, Arguments::command),
         _ if output.is_json => return cli::refuse_json(),
         other => other,
     };

@@ -123,13 +123,13 @@ fn correction(key: &str, text: &str) -> Option<String> {
     match key {
         "statement_type" => {
             let tidy = text.trim().to_ascii_uppercase();
-            let first = tidy
-                .split(' ')
-                .next()
-                .filter(|first| facts::STATEMENT_TYPES.contains(first));
-            let meant = first
-                .or_else(|| resembled(&tidy, &facts::STATEMENT_TYPES))
-                .unwrap_or(&tidy);
+            let usual = [
+                &facts::EVERYDAY_STATEMENT_TYPES[..],
+                &facts::RARER_STATEMENT_TYPES,
+            ]
+            .concat();
+            let first = tidy.split(' ').next().filter(|first| usual.contains(first));
+            let meant = first.or_else(|| resembled(&tidy, &usual)).unwrap_or(&tidy);
             (meant != text).then(|| {
                 format!(
                     "{}: a statement's type is one keyword, in upper case",

@@ -23,7 +23,7 @@ use std::process::ExitCode;
 use std::{fmt, io};
 
 use anyhow::Result;
-use clap::{CommandFactory, Subcommand};
+use clap::Subcommand;
 use clap_complete::Shell;
 
 pub use output::Output;
@@ -89,13 +89,14 @@ impl fmt::Display for Usage {
 
 impl std::error::Error for Usage {}
 
-pub fn main(command: Command, output: Output) -> ExitCode {
+/// `grammar` is that of the whole program, which completions need.
+pub fn main(command: Command, output: Output, grammar: fn() -> clap::Command) -> ExitCode {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build();
     let outcome = runtime
         .map_err(Into::into)
-        .and_then(|runtime| runtime.block_on(run(command, output)));
+        .and_then(|runtime| runtime.block_on(run(command, output, grammar)));
     match outcome {
         Ok(Status::Fine) => ExitCode::SUCCESS,
         Ok(Status::Failed) => ExitCode::FAILURE,
@@ -107,7 +108,7 @@ pub fn refuse_json() -> ExitCode {
     fail(&Usage("init, serve and mcp do not take --json".into()).into())
 }
 
-async fn run(command: Command, output: Output) -> Result<Status> {
+async fn run(command: Command, output: Output, grammar: fn() -> clap::Command) -> Result<Status> {
     match command {
         Command::Test(options) => test::run(options, output),
         Command::Check(options) => check::run(options, output),
@@ -122,8 +123,7 @@ async fn run(command: Command, output: Output) -> Result<Status> {
         Command::Audit(options) => audit::run(options, output).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
-            let mut arguments = crate::Arguments::command();
-            clap_complete::generate(shell, &mut arguments, "pg-policy", &mut script);
+            clap_complete::generate(shell, &mut grammar(), "pg-policy", &mut script);
             // For bash, clap_complete spells a name with a hyphen in two ways that do not match.
             let script = String::from_utf8(script)?.replace("pg__subcmd__policy", "pg__policy");
             output.verbatim(&script)?;

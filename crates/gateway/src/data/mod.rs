@@ -16,8 +16,8 @@ use anyhow::{Context, bail};
 pub use inspection::Inspection;
 pub use statement::{Purpose, Request};
 
-use crate::config::Limits;
 use crate::error::Result;
+use crate::limits::Limits;
 use crate::policy::Policy;
 use crate::postgres::{Conninfo, Pool, Reply, Session, Step};
 

@@ -5,6 +5,7 @@ use axum::extract::{Path, Query, State};
 use axum::{Extension, Json};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
+use uuid::Uuid;
 
 use super::Shared;
 use super::extract::JsonBody;
@@ -70,7 +71,7 @@ pub async fn show_hold(
         &app.gateway.policy,
         &credential,
         Filter::default(),
-        Some(uuid_or_nil(&id)),
+        Some(&uuid_or_nil(&id)),
     )
     .await?;
     page.holds.pop().map(Json).ok_or_else(no_such_hold)
@@ -92,7 +93,8 @@ pub async fn resolve_hold(
         }
     };
     let reason: Option<String> = body.optional("reason", "a string")?;
-    let parameters = [Some(uuid_or_nil(&id)), Some(approves), reason.as_deref()];
+    let id = uuid_or_nil(&id);
+    let parameters = [Some(&*id), Some(approves), reason.as_deref()];
     match app
         .gateway
         .policy
@@ -146,16 +148,8 @@ fn with_hold_id(mut request: json::Object) -> json::Object {
 }
 
 /// Any other text is looked up as an id that nothing has, so the caller's scope is checked first.
-fn uuid_or_nil(id: &str) -> &str {
-    let is_uuid = id.split('-').map(str::len).eq([8, 4, 4, 4, 12])
-        && id
-            .bytes()
-            .all(|byte| byte == b'-' || byte.is_ascii_hexdigit());
-    if is_uuid {
-        id
-    } else {
-        "00000000-0000-0000-0000-000000000000"
-    }
+fn uuid_or_nil(id: &str) -> String {
+    Uuid::try_parse(id).unwrap_or_default().to_string()
 }
 
 fn no_such_hold() -> Error {

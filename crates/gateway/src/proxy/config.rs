@@ -7,6 +7,7 @@ use std::time::Duration;
 use std::{env, fmt};
 
 use anyhow::{Context, Result, ensure};
+use apl::facts::ENVIRONMENTS;
 use reqwest::Url;
 use reqwest::header::{HeaderName, HeaderValue};
 use serde::de::{self, MapAccess, Visitor};
@@ -14,7 +15,7 @@ use serde::{Deserialize, Deserializer};
 
 use super::map::Map;
 use super::paths::Root;
-use crate::config::{Expanded, Time, Word};
+use crate::config_file::{Expanded, Time, Word};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 const ALWAYS_PASSED: [&str; 2] = ["PATH", "HOME"];
@@ -146,8 +147,6 @@ impl TryFrom<serde_json::Value> for Command {
         .map(Self)
     }
 }
-
-const ENVIRONMENTS: [&str; 3] = ["production", "staging", "dev"];
 
 impl TryFrom<Keys> for Entry {
     type Error = anyhow::Error;

@@ -1,9 +1,10 @@
 //! What policies are told of a proxied call. Its arguments can add to the danger, never take from it.
 
+use apl::facts::BLAST_RADII;
 use rmcp::model::JsonObject;
 use serde_json::{Value, json};
 
-use super::map::{Axes, BLAST_RADII, Effect, Mapping};
+use super::map::{Axes, Effect, Mapping};
 
 /// An unmapped tool is taken at its worst, as an envelope without axes is.
 const UNCLASSIFIED: Axes = Axes {

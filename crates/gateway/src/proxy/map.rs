@@ -5,9 +5,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+use apl::facts::{BLAST_RADII, EXTERNALITIES, REVERSIBILITIES, VERBS};
 use serde::Deserialize;
 
-use crate::config::{self, Word};
+use crate::config_file::{Word, read_file};
 
 const SHIPPED: [(&str, &str); 4] = [
     ("filesystem", include_str!("../../maps/filesystem.toml")),
@@ -15,12 +16,6 @@ const SHIPPED: [(&str, &str); 4] = [
     ("postgres", include_str!("../../maps/postgres.toml")),
     ("redis", include_str!("../../maps/redis.toml")),
 ];
-
-const VERBS: [&str; 7] = [
-    "read", "create", "update", "delete", "execute", "transact", "emit",
-];
-/// From the narrowest up.
-pub const BLAST_RADII: [&str; 4] = ["single", "scoped", "broad", "systemic"];
 
 pub struct Map {
     /// `context.map`.
@@ -78,17 +73,9 @@ impl TryFrom<Keys> for Mapping {
             "names is missing: list the tools that this entry is for"
         );
         let verb = Word::among(&keys.verb, "verb", &VERBS)?;
-        let reversibility = Word::among(
-            &keys.reversibility,
-            "reversibility",
-            &["reversible", "recoverable", "irreversible"],
-        )?;
+        let reversibility = Word::among(&keys.reversibility, "reversibility", &REVERSIBILITIES)?;
         let blast_radius = Word::among(&keys.blast_radius, "blast_radius", &BLAST_RADII)?;
-        let externality = Word::among(
-            &keys.externality,
-            "externality",
-            &["internal", "outbound", "physical"],
-        )?;
+        let externality = Word::among(&keys.externality, "externality", &EXTERNALITIES)?;
         let stated = || {
             Some(Axes {
                 verb: verb?,
@@ -151,7 +138,7 @@ impl Map {
                     "{source:?} is neither a file nor one of {}",
                     SHIPPED.map(|(name, _)| name).join(", ")
                 );
-                ("custom", config::read_file(&path)?)
+                ("custom", read_file(&path)?)
             }
         };
         let mut tools = HashMap::new();

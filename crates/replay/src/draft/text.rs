@@ -2,28 +2,13 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use apl::facts::EVERYDAY_STATEMENT_TYPES;
 use apl::{is_word, literal, literal_pattern};
 
 use super::{Draft, MOST_RESOURCES, Name, Permit, SQL_ACTION, StatementType, Use};
 
 /// A resource type or id that a call left out.
 const LEFT_OUT: &str = "*";
-const EVERYDAY_STATEMENTS: [&str; 14] = [
-    "SELECT",
-    "EXPLAIN",
-    "SHOW",
-    "INSERT",
-    "UPDATE",
-    "DELETE",
-    "MERGE",
-    "LOCK",
-    "BEGIN",
-    "START",
-    "COMMIT",
-    "ROLLBACK",
-    "SAVEPOINT",
-    "RELEASE",
-];
 const LINE_WIDTH: usize = 100;
 const SLUG_LENGTH: usize = 40;
 
@@ -164,7 +149,7 @@ fn scope(start: &str, ids: &[String]) -> String {
 fn concerns(used: &Use, permit: &Permit) -> Vec<String> {
     let mut concerns = Vec::new();
     match &used.statement_type {
-        StatementType::Is(kind) if !EVERYDAY_STATEMENTS.contains(&&**kind) => {
+        StatementType::Is(kind) if !EVERYDAY_STATEMENT_TYPES.contains(&&**kind) => {
             concerns.push(format!(
                 "{} is no plain read or write, and this allows any such statement on its resources",
                 literal(kind)

@@ -1,10 +1,14 @@
 //! Reading a TOML or JSON file. Errors give the line but do not show it, since it may hold a secret.
 
+mod values;
+
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use regex::Regex;
 use serde::de::DeserializeOwned;
+
+pub use values::{Address, Count, Expanded, Size, Time, Word};
 
 pub fn read_file<T: DeserializeOwned>(path: &Path) -> Result<T> {
     let bytes = std::fs::read(path).with_context(|| format!("cannot read {path:?}"))?;

@@ -1,8 +1,5 @@
 //! Options, from flags, the environment or a file, in that order of precedence.
 
-mod file;
-mod values;
-
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -10,10 +7,8 @@ use anyhow::{Context, Result};
 use clap::Args;
 use serde::Deserialize;
 
-pub use file::read_file;
-use values::{Address, Count, Size};
-pub use values::{Expanded, Time, Word};
-
+use crate::config_file::{Address, Count, Expanded, Size, Time, read_file};
+use crate::limits::Limits;
 use crate::proxy::{self, Redactor};
 
 /// What `serve` and `mcp` share.
@@ -116,14 +111,6 @@ pub struct Config {
     pub http: HttpOptions,
     pub servers: Vec<proxy::Server>,
     pub redactor: Redactor,
-}
-
-#[derive(Clone, Copy)]
-pub struct Limits {
-    pub pool_size: usize,
-    pub statement_timeout: Duration,
-    pub max_rows: usize,
-    pub max_result_bytes: usize,
 }
 
 impl Config {

@@ -1,0 +1,127 @@
+//! Judging a query from its plan, as a statement of its own or as part of another.
+
+use std::rc::Rc;
+
+use super::admission::admit;
+use super::exempt;
+use super::governed::{Governed, Subject};
+use super::scope::{self, Frame, Scope};
+use super::step::{Part, Work};
+use crate::error::Result;
+use crate::inspect::{Effects, Inspection};
+use crate::pg::hooks::{self, Query, Starting, Watched};
+use crate::store::bindings::Binding;
+
+/// A query that is a statement of its own.
+pub struct Own {
+    binding: Rc<Binding>,
+    scope: Scope,
+}
+
+impl Own {
+    pub fn begin(binding: Rc<Binding>) -> Self {
+        let scope = Scope::enter(Frame::Starting(Default::default()));
+        Self { binding, scope }
+    }
+}
+
+impl Starting for Own {
+    fn started(self: Box<Self>, query: &Query<'_>) -> Result<Option<Rc<dyn Watched>>> {
+        let Self { binding, scope } = *self;
+        let (mut usage, writes) = query.usage(scope.take_functions());
+        drop(scope);
+        let effects = Effects::current()?;
+        // What a function does in another process could not be added to the statement.
+        let is_serial = usage
+            .functions
+            .iter()
+            .any(|&function| !function.is_built_in() || effects.of(function));
+        let is_look_up = exempt::is_look_up(&usage, query);
+        if is_look_up {
+            // It is volatile, but changes nothing, and any SQL that it sets off is judged as nested.
+            usage
+                .functions
+                .retain(|&function| !exempt::is_inspection(function));
+        }
+        let mut inspection = Inspection::of_plan(&usage, &writes, &effects);
+        if query.is_only_explained() {
+            inspection = inspection.explained();
+        } else if query.creates_table() {
+            inspection.add_creation();
+        }
+        if query.can_run_again() && !inspection.read_only {
+            inspection.error = Some(
+                "a cursor that can scroll would repeat its effects; declare it NO SCROLL".into(),
+            );
+        }
+        let governed = match scope::latest().filter(|_| query.continues_statement()) {
+            Some(latest) => {
+                latest
+                    .extend(inspection)
+                    .inspect_err(|_| scope::forget_failed(&latest))?;
+                latest
+            }
+            None => {
+                let needs_no_policy = inspection.read_only && is_look_up;
+                let subject = Subject {
+                    text: query.text(),
+                    parameters: query.parameters(),
+                    inspection,
+                    needs_no_policy,
+                };
+                admit(&binding, subject, effects)?
+            }
+        };
+        Ok(Some(Rc::new(Work {
+            governed,
+            part: Part::Own,
+            is_serial,
+            ends_with_each_run: query.is_select(),
+        })))
+    }
+}
+
+/// A query that runs on behalf of another statement.
+pub struct Nested {
+    owner: Rc<Governed>,
+    _scope: Scope,
+}
+
+impl Nested {
+    pub fn begin(owner: Rc<Governed>) -> Self {
+        let _scope = Scope::enter(Frame::Running(Rc::clone(&owner)));
+        Self { owner, _scope }
+    }
+}
+
+impl Starting for Nested {
+    fn started(self: Box<Self>, query: &Query<'_>) -> Result<Option<Rc<dyn Watched>>> {
+        let governed = Rc::clone(&self.owner);
+        drop(self);
+        let (mut usage, writes) = query.usage([]);
+        // A foreign key's check shows nobody the row that it finds.
+        let is_foreign_key = hooks::is_in_foreign_key() && !scope::is_under_foreign_key();
+        usage.accesses.retain(|access| {
+            (access.action.is_write() || !is_foreign_key) && !exempt::is_harmless_catalog(access)
+        });
+        // What was only explained has not been allowed to run.
+        if !query.is_only_explained() {
+            usage.accesses.retain(|access| governed.is_new(access));
+        }
+        // Its rows will be counted, so they are not estimated.
+        let mut found = Inspection::of_accesses(&usage, &writes);
+        if query.is_only_explained() {
+            found = found.explained();
+        } else if query.creates_table() {
+            found.add_creation();
+        }
+        scope::keep_for_commit(&governed);
+        governed.extend(found)?;
+        Ok(Some(Rc::new(Work {
+            governed,
+            part: Part::Nested,
+            is_serial: true,
+            ends_with_each_run: query.is_select(),
+        })))
+    }
+}
