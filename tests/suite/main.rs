@@ -3,6 +3,7 @@
 mod harness;
 
 mod approvals;
+mod architecture;
 mod attributes;
 mod audit_chain;
 mod audit_locks;
@@ -18,6 +19,7 @@ mod clean_up;
 mod cli;
 mod console;
 mod decisions;
+mod docs;
 mod envelopes;
 mod examples;
 mod gateway;

@@ -103,12 +103,9 @@ fn a_role_that_could_free_itself_cannot_be_bound() {
          CREATE ROLE administrator IN ROLE policy_admin;
          CREATE ROLE near_administrator NOINHERIT IN ROLE administrator;
          CREATE ROLE approver IN ROLE policy_approver;
-         CREATE ROLE pep IN ROLE policy_pep;
-         CREATE ROLE loader;
-         GRANT SET ON PARAMETER session_preload_libraries TO loader;
-         CREATE ROLE near_loader NOINHERIT IN ROLE loader",
+         CREATE ROLE pep IN ROLE policy_pep",
     );
-    for role in [
+    let mut roles = vec![
         "root",
         "near_root",
         "replicator",
@@ -117,9 +114,16 @@ fn a_role_that_could_free_itself_cannot_be_bound() {
         "near_administrator",
         "approver",
         "pep",
-        "loader",
-        "near_loader",
-    ] {
+    ];
+    if server_major() >= 15 {
+        superuser.run(
+            "CREATE ROLE loader;
+             GRANT SET ON PARAMETER session_preload_libraries TO loader;
+             CREATE ROLE near_loader NOINHERIT IN ROLE loader",
+        );
+        roles.extend(["loader", "near_loader"]);
+    }
+    for role in roles {
         admin.fails(&plain_binding(role), BAD_ARGUMENT);
     }
     assert_eq!(admin.count("pg_policy.bindings"), 0);

@@ -252,6 +252,9 @@ fn copy_from_counts() {
 
 #[test]
 fn merge_counts() {
+    if server_major() < 15 {
+        return eprintln!("skipped: MERGE came with PostgreSQL 15");
+    }
     assert_held_after(
         "",
         &["MERGE INTO orders USING notes ON status = 'stale' WHEN MATCHED THEN DELETE"],

@@ -84,6 +84,14 @@ fn a_pin_beats_connection_options_and_the_roles_own_defaults() {
 }
 
 #[test]
+fn a_pin_is_in_force_before_the_first_statement_is_parsed() {
+    let shop = Shop::with_risk_pack();
+    shop.bind(&json!({}), &json!({"search_path": "public"}));
+    let mut agent = shop.agent_with_options("-c search_path=elsewhere").unwrap();
+    agent.run("SELECT FROM orders LIMIT 1");
+}
+
+#[test]
 fn a_new_binding_moves_the_pin_on_an_open_connection() {
     let shop = tenant_shop();
     let mut agent = shop.agent();

@@ -61,7 +61,11 @@ fn psql_reads_copies_and_makes_small_writes() {
     let copied = psql(&shop, r"\copy customers (name) TO pstdout");
     assert_eq!(copied.lines().count(), 1000);
     let deleted = psql(&shop, "BEGIN; DELETE FROM orders WHERE id = 1; COMMIT");
-    assert_eq!(deleted, "BEGIN\nDELETE 1\nCOMMIT\n");
+    match server_major() {
+        // Its psql prints only the last result.
+        14 => assert_eq!(deleted, "COMMIT\n"),
+        _ => assert_eq!(deleted, "BEGIN\nDELETE 1\nCOMMIT\n"),
+    }
     assert_eq!(shop.orders(), ORDERS - 1);
 }
 

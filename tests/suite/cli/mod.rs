@@ -11,7 +11,6 @@ mod policies;
 mod replay;
 mod report;
 mod requests;
-mod rollout;
 mod run;
 mod shop;
 mod suggest;

@@ -62,23 +62,32 @@ impl TcpServer {
         command
     }
 
+    /// Before version 15 it ignores HOME, and the addresses in a certificate.
     #[track_caller]
-    fn assert_link(&self, url: &str, expected: Link) {
+    fn assert_libpq_agrees(&self, url: &str, expected: Link) {
+        if server_major() < 15 {
+            return;
+        }
         let mut psql = Command::new("psql");
         self.at_home(&mut psql)
             .args(["-Atw", "-c", IS_ENCRYPTED, url]);
-        let by_libpq = String::from_utf8(psql.output().unwrap().stdout).unwrap();
+        let printed = String::from_utf8(psql.output().unwrap().stdout).unwrap();
+        let answer = match expected {
+            Plain => "f\n",
+            Encrypted => "t\n",
+            Refused(_) => "",
+        };
+        assert_eq!(printed, answer, "{url}");
+    }
+
+    #[track_caller]
+    fn assert_link(&self, url: &str, expected: Link) {
+        self.assert_libpq_agrees(url, expected);
         if let Refused(words) = expected {
-            assert_eq!(by_libpq, "", "{url}");
             let message = refusal_of(self.gateway(url).args(["--principal", "bot"]));
             assert_says(&message, words);
             assert!(!message.contains(PASSWORD), "{message}");
         } else {
-            assert_eq!(
-                by_libpq,
-                if expected == Plain { "f\n" } else { "t\n" },
-                "{url}"
-            );
             let result = launch(&mut self.gateway(url)).query(IS_ENCRYPTED).unwrap();
             assert_eq!(result["rows"][0][0], expected == Encrypted, "{url}");
         }

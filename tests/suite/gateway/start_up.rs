@@ -100,7 +100,7 @@ fn a_data_role_that_could_get_round_policy_is_refused() {
     // Before version 16, such a role can grant itself any group.
     let maker = db.login("maker", &[]).role;
     superuser.run(&format!("ALTER ROLE {maker} CREATEROLE"));
-    if superuser.one("SELECT current_setting('server_version_num')::int < 160000") {
+    if server_major() < 16 {
         refuses(&maker, "CREATEROLE");
     } else {
         db.serve(&["--data-url", &db.url(&maker)]);

@@ -5,6 +5,8 @@ use std::process::{self, Command};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{env, fs};
 
+use super::checkout::repository;
+
 const SHARED: &str = "main";
 
 pub enum Shutdown {
@@ -118,10 +120,6 @@ pub fn stdout_of(command: &mut Command) -> String {
     let stderr = String::from_utf8_lossy(&output.stderr);
     assert!(output.status.success(), "{command:?}\n{stdout}\n{stderr}");
     stdout
-}
-
-pub fn repository() -> &'static Path {
-    Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/.."))
 }
 
 /// Unique across processes too, for runners that give each test its own.

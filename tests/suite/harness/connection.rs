@@ -87,6 +87,12 @@ pub fn assert_sqlstate<T: Debug>(
     }
 }
 
+/// The major version of the PostgreSQL under test.
+pub fn server_major() -> i32 {
+    let mut superuser = Conn::open(&Cluster::shared(), "postgres", "postgres").unwrap();
+    superuser.one("SELECT current_setting('server_version_num')::int / 10000")
+}
+
 /// An SQL string literal.
 pub fn quote(text: impl ToString) -> String {
     format!("'{}'", text.to_string().replace('\'', "''"))

@@ -4,7 +4,8 @@ use std::env;
 use std::process::Command;
 use std::sync::LazyLock;
 
-use super::cluster::{repository, stdout_of};
+use super::checkout::repository;
+use super::cluster::stdout_of;
 use super::database::Db;
 use super::http::Http;
 use super::process::Process;

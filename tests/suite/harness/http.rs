@@ -76,7 +76,10 @@ impl Http {
     }
 }
 
+#[allow(deprecated)] // ring builds in seconds, and is what the gateway has
 fn agent(tls: TlsConfig) -> Agent {
+    // It fails only if another test has done so already.
+    _ = rustls::crypto::ring::default_provider().install_default();
     let config = Agent::config_builder()
         .http_status_as_error(false)
         .allow_non_standard_methods(true)

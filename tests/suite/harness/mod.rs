@@ -1,5 +1,6 @@
 //! Gives each test a database, ordinary roles to log in as, and a cluster of its own if it asks.
 
+mod checkout;
 mod cluster;
 mod connection;
 mod contents;
@@ -13,8 +14,9 @@ mod process;
 mod requests;
 mod timing;
 
-pub use cluster::{Shutdown, repository, stdout_of};
-pub use connection::{Conn, assert_sqlstate, quote};
+pub use checkout::{files_under, repository};
+pub use cluster::{Shutdown, stdout_of};
+pub use connection::{Conn, assert_sqlstate, quote, server_major};
 pub use contents::Populated;
 pub use database::Db;
 pub use gateway::{Server, pg_policy};

@@ -6,7 +6,8 @@ use std::process::Command;
 
 use postgres::{Config, NoTls};
 
-use super::cluster::{repository, stdout_of};
+use super::checkout::repository;
+use super::cluster::stdout_of;
 use super::connection::Conn;
 use super::database::Db;
 use super::process::Process;

@@ -6,7 +6,7 @@ use super::*;
 #[track_caller]
 fn assert_labels_hold(load: fn(i32) -> Vec<Case>) {
     let (_db, mut agent) = shop();
-    let cases = load(server_major(&mut agent));
+    let cases = load(server_major());
     assert!(cases.len() > 100);
     assert_none(cases.iter().filter_map(|case| {
         let found = agent.inspect(&case.sql);
@@ -54,7 +54,7 @@ fn a_batch_takes_the_type_of_its_most_dangerous_statement_in_either_order() {
         "SHOW work_mem",
         "COMMIT",
     ];
-    let has_merge = server_major(&mut agent) >= 15;
+    let has_merge = server_major() >= 15;
     by_danger.retain(|sql| has_merge || !sql.starts_with("MERGE"));
     for pair in by_danger.windows(2) {
         let (worse, milder) = (pair[0], pair[1]);

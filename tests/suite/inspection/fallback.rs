@@ -40,7 +40,7 @@ fn without_the_tables_syntax_still_gives_the_type() {
 fn without_the_tables_nothing_labelled_as_a_write_passes_for_a_read() {
     let db = Db::new();
     let mut pep = db.pep();
-    let cases = cases::agent_statements(server_major(&mut pep)).into_iter();
+    let cases = cases::agent_statements(server_major()).into_iter();
     let writes = cases.filter(|case| !case.read_only).map(|case| case.sql);
     assert_none(writes.filter(|sql| pep.inspect(sql)["read_only"] != false));
 }

@@ -117,7 +117,3 @@ fn items(list: &Value) -> &[Value] {
     list.as_array()
         .unwrap_or_else(|| panic!("{list} is no array"))
 }
-
-fn server_major(connection: &mut Conn) -> i32 {
-    connection.one("SELECT current_setting('server_version_num')::int / 10000")
-}

@@ -114,7 +114,7 @@ fn a_merge_has_an_operation_for_each_thing_that_it_may_do() {
         "MERGE INTO trail USING teams ON id = 1 WHEN MATCHED AND id > 1 THEN DELETE
          WHEN MATCHED THEN UPDATE SET note = '' WHEN NOT MATCHED THEN INSERT VALUES ('')",
     );
-    if server_major(&mut agent) < 15 {
+    if server_major() < 15 {
         assert_eq!(found["statement_type"], "UNKNOWN");
         return;
     }

@@ -80,8 +80,8 @@ impl Oracle {
     }
 }
 
-fn all_cases(oracle: &mut Oracle) -> impl Iterator<Item = Case> + use<> {
-    let major = server_major(&mut oracle.agent);
+fn all_cases() -> impl Iterator<Item = Case> {
+    let major = server_major();
     cases::agent_statements(major)
         .into_iter()
         .chain(cases::kinds(major))
@@ -90,7 +90,7 @@ fn all_cases(oracle: &mut Oracle) -> impl Iterator<Item = Case> + use<> {
 #[test]
 fn running_a_statement_labelled_read_only_leaves_no_trace() {
     let mut oracle = Oracle::new();
-    let reads = all_cases(&mut oracle).filter(|case| case.read_only);
+    let reads = all_cases().filter(|case| case.read_only);
     assert_none(reads.filter_map(|case| {
         let traces = oracle.traces_of(&case.sql);
         (!traces.is_empty()).then(|| format!("{}: {traces:?}", case.sql))
@@ -103,9 +103,7 @@ fn inspecting_any_statement_leaves_no_trace() {
     // Loading the library is the first call's only lasting effect.
     oracle.agent.inspect("SELECT 1");
     oracle.changes();
-    let calls: Vec<_> = all_cases(&mut oracle)
-        .map(|case| inspection_of(&case.sql))
-        .collect();
+    let calls: Vec<_> = all_cases().map(|case| inspection_of(&case.sql)).collect();
     assert_eq!(oracle.traces_of(&calls.join(";")), [""; 0]);
 }
 

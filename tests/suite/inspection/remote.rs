@@ -120,7 +120,7 @@ fn inspection_from(sql: &str, plan: &Value, facts: &Value) -> String {
 #[test]
 fn every_agent_statement_gets_its_label() {
     let mut apart = Apart::new();
-    let cases = agent_statements(server_major(&mut apart.data));
+    let cases = agent_statements(server_major());
     assert_none(cases.iter().filter_map(|case| {
         let found = apart.inspect(&case.sql);
         let is_right =
@@ -148,7 +148,7 @@ fn no_hidden_effect_passes_for_a_read() {
         r#"VALUES ("Odd ""one"(1)), (2)"#,
         "COPY (SELECT t.pg_advisory_lock FROM generate_series(1, 1) t) TO STDOUT",
     ];
-    let labelled = kinds(server_major(&mut apart.data));
+    let labelled = kinds(server_major());
     let harmful = labelled
         .iter()
         .filter(|case| !case.read_only)

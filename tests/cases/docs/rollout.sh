@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+# The page makes its own database.
+unset PGDATABASE
