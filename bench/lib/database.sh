@@ -34,3 +34,22 @@ create_database() {
     [[ $(sql "$1" <<<"SELECT pg_policy.simulate($(request 1)) ->> 'decision'") == allow ]] ||
         die "the measured request is not allowed in $1"
 }
+
+# set_setting DATABASE KEY VALUE
+set_setting() { sql "$1" <<<"SELECT pg_policy.set_setting('$2', '$3')" >/dev/null; }
+
+# grow_log DATABASE ROWS: with real calls, so that the rows, their hashes and the indexes are real.
+grow_log() {
+    local batch_rows=1000
+    # Millions of waits for the disk would take an hour.
+    set_setting "$1" audit_commit async
+    sql "$1" >/dev/null <<SQL
+SELECT format(\$\$SELECT count(pg_policy.evaluate($(request "(1 + n %% $(agents_in 10))")))
+                FROM generate_series(1, %s) AS n\$\$, least(missing, $batch_rows))
+FROM generate_series($2 - (pg_policy.audit_checkpoint() -> 'seq')::bigint, 1, -$batch_rows) AS missing
+\gexec
+SELECT pg_policy.audit_checkpoint();
+VACUUM ANALYZE pg_policy.audit_logs;
+SQL
+    set_setting "$1" audit_commit durable
+}
