@@ -10,6 +10,7 @@ pub mod estimates;
 pub mod expiry;
 pub mod held_texts;
 pub mod keys;
+mod layouts;
 pub mod packs;
 pub mod policies;
 pub mod preload;

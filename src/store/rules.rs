@@ -1,13 +1,17 @@
 //! This connection's copy of all that decides: the settings, and the policies compiled.
 
+use std::mem::ManuallyDrop;
 use std::rc::Rc;
 
-use engine::PolicySet;
+use engine::{PolicySet, PolicyText, PolicyTexts};
 
-use super::policies;
 use super::settings::Settings;
+use super::{layouts, policies};
 use crate::error::Result;
 use crate::pg::{Cached, Table, sql};
+
+/// Fewer policies than this compile in less time than it takes to find their layout.
+const WORTH_SHARING: usize = 200;
 
 pub struct Rules {
     pub policies: PolicySet,
@@ -18,7 +22,9 @@ pub struct Rules {
 impl Rules {
     pub fn current() -> Result<Rc<Self>> {
         thread_local! {
-            static CACHE: Cached<Rules> = Cached::new(&[Table(c"policies"), Table(c"settings")]);
+            // Freeing each policy would only slow the process's exit.
+            static CACHE: ManuallyDrop<Cached<Rules>> =
+                ManuallyDrop::new(Cached::new(&[Table(c"policies"), Table(c"settings")]));
         }
         CACHE.with(|cache| cache.get(Self::load))
     }
@@ -26,30 +32,58 @@ impl Rules {
     /// One statement reads it all: old policies under new settings could allow what neither
     /// state of the database does.
     fn load() -> Result<Self> {
-        let (mut version, mut settings, mut parsed) = (0, Vec::new(), Vec::new());
+        let (mut version, mut settings, mut texts) = (0, Vec::new(), PolicyTexts::default());
         sql::for_each(
             "SELECT 'policy', name, apl, priority::bigint FROM pg_policy.policies WHERE enabled
              UNION ALL SELECT 'setting', key, value, 0 FROM pg_policy.settings
              UNION ALL SELECT 'version', '', '', coalesce(max(version), 0) FROM pg_policy.policy_history",
             &[],
             |row| {
-                let (name, text, number) = (row.get::<String>(1)?, row.get::<&str>(2)?, row.get::<i64>(3)?);
+                let (name, text, number) = (row.get::<&str>(1)?, row.get::<&str>(2)?, row.get::<i64>(3)?);
                 match row.get(0)? {
-                    "policy" => {
-                        // A policy that is skipped may be a forbid, so one bad policy stops them all.
-                        let policy = policies::parse_one(text).map_err(|error| error.within(format!("stored policy {name:?}")))?;
-                        parsed.push((name, number as i32, policy));
-                    }
-                    "setting" => settings.push((name, text.to_owned())),
+                    "policy" => texts.push(PolicyText { name, priority: number as i32, apl: text }),
+                    "setting" => settings.push((name.to_owned(), text.to_owned())),
                     _ => version = number,
                 }
                 Ok(())
             },
         )?;
         Ok(Self {
-            policies: PolicySet::new(parsed),
+            policies: open(texts)?,
             version,
             settings: Settings::from_rows(&settings)?,
         })
     }
+}
+
+/// Only the first connection to meet these very policies parses them all.
+fn open(texts: PolicyTexts) -> Result<PolicySet> {
+    if texts.iter().len() < WORTH_SHARING {
+        return compile(&texts);
+    }
+    let fingerprint = texts.fingerprint();
+    if let Some(layout) = layouts::find(fingerprint)? {
+        return Ok(PolicySet::deferred(texts, layout));
+    }
+    let policies = compile(&texts)?;
+    layouts::share(fingerprint, policies.layout())?;
+    Ok(policies)
+}
+
+/// A policy that is skipped may be a forbid, so one bad policy stops them all.
+fn compile(texts: &PolicyTexts) -> Result<PolicySet> {
+    let mut outcome = Ok(());
+    let parsed = texts.iter().map_while(
+        |PolicyText {
+             name,
+             priority,
+             apl,
+         }| {
+            let policy = policies::parse_one(apl)
+                .map_err(|error| outcome = Err(error.within(format!("stored policy {name:?}"))));
+            Some((name.to_owned(), priority, policy.ok()?))
+        },
+    );
+    let policies = PolicySet::new(parsed);
+    outcome.map(|()| policies)
 }

@@ -28,6 +28,7 @@ mod identity;
 mod inspection;
 mod installation;
 mod language;
+mod large_sets;
 mod limits;
 mod packs;
 mod policy_changes;

@@ -13,6 +13,7 @@ use std::hash::BuildHasher;
 use apl::{Pattern, Role, Scope};
 use foldhash::fast::FixedState;
 use foldhash::{HashMap, HashSet};
+use serde::{Deserialize, Serialize};
 use smallvec::{SmallVec, smallvec};
 
 use crate::{Entity, Request};
@@ -28,12 +29,20 @@ pub(crate) type Candidates = SmallVec<[usize; 16]>;
 /// The key of a scope that is left out.
 const ANY: Key = 0;
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Index {
     /// Indexed by `Role`.
     dimensions: [Dimension; 3],
-    buckets: HashMap<[Key; 3], SmallVec<[usize; 2]>>,
+    /// The newest link of each bucket.
+    buckets: HashMap<Key, usize>,
+    links: Vec<Link>,
     entries: usize,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct Link {
+    entry: usize,
+    older: Option<usize>,
 }
 
 impl Index {
@@ -48,7 +57,8 @@ impl Index {
         }
         let keys = [0, 1, 2].map(|role| self.dimensions[role].file(scopes[role]));
         for_each_bucket(&keys, |bucket| {
-            self.buckets.entry(bucket).or_default().push(self.entries)
+            let (entry, older) = (self.entries, self.buckets.insert(bucket, self.links.len()));
+            self.links.push(Link { entry, older });
         });
         self.entries += 1;
     }
@@ -65,8 +75,10 @@ impl Index {
             return (0..self.entries).collect();
         }
         for_each_bucket(&keys, |bucket| {
-            if let Some(entries) = self.buckets.get(&bucket) {
-                found.extend_from_slice(entries);
+            let mut next = self.buckets.get(&bucket).copied();
+            while let Some(link) = next.map(|link| &self.links[link]) {
+                found.push(link.entry);
+                next = link.older;
             }
         });
         found.sort_unstable();
@@ -79,18 +91,18 @@ fn product(sizes: [usize; 3]) -> usize {
     sizes.into_iter().fold(1, usize::saturating_mul)
 }
 
-fn for_each_bucket([principals, actions, resources]: &[Keys; 3], mut visit: impl FnMut([Key; 3])) {
+fn for_each_bucket([principals, actions, resources]: &[Keys; 3], mut visit: impl FnMut(Key)) {
     for &principal in principals {
         for &action in actions {
             for &resource in resources {
-                visit([principal, action, resource]);
+                visit(bucket([principal, action, resource]));
             }
         }
     }
 }
 
 /// Which bytes of an id a key is made from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 enum Cut {
     Whole,
     Ends {
@@ -102,7 +114,7 @@ enum Cut {
 }
 
 /// The cuts and keys in use for one of principal, action and resource.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 struct Dimension {
     /// Sorted. The flag says whether the key includes the entity's type.
     cuts: Vec<(Cut, bool)>,
@@ -182,6 +194,19 @@ fn literal_text(pattern: &Pattern) -> (Cut, &str, &str) {
 
 fn key(cut: Cut, kind: Option<u64>, head: &[u8], tail: &[u8]) -> Key {
     FixedState::default().hash_one((std::mem::discriminant(&cut), kind, head, tail))
+}
+
+fn bucket(keys: [Key; 3]) -> Key {
+    FixedState::default().hash_one(keys)
+}
+
+/// Differs between two builds that hash differently, and so cannot share an index.
+pub(crate) fn sample_key() -> Key {
+    bucket([
+        ANY,
+        key(Cut::Whole, None, b"a", b""),
+        key(Cut::Window(1), Some(1), b"b", b"c"),
+    ])
 }
 
 /// Ignores ASCII case without allocating.

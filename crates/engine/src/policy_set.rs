@@ -1,25 +1,23 @@
 //! A compiled, indexed set of policies, and the questions that it answers.
 
 use std::cmp::Reverse;
+use std::sync::OnceLock;
 
-use apl::{Comparison, Expr, Field, Pattern, Policy, Role, Scope};
+use apl::{Policy, Role};
 
 use crate::counter::Meter;
 use crate::evaluator::Evaluator;
-use crate::index::Index;
 use crate::outcome::Applied;
 use crate::rule::Rule;
 use crate::unknown::all;
-use crate::{Charge, Facts, Naming, Outcome, Request, Trace, Unchargeable};
+use crate::{Charge, Facts, Layout, Naming, Outcome, PolicyTexts, Request, Trace, Unchargeable};
 
 #[derive(Debug, Default)]
 pub struct PolicySet {
-    /// By priority, then by name.
-    pub(crate) rules: Vec<Rule>,
-    rule_index: Index,
-    /// Every budget, as its rule's position and its own within that rule.
-    meters: Vec<(usize, usize)>,
-    meter_index: Index,
+    layout: Layout,
+    /// By position. One that is not yet compiled is in `texts`.
+    rules: Vec<OnceLock<Box<Rule>>>,
+    texts: PolicyTexts,
 }
 
 impl PolicySet {
@@ -27,27 +25,32 @@ impl PolicySet {
     pub fn new(policies: impl IntoIterator<Item = (String, i32, Policy)>) -> Self {
         let mut rules: Vec<_> = policies
             .into_iter()
-            .map(|(name, priority, policy)| Rule::compile(name, priority, policy))
+            .map(|(name, priority, policy)| Box::new(Rule::compile(name, priority, policy)))
+            .enumerate()
             .collect();
-        rules.shrink_to_fit();
-        rules.sort_unstable_by(|a, b| a.rank().cmp(&b.rank()));
+        rules.sort_unstable_by(|(_, a), (_, b)| a.rank().cmp(&b.rank()));
 
         let mut set = Self::default();
-        for (position, rule) in rules.iter().enumerate() {
-            set.rule_index
-                .push(rule.scopes.each_ref().map(Option::as_ref));
-            // A budget's own condition says which calls it counts, not its rule's action or resource.
-            let principal = rule.scopes[Role::Principal as usize].as_ref();
-            for (within, meter) in rule.meters.iter().enumerate() {
-                set.meters.push((position, within));
-                set.meter_index.push([
-                    principal,
-                    implied_action(&meter.budget.condition).as_ref(),
-                    None,
-                ]);
-            }
+        for (given_at, rule) in rules {
+            set.layout.push(given_at, &rule);
+            set.rules.push(rule.into());
         }
-        Self { rules, ..set }
+        set
+    }
+
+    /// Compiles each policy when a request first concerns it. `layout` is that of a set made from
+    /// these same texts, which is also the proof that they all parse.
+    pub fn deferred(texts: PolicyTexts, layout: Layout) -> Self {
+        assert_eq!(texts.iter().len(), layout.order.len());
+        Self {
+            rules: layout.order.iter().map(|_| OnceLock::new()).collect(),
+            layout,
+            texts,
+        }
+    }
+
+    pub fn layout(&self) -> &Layout {
+        &self.layout
     }
 
     pub fn len(&self) -> usize {
@@ -87,8 +90,7 @@ impl PolicySet {
             return self.evaluate(request, facts);
         }
         let evaluator = Evaluator::new(request, facts).with_naming(naming);
-        let applied = self.rules.iter().filter_map(|rule| {
-            facts.checkpoint();
+        let applied = self.all(|| facts.checkpoint()).filter_map(|rule| {
             if !rule.covers(Role::Principal, request) || !rule.covers(Role::Action, request) {
                 return None;
             }
@@ -146,11 +148,10 @@ impl PolicySet {
         request: &Request<'_>,
         checkpoint: impl Fn(),
     ) -> impl Iterator<Item = (&'p Rule, &'p Meter)> {
-        let candidates = self.meter_index.candidates(request).into_iter();
+        let candidates = self.layout.meter_index.candidates(request).into_iter();
         candidates.filter_map(move |candidate| {
-            checkpoint();
-            let (position, within) = self.meters[candidate];
-            let rule = &self.rules[position];
+            let (position, within) = self.layout.meters[candidate];
+            let rule = self.rule(position, &checkpoint);
             rule.covers(Role::Principal, request)
                 .then(|| (rule, &rule.meters[within]))
         })
@@ -161,37 +162,25 @@ impl PolicySet {
         request: &Request<'_>,
         checkpoint: impl Fn(),
     ) -> impl Iterator<Item = &Rule> {
-        let candidates = self.rule_index.candidates(request).into_iter();
+        let candidates = self.layout.rule_index.candidates(request).into_iter();
         candidates
-            .map(|position| &self.rules[position])
-            .filter(move |rule| {
-                checkpoint();
-                Role::ALL.into_iter().all(|role| rule.covers(role, request))
-            })
+            .map(move |position| self.rule(position, &checkpoint))
+            .filter(|rule| Role::ALL.into_iter().all(|role| rule.covers(role, request)))
     }
-}
 
-/// The actions outside which `condition` cannot be true, when it names them outright.
-fn implied_action(condition: &Expr) -> Option<Scope> {
-    let is_action =
-        |expr: &Expr| matches!(expr, Expr::Path(path) if path.field == Field::Id(Role::Action));
-    let exact = |expr: &Expr| match expr {
-        Expr::Text(id) => Some(Pattern::Exact(id.clone())),
-        _ => None,
-    };
-    let ids = match condition {
-        Expr::And(terms) => return terms.iter().find_map(implied_action),
-        Expr::Like(subject, pattern) if is_action(subject) => [(**pattern).clone()].into(),
-        Expr::Compare(comparison, operands) if is_action(&operands[0]) => {
-            match (comparison, &operands[1]) {
-                (Comparison::Equal, id) => [exact(id)?].into(),
-                (Comparison::In, Expr::List(ids)) => {
-                    ids.iter().map(exact).collect::<Option<_>>()?
-                }
-                _ => return None,
-            }
-        }
-        _ => return None,
-    };
-    Some(Scope { kind: None, ids })
+    pub(crate) fn all(&self, checkpoint: impl Fn()) -> impl Iterator<Item = &Rule> {
+        (0..self.len()).map(move |position| self.rule(position, &checkpoint))
+    }
+
+    fn rule(&self, position: usize, checkpoint: &impl Fn()) -> &Rule {
+        checkpoint();
+        self.rules[position].get_or_init(|| {
+            let stored = self.texts.get(self.layout.order[position]);
+            let policy = apl::parse_cancellable(stored.apl, checkpoint)
+                .ok()
+                .and_then(|mut document| document.policies.pop())
+                .expect("a policy with a layout has been parsed before");
+            Box::new(Rule::compile(stored.name.into(), stored.priority, policy))
+        })
+    }
 }

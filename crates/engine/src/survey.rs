@@ -26,8 +26,7 @@ impl PolicySet {
         checkpoint: impl Fn(),
     ) -> Vec<Prospect> {
         let mut prospects = vec![Prospect::Unanswered; actions.len()];
-        for rule in &self.rules {
-            checkpoint();
+        for rule in self.all(checkpoint) {
             let offered = match rule.effect {
                 Effect::Forbid if is_unconditional(rule) => Prospect::Forbidden,
                 Effect::Permit | Effect::RequireApproval => Prospect::Open,
@@ -48,8 +47,7 @@ impl PolicySet {
     /// The ids that policies spell out for actions of this type, in scopes and in conditions.
     pub fn named_actions(&self, kind: &str, checkpoint: impl Fn()) -> BTreeSet<&str> {
         let mut ids = BTreeSet::new();
-        for rule in &self.rules {
-            checkpoint();
+        for rule in self.all(checkpoint) {
             let scope = rule.scopes[Role::Action as usize].as_ref();
             let scope = scope.filter(|scope| {
                 let own = scope.kind.as_deref();

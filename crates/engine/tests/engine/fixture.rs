@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::time::Duration;
 
-use engine::{Charge, CounterId, Entity, Facts, PolicySet, Request};
+use engine::{Charge, CounterId, Entity, Facts, PolicySet, PolicyText, PolicyTexts, Request};
 use rust_decimal::Decimal;
 use serde_json::Value;
 
@@ -42,6 +42,20 @@ pub fn compile(text: &str) -> PolicySet {
                 )
             }),
     )
+}
+
+/// The same set as another connection has it: from the texts, and a layout that has travelled.
+pub fn deferred(text: &str) -> PolicySet {
+    let mut texts = PolicyTexts::default();
+    for (position, policy) in apl::parse(text).unwrap().policies.iter().enumerate() {
+        texts.push(PolicyText {
+            name: &format!("p{position:04}"),
+            priority: 100,
+            apl: &text[policy.span.clone()],
+        });
+    }
+    let layout = serde_json::to_string(compile(text).layout()).unwrap();
+    PolicySet::deferred(texts, serde_json::from_str(&layout).unwrap())
 }
 
 #[derive(Default)]

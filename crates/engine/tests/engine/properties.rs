@@ -10,7 +10,7 @@ use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
 use crate::conditions::truth;
-use crate::fixture::{CALL, World, compile};
+use crate::fixture::{CALL, World, compile, deferred};
 
 const KEYS: &[&str] = &["a", "b", "c"];
 
@@ -147,7 +147,7 @@ proptest! {
                 text.extend(scope.as_ref().map(|scope| format!(" {role} {} {:?}", scope.kind, scope.globs)));
             }
         }
-        let (set, world) = (compile(&text), World::with(context));
+        let (sets, world) = ([compile(&text), deferred(&text)], World::with(context));
         for call in &calls {
             let entities = call.each_ref().map(|(kind, id)| Entity { kind, id });
             let scanned = policies.iter().enumerate().filter(|(_, (effect, scopes, condition))| {
@@ -159,8 +159,10 @@ proptest! {
             });
             let expected: Vec<_> = scanned.map(|(position, _)| format!("p{position:04}")).collect();
             let [principal, action, resource] = entities;
-            let outcome = set.evaluate(&Request { principal, action, resource, session: None }, &&world);
-            prop_assert_eq!(outcome.matched().collect::<Vec<_>>(), expected);
+            for set in &sets {
+                let outcome = set.evaluate(&Request { principal, action, resource, session: None }, &&world);
+                prop_assert_eq!(&outcome.matched().collect::<Vec<_>>(), &expected);
+            }
         }
     }
 

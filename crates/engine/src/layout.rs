@@ -1,0 +1,63 @@
+//! Which policies a request may concern. Working that out takes parsing them all, but whoever is
+//! given the result need parse only those that it names.
+
+use apl::{Comparison, Expr, Field, Pattern, Role, Scope};
+use serde::{Deserialize, Serialize};
+
+use crate::index::Index;
+use crate::rule::Rule;
+
+/// A rule's position is its place by priority, and then by name.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Layout {
+    /// For each position, the policy's place in the order in which they were given.
+    pub(crate) order: Vec<usize>,
+    pub(crate) rule_index: Index,
+    /// Every budget, as its rule's position and its own within that rule.
+    pub(crate) meters: Vec<(usize, usize)>,
+    pub(crate) meter_index: Index,
+}
+
+impl Layout {
+    pub(crate) fn push(&mut self, given_at: usize, rule: &Rule) {
+        let position = self.order.len();
+        self.order.push(given_at);
+        self.rule_index
+            .push(rule.scopes.each_ref().map(Option::as_ref));
+        // A budget's own condition says which calls it counts, not its rule's action or resource.
+        let principal = rule.scopes[Role::Principal as usize].as_ref();
+        for (within, meter) in rule.meters.iter().enumerate() {
+            self.meters.push((position, within));
+            self.meter_index.push([
+                principal,
+                implied_action(&meter.budget.condition).as_ref(),
+                None,
+            ]);
+        }
+    }
+}
+
+/// The actions outside which `condition` cannot be true, when it names them outright.
+fn implied_action(condition: &Expr) -> Option<Scope> {
+    let is_action =
+        |expr: &Expr| matches!(expr, Expr::Path(path) if path.field == Field::Id(Role::Action));
+    let exact = |expr: &Expr| match expr {
+        Expr::Text(id) => Some(Pattern::Exact(id.clone())),
+        _ => None,
+    };
+    let ids = match condition {
+        Expr::And(terms) => return terms.iter().find_map(implied_action),
+        Expr::Like(subject, pattern) if is_action(subject) => [(**pattern).clone()].into(),
+        Expr::Compare(comparison, operands) if is_action(&operands[0]) => {
+            match (comparison, &operands[1]) {
+                (Comparison::Equal, id) => [exact(id)?].into(),
+                (Comparison::In, Expr::List(ids)) => {
+                    ids.iter().map(exact).collect::<Option<_>>()?
+                }
+                _ => return None,
+            }
+        }
+        _ => return None,
+    };
+    Some(Scope { kind: None, ids })
+}
