@@ -10,7 +10,8 @@ DO $$
 DECLARE
     append_only CONSTANT name[] :=
         '{access_requests, audit_logs, audit_purges, policy_history, request_closures}';
-    cached CONSTANT name[] := '{bindings, declared_functions, issuers, policies, settings, signing_keys}';
+    cached CONSTANT name[] :=
+        '{bindings, declared_functions, entities, issuers, policies, settings, signing_keys}';
     t record;
 BEGIN
     FOR t IN

@@ -1,19 +1,45 @@
 //! Stored attributes of principals, actions and resources. A type ignores case, as in policies.
 
+use std::cell::RefCell;
+
 use engine::Entity;
 
 use crate::error::Result;
 use crate::json::{JsonText, JsonbBuf};
-use crate::pg::{Order, Table, sql};
+use crate::pg::{Cached, Order, Table, sql};
 
 const ENTITIES: Table = Table(c"entities");
 const BY_NAME: Table = Table(c"entities_pkey");
+/// A caller can name any number of types.
+const REMEMBERED_TYPES: usize = 16;
 
 pub fn attributes(entity: Entity<'_>) -> Result<Option<JsonbBuf>> {
+    if !may_have_any_of(entity.kind)? {
+        return Ok(None);
+    }
     let kind = entity.kind.to_ascii_lowercase();
     ENTITIES.find(BY_NAME, &[&kind, &entity.id], Order::First, |row| {
         row.get(2)
     })
+}
+
+/// Spares an index probe to the many callers that send all of a type's attributes themselves.
+fn may_have_any_of(kind: &str) -> Result<bool> {
+    thread_local! {
+        static ANSWERS: Cached<RefCell<Vec<(String, bool)>>> = Cached::new(&[ENTITIES]);
+    }
+    let answers = ANSWERS.with(|cache| cache.get(|| Ok(RefCell::default())))?;
+    let mut answers = answers.borrow_mut();
+    if let Some(&(_, has_any)) = answers.iter().find(|(known, _)| known == kind) {
+        return Ok(has_any);
+    }
+    if answers.len() == REMEMBERED_TYPES {
+        return Ok(true);
+    }
+    let stored_as = kind.to_ascii_lowercase();
+    let first = ENTITIES.find(BY_NAME, &[&stored_as], Order::First, |_| Ok(()))?;
+    answers.push((kind.to_owned(), first.is_some()));
+    Ok(first.is_some())
 }
 
 /// The next ids of a type, in byte order.

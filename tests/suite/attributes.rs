@@ -68,3 +68,20 @@ fn attributes_must_be_an_object() {
     let session = "SELECT pg_policy.open_session('s', 'agent', 'bot', '1')";
     db.pep().fails(session, bad);
 }
+
+#[test]
+fn the_first_entity_of_a_type_is_seen_however_many_types_had_none() {
+    let db = Db::with_policies(
+        r#"policy "all" permit action tool "*"  policy "shut" forbid when { has resource.shut }"#,
+    );
+    let (mut admin, mut pep) = (db.admin(), db.pep());
+    let read = |n: usize| tool("read").on(&format!("Type{n}"), "x");
+    let reads: Vec<_> = (0..40).map(read).collect();
+    for n in [0, 39] {
+        assert_eq!(pep.evaluate_batch(&reads)[n]["decision"], "allow");
+        admin.run(&format!(
+            r#"SELECT pg_policy.upsert_entity('type{n}', 'x', '{{"shut": true}}')"#
+        ));
+        assert_eq!(pep.evaluate_batch(&reads)[n]["decision"], "deny");
+    }
+}
