@@ -43,7 +43,7 @@ impl Head {
             created_at: record.created_at,
             db_role: &record.db_role,
             decision: record.decision.as_deref(),
-            details: canonical::stored(&record.details)?,
+            details: &canonical::stored(&record.details)?.0,
             input_hash: record.input_hash.as_deref(),
             kind: &record.kind,
             log_id: record.log_id,

@@ -54,7 +54,8 @@ pub fn flush_after_commit() -> Result<()> {
 }
 
 pub fn encode(entry: &Entry) -> Vec<u8> {
-    postcard::to_stdvec(entry).expect("an entry has only sized parts")
+    postcard::to_extend(entry, Vec::with_capacity(1024 * entry.records.len()))
+        .expect("an entry has only sized parts")
 }
 
 /// Gives up after a short while, and without a word.

@@ -19,8 +19,9 @@ const BATCH_MESSAGES: u64 = 1000;
 const LINGER: Duration = Duration::from_secs(600);
 /// How often an idle writer checks whether it is in somebody's way.
 const IDLE_POLL: Duration = Duration::from_millis(100);
-/// When nobody is waiting, a short rest lets the next batch grow.
+/// After a small batch that nobody waited for, a short rest lets the next one grow.
 const NAP: Duration = Duration::from_millis(5);
+const SMALL_BATCH: usize = 100;
 /// How often the writer looks for work that nobody has announced.
 const CHORE_INTERVAL: Duration = Duration::from_secs(1);
 /// Lets the database that asked for our slot take it before our own callers do.
@@ -199,7 +200,8 @@ impl Writer {
             Ok(uninterrupted) => self.finish(&batch, replicate(&batch, &uninterrupted)),
             Err(error) => self.recover(&batch, is_retry, &error),
         }
-        if !is_retry && !batch.messages.iter().any(|message| message.is_awaited) {
+        let is_awaited = batch.messages.iter().any(|message| message.is_awaited);
+        if !is_retry && !is_awaited && batch.messages.len() < SMALL_BATCH {
             process::sleep(NAP);
         }
         true

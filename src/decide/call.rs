@@ -1,10 +1,11 @@
 //! One request for a decision, checked against the limits.
 
 use engine::{Entity, Request};
+use serde::Serialize;
 
 use super::{Claim, Statement};
 use crate::error::Result;
-use crate::json::{JsonText, Jsonb, canonical, json_text};
+use crate::json::{JsonText, Jsonb, ObjectText, canonical};
 use crate::limits;
 
 /// A resource type or id that was left out. It is plain text, like any other.
@@ -80,15 +81,29 @@ impl<'a> Call<'a> {
 
     /// SHA-256 of the call's canonical text, whose keys are written here in byte order.
     fn hash_with(&self, context: &JsonText) -> String {
-        let entity = |entity: Entity<'_>| json_text!({ id: entity.id, type: entity.kind });
-        let (action, principal) = (entity(self.request.action), entity(self.request.principal));
-        match self.statement {
-            Some(statement) if !statement.parameters.is_empty() => {
-json_text!({ action: action, context: context, parameters: statement.parameters, principal: principal, sql: statement.text })
-}
-Some(statement) => json_text!({ action: action, context: context, principal: principal, sql: statement.text }),
-            None => json_text!({ action: action, context: context, principal: principal, resource: entity(self.request.resource) }),
+        let mut text = ObjectText::with_room(context.0.len() + 256);
+        text.member("action", &Named::from(self.request.action));
+        text.raw_member("context", context);
+        if let Some(statement) = self.statement.filter(|it| !it.parameters.is_empty()) {
+            text.member("parameters", &statement.parameters);
         }
-        .sha256()
+        text.member("principal", &Named::from(self.request.principal));
+        match self.statement {
+            Some(statement) => text.member("sql", &statement.text),
+            None => text.member("resource", &Named::from(self.request.resource)),
+        }
+        text.finish().sha256()
+    }
+}
+
+#[derive(Serialize)]
+struct Named<'a> {
+    id: &'a str,
+    r#type: &'a str,
+}
+
+impl<'a> From<Entity<'a>> for Named<'a> {
+    fn from(Entity { kind, id }: Entity<'a>) -> Self {
+        Self { id, r#type: kind }
     }
 }

@@ -44,7 +44,7 @@ impl<'a> Value<'a> {
     }
 
     /// Encodes an array or an object.
-    pub fn build(self) -> JsonbBuf {
+    pub fn build(mut self) -> JsonbBuf {
         let mut out = Vec::with_capacity(512);
         assert!(
             self.write(&mut out) == Kind::Container,
@@ -53,26 +53,38 @@ impl<'a> Value<'a> {
         JsonbBuf(out)
     }
 
-    fn write(self, out: &mut Vec<u8>) -> Kind {
+    fn write(&mut self, out: &mut Vec<u8>) -> Kind {
         match self {
             Self::Integer(number) => {
                 align(out);
-                numeric::write_integer(number, out);
+                numeric::write_integer(*number, out);
                 Kind::Number
             }
-            Self::Jsonb(value) => copy(value, out),
+            Self::Jsonb(value) => copy(*value, out),
             Self::Owned(value) => copy(value.root(), out),
-            Self::Array(items) => container(IS_ARRAY, items.len(), items.into_iter(), out),
-            Self::Object(mut members) => {
+            Self::Array(items) => {
+                let mut array = Container::open(IS_ARRAY, items.len(), out);
+                for item in items {
+                    array.add(out, |out| item.write(out));
+                }
+                Kind::Container
+            }
+            Self::Object(members) => {
                 members.sort_unstable_by_key(|&(key, _)| (key.len(), key));
-                let keys: Vec<Self> = members.iter().map(|&(key, _)| key.into()).collect();
-                let values = members.into_iter().map(|(_, value)| value);
-                container(IS_OBJECT, keys.len(), keys.into_iter().chain(values), out)
+                let mut object = Container::open(IS_OBJECT, members.len(), out);
+                for (key, _) in members.iter() {
+                    object.add(out, |out| copy(Jsonb::text(key), out));
+                }
+                for (_, value) in members {
+                    object.add(out, |out| value.write(out));
+                }
+                Kind::Container
             }
         }
     }
 }
 
+#[inline]
 fn copy(value: Jsonb<'_>, out: &mut Vec<u8>) -> Kind {
     let (kind, bytes): (_, &[u8]) = match value {
         Jsonb::Null => (Kind::Null, &[]),
@@ -89,27 +101,37 @@ fn copy(value: Jsonb<'_>, out: &mut Vec<u8>) -> Kind {
     kind
 }
 
-fn container<'a>(
-    flag: u32,
-    count: usize,
-    children: impl Iterator<Item = Value<'a>>,
-    out: &mut Vec<u8>,
-) -> Kind {
-    align(out);
-    out.extend((flag | field(count)).to_ne_bytes());
-    let entries = out.len();
-    let data = entries + 4 * if flag == IS_OBJECT { 2 * count } else { count };
-    out.resize(data, 0);
-    for (index, child) in children.enumerate() {
+/// Where an open container's entries and data start in the output.
+struct Container {
+    entries: usize,
+    data: usize,
+    children: usize,
+}
+
+impl Container {
+    fn open(flag: u32, count: usize, out: &mut Vec<u8>) -> Self {
+        align(out);
+        out.extend_from_slice(&(flag | field(count)).to_ne_bytes());
+        let entries = out.len();
+        let data = entries + 4 * if flag == IS_OBJECT { 2 * count } else { count };
+        out.resize(data, 0);
+        Self {
+            entries,
+            data,
+            children: 0,
+        }
+    }
+
+    fn add(&mut self, out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>) -> Kind) {
         let start = out.len();
-        let kind = (child.write(out) as u32) << 28;
-        let entry = match index % OFFSET_STRIDE {
-            0 => kind | HAS_OFFSET | field(out.len() - data),
+        let kind = (write(out) as u32) << 28;
+        let entry = match self.children % OFFSET_STRIDE {
+            0 => kind | HAS_OFFSET | field(out.len() - self.data),
             _ => kind | field(out.len() - start),
         };
-        out[entries + 4 * index..][..4].copy_from_slice(&entry.to_ne_bytes());
+        out[self.entries + 4 * self.children..][..4].copy_from_slice(&entry.to_ne_bytes());
+        self.children += 1;
     }
-    Kind::Container
 }
 
 fn field(size: usize) -> u32 {

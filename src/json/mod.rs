@@ -9,5 +9,5 @@ mod text;
 pub use builder::Value;
 pub use jsonb::{Jsonb, JsonbBuf};
 pub use numeric::Numeric;
-pub use text::JsonText;
 pub(crate) use text::json_text;
+pub use text::{JsonText, ObjectText};

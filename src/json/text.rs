@@ -19,15 +19,48 @@ impl JsonText {
     }
 }
 
+/// A flat object, written member by member. Its keys need no escapes.
+pub struct ObjectText(Vec<u8>);
+
+impl ObjectText {
+    pub fn with_room(bytes: usize) -> Self {
+        let mut text = Vec::with_capacity(bytes);
+        text.push(b'{');
+        Self(text)
+    }
+
+    pub fn member(&mut self, key: &'static str, value: &impl Serialize) {
+        self.key(key);
+        serde_json::to_writer(&mut self.0, value).expect("our types have only string keys");
+    }
+
+    /// Spares `value` the second parse that serde would give it.
+    pub fn raw_member(&mut self, key: &'static str, value: &JsonText) {
+        self.key(key);
+        self.0.extend_from_slice(value.0.as_bytes());
+    }
+
+    fn key(&mut self, key: &str) {
+        if self.0.len() > 1 {
+            self.0.push(b',');
+        }
+        self.0.push(b'"');
+        self.0.extend_from_slice(key.as_bytes());
+        self.0.extend_from_slice(b"\":");
+    }
+
+    pub fn finish(mut self) -> JsonText {
+        self.0.push(b'}');
+        JsonText(String::from_utf8(self.0).expect("JSON is UTF-8"))
+    }
+}
+
 /// Builds a flat object from values of any serialisable type.
 macro_rules! json_text {
-    ({ $($key:ident: $value:expr),* $(,)? }) => {{
-        use serde::ser::{SerializeMap, Serializer};
-        let mut writer = serde_json::Serializer::new(Vec::new());
-        let mut object = writer.serialize_map(None).expect("a Vec takes any write");
-        $(object.serialize_entry(stringify!($key), &$value).expect("our types have only string keys");)*
-        object.end().expect("a Vec takes any write");
-        $crate::json::JsonText(String::from_utf8(writer.into_inner()).expect("JSON is UTF-8"))
+    ({ $($key:ident: $value:expr),+ $(,)? }) => {{
+        let mut object = $crate::json::ObjectText::with_room(128);
+        $(object.member(stringify!($key), &$value);)+
+        object.finish()
     }};
 }
 pub(crate) use json_text;

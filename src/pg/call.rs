@@ -2,7 +2,7 @@
 
 use pgrx::pg_sys::{self, Datum, FunctionCallInfo};
 
-use super::datum::{FromDatum, ToDatum};
+use super::datum::{FromDatum, ToDatum, plain_size};
 use super::{owned, report};
 use crate::error::{Error, Result};
 use crate::limits;
@@ -92,7 +92,7 @@ impl<'a, T: FromDatum<'a>> Argument<'a> for T {
         );
         // SAFETY: `invoke` vouched for the type, and arguments outlive the call.
         unsafe {
-            if is_varlena && pg_sys::toast_raw_datum_size(given.value) > limits::ARGUMENT_BYTES {
+            if is_varlena && plain_size(given.value) > limits::ARGUMENT_BYTES {
                 return Err(limits::too_large(
                     &call.argument_name(index),
                     limits::ARGUMENT_BYTES,
@@ -152,9 +152,11 @@ impl Return for Rows {
             set.setDesc = pg_sys::CreateTupleDescCopy(set.expectedDesc);
             set.setResult = pg_sys::tuplestore_begin_heap(true, false, pg_sys::work_mem);
             pg_sys::MemoryContextSwitchTo(outer);
+            let types = super::table::column_types(set.setDesc);
             for row in &self.0 {
                 let row: Vec<_> = row.iter().map(AsRef::as_ref).collect();
-                let (mut values, mut nulls) = super::table::form(set.setDesc, &row);
+                let (mut values, mut nulls): (Vec<_>, Vec<_>) =
+                    super::table::form(&types, &row).unzip();
                 pg_sys::tuplestore_putvalues(
                     set.setResult,
                     set.setDesc,

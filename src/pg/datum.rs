@@ -225,8 +225,40 @@ fn interval(value: pg_sys::Interval) -> Result<Interval> {
 /// # Safety
 /// `datum` is a varlena. It and the current memory context last for `'a`.
 pub(super) unsafe fn varlena_bytes<'a>(datum: Datum) -> &'a [u8] {
-    // SAFETY: detoasting returns the datum itself, or a copy in the current context.
-    unsafe { pgrx::varlena_to_byte_slice(pg_sys::pg_detoast_datum_packed(datum.cast_mut_ptr())) }
+    let value = datum.cast_mut_ptr();
+    // SAFETY: detoasting returns a copy in the current context.
+    unsafe {
+        pgrx::varlena_to_byte_slice(if is_toasted(value) {
+            pg_sys::pg_detoast_datum_packed(value)
+        } else {
+            value
+        })
+    }
+}
+
+/// A varlena's size once it is detoasted, header and all.
+///
+/// # Safety
+/// `datum` is a varlena.
+pub(super) unsafe fn plain_size(datum: Datum) -> usize {
+    let value = datum.cast_mut_ptr();
+    // SAFETY: the caller's promise.
+    unsafe {
+        if is_toasted(value) {
+            pg_sys::toast_raw_datum_size(datum)
+        } else {
+            pg_sys::VARHDRSZ + pgrx::varsize_any_exhdr(value)
+        }
+    }
+}
+
+/// Few values are, and each call into the server costs a `sigsetjmp`.
+///
+/// # Safety
+/// `value` is a varlena.
+unsafe fn is_toasted(value: *const pg_sys::varlena) -> bool {
+    // SAFETY: only the header's first byte is read.
+    unsafe { pgrx::varatt_is_1b_e(value) || pgrx::varatt_is_4b_c(value) }
 }
 
 /// # Safety

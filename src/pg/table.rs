@@ -157,15 +157,17 @@ impl Table {
                 &raw const pg_sys::TTSOpsVirtual,
             );
             let row_memory = (*pg_sys::MakePerTupleExprContext(state)).ecxt_per_tuple_memory;
+            let types = column_types((*table).rd_att);
             pg_sys::AfterTriggerBeginQuery();
 
             let value = fill(&mut |row| {
-                let outer = pg_sys::MemoryContextSwitchTo(row_memory);
-                let (values, nulls) = form((*table).rd_att, row);
-                pg_sys::MemoryContextSwitchTo(outer);
                 pg_sys::ExecStoreAllNullTuple(slot); // frees the last row, and marks the slot as filled
-                (*slot).tts_values.copy_from(values.as_ptr(), values.len());
-                (*slot).tts_isnull.copy_from(nulls.as_ptr(), nulls.len());
+                let outer = pg_sys::MemoryContextSwitchTo(row_memory);
+                for (column, (value, is_null)) in form(&types, row).enumerate() {
+                    (*slot).tts_values.add(column).write(value);
+                    (*slot).tts_isnull.add(column).write(is_null);
+                }
+                pg_sys::MemoryContextSwitchTo(outer);
                 pg_sys::ExecSimpleRelationInsert(target, state, slot);
                 pg_sys::MemoryContextReset(row_memory);
             });
@@ -254,26 +256,27 @@ unsafe fn scan_key(
     key
 }
 
-/// A row's datums and null flags, checked against the columns that it is meant for.
-///
 /// # Safety
 /// `columns` is a live tuple descriptor.
-pub(super) unsafe fn form(
-    columns: pg_sys::TupleDesc,
-    row: &[&dyn ToDatum],
-) -> (Vec<Datum>, Vec<bool>) {
+pub(super) unsafe fn column_types(columns: pg_sys::TupleDesc) -> Vec<Oid> {
     // SAFETY: the caller's promise; the server checks the column number.
-    let declared =
-        unsafe { (1..=(*columns).natts).map(|number| pg_sys::SPI_gettypeid(columns, number)) };
+    unsafe {
+        (1..=(*columns).natts)
+            .map(|number| pg_sys::SPI_gettypeid(columns, number))
+            .collect()
+    }
+}
+
+/// A row's datums and null flags, checked against the types of the columns that it is meant for.
+pub(super) fn form(types: &[Oid], row: &[&dyn ToDatum]) -> impl Iterator<Item = (Datum, bool)> {
+    let given = row.iter().map(|value| value.type_oid());
     assert!(
-        declared.eq(row.iter().map(|value| value.type_oid())),
+        given.eq(types.iter().copied()),
         "a table of pg_policy has been altered"
     );
-    row.iter()
-        .map(|value| {
-            value
-                .to_datum()
-                .map_or((Datum::null(), true), |datum| (datum, false))
-        })
-        .unzip()
+    row.iter().map(|value| {
+        value
+            .to_datum()
+            .map_or((Datum::null(), true), |datum| (datum, false))
+    })
 }

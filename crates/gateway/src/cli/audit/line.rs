@@ -49,7 +49,7 @@ impl Line<'_> {
                 created_at: &self.created_at,
                 db_role: &self.db_role,
                 decision: self.decision.as_deref(),
-                details,
+                details: details.get(),
                 input_hash: self.input_hash.as_deref(),
                 kind: &self.kind,
                 log_id: &self.log_id,
