@@ -33,6 +33,10 @@ use tracing_subscriber::prelude::*;
 
 use crate::config::{Config, HttpOptions, Options};
 
+/// The system's allocator takes a quarter of the time of an HTTP decision.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Decides what AI agents may do in Postgres, and proves afterwards what they did
 #[derive(Parser)]
 #[command(name = "pg-policy", version)]

@@ -37,9 +37,9 @@ pub async fn require_bearer(
     let credential = Credential::from_bearer(text.trim());
     let digest = credential.digest();
     if !app.throttle.knows(&digest) {
-        app.throttle
-            .check(peer.ip(), digest, app.gateway.policy.identify(&credential))
-            .await?;
+        // Boxed, so that every other request does not carry and copy this one's large state.
+        let identify = app.gateway.policy.identify(&credential);
+        Box::pin(app.throttle.check(peer.ip(), digest, identify)).await?;
     }
     request.extensions_mut().insert(credential);
     let response = next.run(request).await;

@@ -104,9 +104,8 @@ impl Members {
 
     /// `kind` is what a `T` is in words, such as "a string".
     pub fn optional<T: DeserializeOwned>(&self, name: &str, kind: &str) -> Result<Option<T>> {
-        let wrong = |_| Error::bad_argument(format!("{}{name} is not {kind}", self.path));
         self.raw(name)
-            .map(|value| serde_json::from_str(value.get()).map_err(wrong))
+            .map(|value| serde_json::from_str(value.get()).map_err(|_| self.wrong(name, kind)))
             .transpose()
     }
 
@@ -124,9 +123,21 @@ impl Members {
         }))
     }
 
+    /// For an object that is only passed on.
+    pub fn optional_raw_object(&self, name: &str) -> Result<Option<&RawValue>> {
+        match self.raw(name) {
+            Some(value) if !value.get().starts_with('{') => Err(self.wrong(name, "an object")),
+            object => Ok(object),
+        }
+    }
+
     pub fn object(&self, name: &str) -> Result<Self> {
         self.optional_object(name)?
             .ok_or_else(|| self.missing(name))
+    }
+
+    fn wrong(&self, name: &str, kind: &str) -> Error {
+        Error::bad_argument(format!("{}{name} is not {kind}", self.path))
     }
 
     fn missing(&self, name: &str) -> Error {

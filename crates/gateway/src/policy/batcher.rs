@@ -8,7 +8,7 @@ use futures_util::future::join_all;
 use serde_json::value::RawValue;
 use tokio::sync::{Semaphore, mpsc, oneshot};
 
-use super::{Call, Caller, Credential, Decision, Policy, Scope};
+use super::{Call, Caller, Credential, Policy, Scope, Verbatim};
 use crate::error::{Error, Result};
 use crate::json;
 
@@ -29,7 +29,7 @@ struct Job {
     answer: Answer,
 }
 
-type Answer = oneshot::Sender<Result<Decision>>;
+type Answer = oneshot::Sender<Result<Verbatim>>;
 
 impl Batcher {
     pub fn start(policy: Arc<Policy>) -> Self {
@@ -56,7 +56,7 @@ impl Batcher {
     }
 
     /// Decides a call that a credential of scope `pep` makes for another principal.
-    pub async fn evaluate(&self, credential: Credential, mut call: Call) -> Result<Decision> {
+    pub async fn evaluate(&self, credential: Credential, call: Call) -> Result<Verbatim> {
         if call
             .context
             .iter()
@@ -64,8 +64,8 @@ impl Batcher {
             .sum::<usize>()
             > SMALL_CALL_BYTES
         {
-            call.made_by(&self.policy.admit(&credential, Scope::Pep, 1).await?);
-            return self.policy.evaluate(&call).await;
+            // Boxed, so that the usual call does not carry and copy this one's large state.
+            return Box::pin(self.evaluate_alone(credential, call)).await;
         }
         let (answer, answered) = oneshot::channel();
         _ = self
@@ -77,6 +77,12 @@ impl Batcher {
             })
             .await;
         answered.await.unwrap_or_else(|_| Err(Error::cancelled()))
+    }
+
+    async fn evaluate_alone(&self, credential: Credential, mut call: Call) -> Result<Verbatim> {
+        call.made_by(&self.policy.admit(&credential, Scope::Pep, 1).await?);
+        let call = json::raw(&call);
+        Ok(self.policy.evaluate_batch(&[&call]).await?.remove(0))
     }
 }
 
@@ -135,7 +141,7 @@ async fn decide(policy: &Policy, jobs: Vec<(Box<RawValue>, Answer)>) {
 
 impl Policy {
     /// Like `evaluate_batch`, but a malformed call fails only itself.
-    pub async fn evaluate_each(&self, calls: &[&RawValue]) -> Vec<Result<Decision>> {
+    pub async fn evaluate_each(&self, calls: &[&RawValue]) -> Vec<Result<Verbatim>> {
         let mut results = Vec::with_capacity(calls.len());
         let mut left = Vec::from_iter((!calls.is_empty()).then_some(calls));
         while let Some(calls) = left.pop() {

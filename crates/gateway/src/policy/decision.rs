@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
@@ -21,6 +21,31 @@ pub struct Decision {
     request_id: Option<String>,
     #[serde(flatten)]
     rest: Map<String, Value>,
+}
+
+/// A [`Decision`] for a PEP that carries it out itself, and so gets it as the extension wrote it.
+pub struct Verbatim {
+    pub decision: String,
+    pub allowed: bool,
+    pub text: Box<RawValue>,
+}
+
+impl<'de> Deserialize<'de> for Verbatim {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        struct Gist {
+            decision: String,
+            allowed: bool,
+        }
+        let text = Box::<RawValue>::deserialize(input)?;
+        let Gist { decision, allowed } =
+            serde_json::from_str(text.get()).map_err(de::Error::custom)?;
+        Ok(Self {
+            decision,
+            allowed,
+            text,
+        })
+    }
 }
 
 #[derive(Clone, Deserialize, Serialize)]

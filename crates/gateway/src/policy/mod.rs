@@ -16,11 +16,11 @@ use serde_json::value::RawValue;
 pub use batcher::Batcher;
 pub use call::Call;
 pub use credential::{Caller, Credential, Scope};
-pub use decision::{Decision, Failure, Terms};
+pub use decision::{Decision, Failure, Terms, Verbatim};
 
 use crate::error::{Error, Result, UNAVAILABLE};
-use crate::json;
 use crate::postgres::{Conninfo, Pool, Step};
+use crate::{json, metrics};
 
 const NAME: &str = "the policy database";
 /// Past this a call is cancelled, which leaves no record and so allows nothing.
@@ -106,17 +106,23 @@ impl Policy {
     }
 
     pub async fn evaluate(&self, call: &Call) -> Result<Decision> {
-        Ok(self.evaluate_batch(&[&json::raw(call)]).await?.remove(0))
+        let [decision]: [Decision; 1] = self.ask_batch(json::text(&[call])).await?;
+        Ok(decision.counted())
     }
 
     /// Takes each [`Call`] as JSON. If one is malformed, none is decided.
-    pub async fn evaluate_batch(&self, calls: &[&RawValue]) -> Result<Vec<Decision>> {
-        let calls = json::text(&calls);
+    pub async fn evaluate_batch(&self, calls: &[&RawValue]) -> Result<Vec<Verbatim>> {
+        let answers: Vec<Verbatim> = self.ask_batch(json::text(&calls)).await?;
+        for answer in &answers {
+            metrics::decision(&answer.decision);
+        }
+        Ok(answers)
+    }
+
+    async fn ask_batch<T: DeserializeOwned>(&self, calls: String) -> Result<T> {
         json::check_storable(&calls)?;
-        let decisions: Vec<Decision> = self
-            .ask("SELECT pg_policy.evaluate_batch($1)", &[Some(&calls)])
-            .await?;
-        Ok(decisions.into_iter().map(Decision::counted).collect())
+        self.ask("SELECT pg_policy.evaluate_batch($1)", &[Some(&calls)])
+            .await
     }
 
     pub async fn evaluate_statement(

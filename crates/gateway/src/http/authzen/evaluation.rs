@@ -12,7 +12,7 @@ use crate::http::Shared;
 use crate::http::extract::{BODY_BYTES, JsonBody, Members};
 use crate::http::response::status_of;
 use crate::json;
-use crate::policy::{Caller, Credential, Decision, Scope};
+use crate::policy::{Caller, Credential, Scope, Verbatim};
 
 const BATCH_REQUESTS: usize = 1000;
 /// With the defaults filled in, which a small body can multiply a thousandfold.
@@ -28,7 +28,7 @@ pub struct Answer {
 #[derive(Serialize)]
 #[serde(untagged)]
 enum Context {
-    Decided(Decision),
+    Decided(Box<RawValue>),
     Failed { error: ItemError },
 }
 
@@ -38,11 +38,11 @@ struct ItemError {
     message: String,
 }
 
-impl From<Decision> for Answer {
-    fn from(decision: Decision) -> Self {
+impl From<Verbatim> for Answer {
+    fn from(decision: Verbatim) -> Self {
         Self {
             decision: decision.allowed,
-            context: Context::Decided(decision),
+            context: Context::Decided(decision.text),
         }
     }
 }

@@ -2,7 +2,6 @@
 
 use crate::error::Result;
 use crate::http::extract::Members;
-use crate::json;
 use crate::policy::Call;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -33,8 +32,8 @@ pub fn read_call(request: &Members, sought: Option<Part>) -> Result<Call> {
         ("action", &action),
         ("resource", &resource),
     ] {
-        if let Some(properties) = entity.optional_object("properties")? {
-            context.insert(key.into(), json::raw(&properties.object));
+        if let Some(properties) = entity.optional_raw_object("properties")? {
+            context.insert(key.into(), properties.to_owned());
         }
     }
     Ok(Call {
