@@ -12,6 +12,7 @@
 # make test-clients
 #                 test the gateway with the MCP SDKs and other real clients; takes T too
 # make fuzz       fuzz each parser for FUZZ_SECONDS (600); T=target runs one
+# make stress     strike faults under load, and try the limits; takes T too, and SHORT=1
 # make bench      measure against the speed targets; B=topic runs one topic
 # make lint       check formatting, clippy, shellcheck, ruff and mypy
 #
@@ -60,6 +61,9 @@ test-clients:
 
 fuzz:
 	@fuzz/run $(T)
+stress:
+	@SHORT=$(SHORT) scripts/with-server cargo test -p pg-policy-tests --test stress -- \
+		--test-threads 1 --nocapture $(T)
 
 bench:
 	@bench/run $(B)

@@ -151,7 +151,7 @@ fn running_out_of_memory_ends_only_that_connection() {
 }
 
 #[test]
-fn a_document_is_limited_in_json_objects() {
+fn a_document_is_limited_in_json_objects_and_lists() {
     let db = Db::new();
     let mut anyone = db.login("anyone", &[]);
     let parse = |objects| {
@@ -159,8 +159,8 @@ fn a_document_is_limited_in_json_objects() {
             "SELECT pg_policy.parse_apl('guide obligation \"o\" [' || repeat('{{}},', {objects}) || ']')"
         )
     };
-    anyone.run(&parse(250_000));
-    anyone.fails(&parse(250_001), TOO_BIG);
+    anyone.run(&parse(249_999));
+    anyone.fails(&parse(250_000), TOO_BIG);
 }
 
 /// A policy whose reason is one mebibyte long.
@@ -194,7 +194,7 @@ fn tests_lose_their_reasons_after_sixteen_mebibytes_of_them() {
 }
 
 #[test]
-fn an_mcp_message_is_limited_in_objects_and_arrays_but_not_in_quoted_ones() {
+fn an_mcp_message_is_limited_in_values_but_not_in_what_its_strings_hold() {
     let db = Db::new();
     let server = db.serve(&[]);
     let client = server.client(&db.api_key_for("bot", "read"));
@@ -205,5 +205,6 @@ fn an_mcp_message_is_limited_in_objects_and_arrays_but_not_in_quoted_ones() {
     };
     assert_eq!(ping(json!(vec![json!({}); 99_996])), 200);
     assert_eq!(ping(json!(vec![json!({}); 99_997])), 413);
-    assert_eq!(ping(json!(r#""{"#.repeat(300_000))), 200);
+    assert_eq!(ping(json!(vec![0; 1_000_000])), 413);
+    assert_eq!(ping(json!(r#""{,"#.repeat(1_100_000))), 200);
 }

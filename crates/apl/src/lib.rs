@@ -37,8 +37,8 @@ pub use tree::{
 pub const MAX_DOCUMENT_BYTES: usize = 16 << 20;
 /// Policies and tests in one document. The shortest takes a hundred times its text in memory.
 pub const MAX_BLOCKS: usize = 250_000;
-/// JSON objects in one document, for the same reason.
-pub const MAX_OBJECTS: usize = 250_000;
+/// JSON objects and lists in one document, for the same reason.
+pub const MAX_CONTAINERS: usize = 250_000;
 pub const MAX_ID_BYTES: usize = 1 << 10;
 /// Bounds the height of every tree, and so the stack that any walk over one needs.
 pub const MAX_NESTING: usize = 64;

@@ -41,17 +41,22 @@ pub fn check_storable(json: &str) -> Result<()> {
 /// Refuses text that would take a hundred times its size as a tree of values.
 pub fn check_parsable(json: &[u8]) -> Result<()> {
     const CONTAINERS: usize = 100_000;
-    let (mut containers, mut is_quoted, mut bytes) = (0, false, json.iter());
+    const ITEMS: usize = 1_000_000;
+    let (mut containers, mut commas) = (0, 0);
+    let (mut is_quoted, mut bytes) = (false, json.iter());
     while let Some(byte) = bytes.next() {
         match byte {
             b'\\' => _ = bytes.next(),
             b'"' => is_quoted = !is_quoted,
             b'{' | b'[' if !is_quoted => containers += 1,
+            b',' if !is_quoted => commas += 1,
             _ => {}
         }
     }
-    if containers > CONTAINERS {
-        let message = format!("the message has more than {CONTAINERS} objects and arrays");
+    if containers > CONTAINERS || commas >= ITEMS {
+        let message = format!(
+            "the message has more than {CONTAINERS} objects and arrays, or {ITEMS} items in them"
+        );
         return Err(Error::new(PAST_LIMIT, message).hint("Send less at a time."));
     }
     Ok(())

@@ -9,7 +9,7 @@ mod gateway;
 mod http;
 mod mcp;
 mod policy;
-mod pooler;
+pub mod pooler;
 mod process;
 mod requests;
 mod timing;

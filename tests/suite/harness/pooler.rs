@@ -15,6 +15,11 @@ use super::process::Process;
 /// Only names the socket: the pooler listens on no address.
 const PORT: u16 = 6432;
 
+pub fn pgbouncer() -> Command {
+    let mut install = Command::new(repository().join("scripts/install-tool"));
+    Command::new(stdout_of(install.arg("pgbouncer")).trim())
+}
+
 pub struct Pooler {
     _process: Process,
     home: PathBuf,
@@ -25,8 +30,6 @@ pub struct Pooler {
 impl Pooler {
     /// Its files go in the directory of `db`'s cluster, which must be the test's own.
     pub fn start(db: &Db, role: &str, more_settings: &str) -> Self {
-        let program =
-            stdout_of(Command::new(repository().join("scripts/install-tool")).arg("pgbouncer"));
         let home = db.cluster.home();
         // Like Postgres, it refuses to run as root.
         let owner = stdout_of(Command::new("stat").args(["-c", "%U"]).arg(&home));
@@ -42,7 +45,7 @@ impl Pooler {
         );
         fs::write(home.join("pgbouncer.users"), users + "\n").unwrap();
         fs::write(home.join("pgbouncer.ini"), settings).unwrap();
-        let process = Process::start(Command::new(program.trim()).arg(home.join("pgbouncer.ini")));
+        let process = Process::start(pgbouncer().arg(home.join("pgbouncer.ini")));
         process.wait_for_log("process up");
         Self {
             _process: process,

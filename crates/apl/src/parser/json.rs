@@ -6,7 +6,7 @@ use super::Parser;
 use crate::diagnostic::{Mistake, Parsed, excerpt};
 use crate::lexer::Kind;
 use crate::outline::Mark;
-use crate::{Json, MAX_OBJECTS, Numeral};
+use crate::{Json, MAX_CONTAINERS, Numeral};
 
 /// Which numbers a literal may hold.
 #[derive(Clone, Copy)]
@@ -21,6 +21,7 @@ impl Parser<'_> {
         if self.at("{") {
             self.object(numbers).map(Json::Object)
         } else if self.at("[") {
+            self.count_container()?;
             self.nested(|parser| parser.items("]", |parser| parser.json(numbers)))
                 .map(Json::List)
         } else if self.token.kind == Kind::String {
@@ -41,12 +42,7 @@ impl Parser<'_> {
         if !self.at("{") {
             return Err(self.expected("an object", r#"write it as in { "rows": 3 }"#));
         }
-        if self.objects == MAX_OBJECTS {
-            let message = format!("document has more than {MAX_OBJECTS} JSON objects");
-            let hint = "split it into several sets";
-            return Err(Mistake::new(self.token.span(), message, hint).past_limit());
-        }
-        self.objects += 1;
+        self.count_container()?;
         let mut members = BTreeMap::new();
         let member = |parser: &mut Self| {
             let token = parser.token;
@@ -61,6 +57,15 @@ impl Parser<'_> {
         };
         self.nested(|parser| parser.items("}", member))?;
         Ok(members)
+    }
+
+    fn count_container(&mut self) -> Parsed<()> {
+        self.containers += 1;
+        if self.containers <= MAX_CONTAINERS {
+            return Ok(());
+        }
+        let message = format!("document has more than {MAX_CONTAINERS} JSON objects and lists");
+        Err(Mistake::new(self.token.span(), message, "split it into several sets").past_limit())
     }
 
     fn json_number(&mut self, numbers: Numbers) -> Parsed<Json> {

@@ -35,8 +35,8 @@ struct Parser<'s> {
     /// Where the last consumed token ends.
     consumed: usize,
     depth: usize,
-    /// How many JSON objects have been read.
-    objects: usize,
+    /// How many JSON objects and lists have been read.
+    containers: usize,
     place: Place,
     /// Those of the policy being read.
     budgets: Vec<Budget>,
@@ -74,7 +74,7 @@ fn run(source: &str, checkpoint: &dyn Fn(), marks: Option<Marks>) -> Parsed<(Doc
         token: Token::scan(source, 0),
         consumed: 0,
         depth: 0,
-        objects: 0,
+        containers: 0,
         place: Place::Plain,
         budgets: Vec::new(),
         marks,
