@@ -1,6 +1,7 @@
 # make            release build of the extension and the pg-policy binary
 # make gateway    only the binary, which needs no PostgreSQL
 # make install    copy them into PG_CONFIG's server and PREFIX/bin (DESTDIR is honoured)
+# make package    write .debs and a tarball to dist/
 # make demo       tell the story on a throwaway server
 # make psql       open psql on a throwaway server
 # make test       test the extension and the binary; T=text runs those whose name has that text
@@ -13,12 +14,17 @@
 #                 test the gateway with the MCP SDKs and other real clients; takes T too
 # make fuzz       fuzz each parser for FUZZ_SECONDS (600); T=target runs one
 # make stress     strike faults under load, and try the limits; takes T too, and SHORT=1
+# make test-package
+#                 test those packages and the containers' scripts; PROFILE=debug builds sooner
+# make test-upgrade
+#                 test the update from each release, and pg_upgrade
 # make bench      measure against the speed targets; B=topic runs one topic
 # make lint       check formatting, clippy, shellcheck, ruff and mypy
 #
 # PG_CONFIG picks the PostgreSQL installation; the default is the pg_config on PATH.
 
-.PHONY: all gateway install demo psql test test-suite test-matrix test-integrations test-clients bench lint
+.PHONY: all gateway install package demo psql fuzz stress bench lint
+.PHONY: test test-suite test-matrix test-integrations test-clients test-package test-upgrade test-oracle
 
 WORKSPACE_TESTS = cargo test --workspace --exclude pg_policy --exclude pg-policy-gateway --no-fail-fast
 
@@ -32,6 +38,9 @@ gateway:
 
 install:
 	@scripts/install
+
+package:
+	@packaging/build release dist
 
 demo:
 	@scripts/install-packages build server python3
@@ -61,9 +70,16 @@ test-clients:
 
 fuzz:
 	@fuzz/run $(T)
+
 stress:
 	@SHORT=$(SHORT) scripts/with-server cargo test -p pg-policy-tests --test stress -- \
 		--test-threads 1 --nocapture $(T)
+
+test-package:
+	@scripts/test-package $(or $(PROFILE),release)
+
+test-upgrade:
+	@scripts/test-upgrade
 
 bench:
 	@bench/run $(B)

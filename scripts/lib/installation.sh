@@ -27,7 +27,7 @@ cargo_for_server() (
     have cargo || die "cargo is not on PATH; install Rust first"
     cd "$repo"
     # pgrx formats its generated bindings, and gives up if there is no formatter to run.
-    have rustfmt || export RUSTFMT=true
+    rustfmt --version &>/dev/null || export RUSTFMT=true
     # conda-forge's headers include xlocale.h, which glibc has merged into locale.h.
     if grep -q '^#define .*XLOCALE' "$("$pg_config" --includedir-server)/pg_config.h"; then
         export C_INCLUDE_PATH=$repo/scripts/include${C_INCLUDE_PATH:+:$C_INCLUDE_PATH}

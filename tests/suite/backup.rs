@@ -4,7 +4,7 @@ use crate::harness::*;
 
 /// The copy decides as the original did, and its chain carries on from the original's checkpoint.
 #[track_caller]
-fn assert_carries_on(copy: &Db, checkpoint: &Value) {
+pub fn assert_carries_on(copy: &Db, checkpoint: &Value) {
     let mut pep = copy.pep();
     assert_eq!(pep.decision(tool("search")), "allow");
     assert_eq!(pep.decision(tool("mail")), "deny");
@@ -17,7 +17,7 @@ fn assert_carries_on(copy: &Db, checkpoint: &Value) {
 }
 
 #[track_caller]
-fn assert_keeps_what_was_in_force(copy: &Db, before: &Populated) {
+pub fn assert_keeps_what_was_in_force(copy: &Db, before: &Populated) {
     let (mut pep, mut approver) = (copy.pep(), copy.approver());
     let issued = pep.json(&format!("pg_policy.issue_token('{}')", before.api_key));
     assert!(issued["access_token"].is_string(), "{issued}");
@@ -95,7 +95,8 @@ fn pg_upgrade_keeps_every_row_and_the_chain() {
     let checkpoint = db.auditor().json("pg_policy.audit_checkpoint()");
     let contents = db.contents();
 
-    let upgraded = db.upgraded("-c allow_system_table_mods=on");
+    db.cluster.stop(Shutdown::Clean);
+    let upgraded = db.upgraded_into(Cluster::create(&[]));
     assert_eq!(upgraded.contents(), contents);
     assert_keeps_what_was_in_force(&upgraded, &populated);
     assert_carries_on(&upgraded, &checkpoint);

@@ -34,6 +34,7 @@ mod packs;
 mod policy_changes;
 mod privileges;
 mod refusals;
+mod release;
 mod reports;
 mod search;
 mod settings;

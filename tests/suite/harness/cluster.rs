@@ -1,7 +1,7 @@
 //! Servers. `scripts/with-server` starts the shared one and `scripts/cluster` drives the others.
 
 use std::path::{Path, PathBuf};
-use std::process::{self, Command};
+use std::process::{self, Command, Output};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{env, fs};
 
@@ -17,50 +17,61 @@ pub enum Shutdown {
 
 pub struct Cluster {
     name: String,
+    /// Where its programs are, if they are not those on PATH.
+    bindir: Option<PathBuf>,
 }
 
 impl Cluster {
     pub fn shared() -> Self {
         let name = SHARED.to_owned();
-        Self { name }
+        Self { name, bindir: None }
     }
 
     /// A cluster that is not started yet. Settings are written `name=value`.
     pub fn create(settings: &[&str]) -> Self {
+        Self::create_with(None, settings)
+    }
+
+    pub(super) fn create_with(bindir: Option<PathBuf>, settings: &[&str]) -> Self {
         let name = unique_name("cluster");
-        stdout_of(script().args(["create", &name]).args(settings));
-        Self { name }
+        let cluster = Self { name, bindir };
+        stdout_of(
+            cluster
+                .script()
+                .args(["create", &cluster.name])
+                .args(settings),
+        );
+        cluster
     }
 
     /// A running hot standby of this cluster.
     pub fn standby(&self) -> Self {
         let name = unique_name("standby");
-        stdout_of(script().args(["clone", &name, &self.name]));
-        let standby = Self { name };
+        stdout_of(self.script().args(["clone", &name, &self.name]));
+        let bindir = self.bindir.clone();
+        let standby = Self { name, bindir };
         standby.start();
         standby
     }
 
-    /// A new cluster, not started yet, into which `pg_upgrade` has moved this one.
-    pub fn upgrade(&self, new_server_options: &str) -> Self {
-        self.stop(Shutdown::Clean);
-        let new = Self::create(&[]);
-        let bindir = stdout_of(Command::new("sh").args(["-c", "dirname $(command -v initdb)"]));
-        stdout_of(
-            script()
-                // pg_upgrade keeps its sockets and scripts in the working directory.
-                .args(["run", "env", "--chdir"])
-                .arg(new.home())
-                .args(["pg_upgrade", "--old-bindir", bindir.trim()])
-                .args(["--new-options", new_server_options, "--old-datadir"])
-                .arg(self.home().join("data"))
-                .args(["--new-datadir", "data"]),
-        );
-        new
+    /// Runs `pg_upgrade` from this cluster into `new`. Both must be stopped.
+    pub fn upgrade_into(&self, new: &Self, new_server_options: &str) -> Output {
+        let find_bindir = ["run", "sh", "-c", "dirname $(command -v initdb)"];
+        let old_bindir = stdout_of(self.script().args(find_bindir));
+        new.script()
+            // pg_upgrade keeps its sockets and scripts in the working directory.
+            .args(["run", "env", "--chdir"])
+            .arg(new.home())
+            .args(["pg_upgrade", "--old-bindir", old_bindir.trim()])
+            .args(["--new-options", new_server_options, "--old-datadir"])
+            .arg(self.home().join("data"))
+            .args(["--new-datadir", "data"])
+            .output()
+            .expect("the program starts")
     }
 
     pub fn start(&self) {
-        stdout_of(script().args(["start", &self.name]));
+        stdout_of(self.script().args(["start", &self.name]));
     }
 
     pub fn stop(&self, shutdown: Shutdown) {
@@ -69,7 +80,7 @@ impl Cluster {
             Shutdown::Clean => "fast",
             Shutdown::Immediate => "immediate",
         };
-        stdout_of(script().args(["stop", &self.name, mode]));
+        stdout_of(self.script().args(["stop", &self.name, mode]));
     }
 
     pub fn restart(&self, shutdown: Shutdown) {
@@ -100,13 +111,24 @@ impl Cluster {
     pub fn is_shared(&self) -> bool {
         self.name == SHARED
     }
+
+    fn script(&self) -> Command {
+        let mut script = Command::new(repository().join("scripts/cluster"));
+        if let Some(bindir) = &self.bindir {
+            script.env("PATH", path_with(bindir));
+        }
+        script
+    }
 }
 
 impl Drop for Cluster {
     fn drop(&mut self) {
         if !self.is_shared() {
             // Either may fail on a stopped cluster; `scripts/with-server` sweeps up in any case.
-            let _ = script().args(["stop", &self.name, "immediate"]).output();
+            let _ = self
+                .script()
+                .args(["stop", &self.name, "immediate"])
+                .output();
             let _ = fs::remove_dir_all(self.home());
         }
     }
@@ -129,6 +151,7 @@ pub(super) fn unique_name(prefix: &str) -> String {
     format!("{prefix}_{}_{number}", process::id())
 }
 
-fn script() -> Command {
-    Command::new(repository().join("scripts/cluster"))
+/// A PATH that has `directory` first.
+pub fn path_with(directory: &Path) -> String {
+    format!("{}:{}", directory.display(), env::var("PATH").unwrap())
 }

@@ -33,7 +33,11 @@ impl Db {
     }
 
     pub fn empty_on_own_cluster(settings: &[&str]) -> Self {
-        let cluster = Cluster::create(settings);
+        Self::empty_on(Cluster::create(settings))
+    }
+
+    /// Starts the cluster.
+    pub fn empty_on(cluster: Cluster) -> Self {
         cluster.start();
         Self::create(Arc::new(cluster), "")
     }
@@ -53,9 +57,17 @@ impl Db {
         self.moved_to(self.cluster.standby())
     }
 
-    /// This database after `pg_upgrade`; the old cluster is left stopped.
-    pub fn upgraded(&self, new_server_options: &str) -> Self {
-        let cluster = self.cluster.upgrade(new_server_options);
+    /// This database after `pg_upgrade` into `cluster`, with the option that the manual asks for.
+    /// The old cluster must be stopped.
+    pub fn upgraded_into(&self, cluster: Cluster) -> Self {
+        let run = self
+            .cluster
+            .upgrade_into(&cluster, "-c allow_system_table_mods=on");
+        assert!(
+            run.status.success(),
+            "{}",
+            String::from_utf8_lossy(&run.stdout)
+        );
         cluster.start();
         self.moved_to(cluster)
     }
