@@ -60,6 +60,9 @@ fn audit_writer() -> Result<()> {
             queue.lock().writer.no_launch_before = Timestamp::now() + MAKE_WAY;
             return Ok(());
         }
+        if worker::reload_settings() {
+            insist_on_flushing();
+        }
         worker::between_transactions(last_work.elapsed() > IDLE_POLL);
         if is_idle && last_chores.is_some() {
             process::sleep(IDLE_POLL);
@@ -84,9 +87,7 @@ fn has_text_to_erase() -> bool {
 
 /// Undoes the settings of the server or the database that would weaken or stop the writer.
 fn configure() {
-    if worker::setting(c"synchronous_commit").is_some_and(|value| value == "off") {
-        worker::set(c"synchronous_commit", "on");
-    }
+    insist_on_flushing();
     for (name, value) in [
         (c"default_transaction_isolation", "read committed"),
         (c"default_transaction_read_only", "off"),
@@ -106,6 +107,13 @@ fn configure() {
             c"deadlock_timeout",
             &timeout.saturating_add(1000).to_string(),
         );
+    }
+}
+
+/// Any other value is left to follow the server's, which says how to wait for standbys.
+fn insist_on_flushing() {
+    if worker::setting(c"synchronous_commit").is_some_and(|value| value == "off") {
+        worker::set(c"synchronous_commit", "on");
     }
 }
 

@@ -92,16 +92,22 @@ pub fn setting(name: &CStr) -> Option<String> {
     }
 }
 
-/// What a backend's main loop does between transactions: reload settings, and report the row
-/// counts that autovacuum goes by.
-pub fn between_transactions(is_idle: bool) {
+/// Reads the server's configuration again if that was asked for, and says whether it was.
+pub fn reload_settings() -> bool {
     // SAFETY: outside any transaction; the flag is only ever set by its signal handler.
     unsafe {
-        if (&raw mut pg_sys::ConfigReloadPending).read_volatile() != 0 {
+        let is_asked = (&raw mut pg_sys::ConfigReloadPending).read_volatile() != 0;
+        if is_asked {
             (&raw mut pg_sys::ConfigReloadPending).write_volatile(0);
             pg_sys::ProcessConfigFile(pg_sys::GucContext::PGC_SIGHUP);
         }
-        pg_sys::pgstat_report_stat(is_idle);
+        is_asked
     }
+}
+
+/// Reports the row counts that autovacuum goes by, and takes interrupts, as a backend does.
+pub fn between_transactions(is_idle: bool) {
+    // SAFETY: outside any transaction.
+    unsafe { pg_sys::pgstat_report_stat(is_idle) };
     process::check_for_interrupts();
 }

@@ -39,6 +39,17 @@ fn rows_survive_an_immediate_shutdown_though_the_server_commits_lazily() {
 }
 
 #[test]
+fn a_running_writer_goes_on_flushing_when_the_server_turns_lazy() {
+    let db = Db::on_own_cluster(&["wal_writer_delay=10s"]);
+    let mut pep = db.pep();
+    pep.run(EVALUATE);
+    db.set_for_server("synchronous_commit", "off");
+    (0..25).for_each(|_| pep.run(EVALUATE));
+    db.cluster.restart(Shutdown::Immediate);
+    assert_eq!(db.audit_rows("decision"), 26);
+}
+
+#[test]
 fn async_commit_loses_nothing_on_a_clean_shutdown() {
     let db = Db::on_own_cluster(&[]);
     db.admin().set("audit_commit", "async");
