@@ -171,10 +171,11 @@ pub fn settle_all() -> Result<()> {
 }
 
 pub fn end_transaction() {
-    // `exit` destroys thread-locals.
+    // `exit` destroys thread-locals, and a failed allocation exits from inside a borrow.
     let _ = WORK.try_with(|work| {
-        let work = &mut *work.borrow_mut();
-        (work.latest, work.latest_write) = (None, None);
-        work.unsettled.clear();
+        if let Ok(mut work) = work.try_borrow_mut() {
+            (work.latest, work.latest_write) = (None, None);
+            work.unsettled.clear();
+        }
     });
 }
