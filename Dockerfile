@@ -25,7 +25,7 @@ RUN apt-get update \
     && apt-get install --yes --no-install-recommends ca-certificates curl \
     && rm -rf /var/lib/apt/lists/*
 COPY --from=build /installed/usr/local/bin/pg-policy /usr/local/bin/
-COPY packaging/docker/start-gateway packaging/docker/passwords.sh /opt/pg_policy/
+COPY --chmod=755 packaging/docker/start-gateway packaging/docker/passwords.sh /opt/pg_policy/
 # nobody
 USER 65534:65534
 EXPOSE 8000
@@ -33,8 +33,8 @@ ENTRYPOINT ["/opt/pg_policy/start-gateway"]
 
 FROM postgres:18-bookworm AS database
 COPY --from=build /installed/usr/ /usr/
-COPY packaging/docker/start-database packaging/docker/set_up.sql packaging/docker/passwords.sh \
-    /opt/pg_policy/
+COPY --chmod=755 packaging/docker/start-database packaging/docker/set_up.sql \
+    packaging/docker/passwords.sh /opt/pg_policy/
 # With no version in the path, another major version refuses the data rather than starting empty.
 ENV PGDATA=/var/lib/postgresql/cluster
 # postgres

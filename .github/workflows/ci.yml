@@ -17,7 +17,10 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 120
     # The scripts install Debian's packages, and Ubuntu has Chromium only as a snap.
-    container: rust:1.95-bookworm
+    container:
+      image: rust:1.95-bookworm
+      # The tests of a full disk mount a small one.
+      options: --shm-size 1g --cap-add SYS_ADMIN --security-opt apparmor=unconfined
     steps:
       - uses: actions/checkout@v4
         with:

@@ -2,7 +2,7 @@
 
 use crate::faults::{WRITER, catch, terminate, wait_for};
 use crate::harness::*;
-use crate::load::{Cause, Load};
+use crate::load::{Breach, Cause, Load, breaches};
 
 fn cut_link(primary: &Db, standby: &Db) {
     standby.set_for_server("primary_conninfo", "");
@@ -51,6 +51,39 @@ fn a_synchronous_standby_has_every_answer() {
     let causes = [&Cause::CRASH[..], &[Cause::UNRECORDED]].concat();
     load.assert_survived(&standby, &causes);
     assert!(verifies(&standby, &before));
+}
+
+#[test]
+fn a_synchronous_standby_has_all_that_was_spent_though_records_are_async() {
+    let primary = Db::on_own_cluster(&[]);
+    primary.admin().set("audit_commit", "async");
+    let load = Load::start(&primary);
+    let standby = primary.standby();
+    primary.set_for_server("synchronous_standby_names", "*");
+    let waiting_writer = format!("{WRITER} AND wait_event = 'SyncRep'");
+    wait_for(&primary, &waiting_writer);
+    load.wait_for_work();
+
+    cut_link(&primary, &standby);
+    wait_for(&primary, &waiting_writer);
+    fail_over(&load, &primary, &standby);
+    let tally = load.stop();
+    // A durable call waits for all that is queued before it.
+    standby.admin().set("audit_commit", "durable");
+    assert_eq!(
+        standby.pep().decision(tool("search").in_session("last")),
+        "allow"
+    );
+    let (lost, others): (Vec<_>, Vec<_>) =
+        breaches(&standby, &tally)
+            .into_iter()
+            .partition(|breach| match breach {
+                Breach::Lost(position) => !tally.has_spent_at(*position),
+                Breach::WrittenWithoutRecord(_) => true,
+                _ => false,
+            });
+    println!("{} records were lost", lost.len());
+    assert_eq!(others, []);
 }
 
 #[test]

@@ -1,7 +1,6 @@
-//! The costliest input that each limit admits, on a server and a gateway whose memory is capped.
+//! The costliest input that each limit admits, against the memory that the manual allows for it.
 
 use std::fs;
-use std::process::Command;
 
 use crate::harness::*;
 use crate::is_short;
@@ -50,11 +49,12 @@ fn for_this_run<T>(mut cases: Vec<T>) -> Vec<T> {
     cases
 }
 
-fn report_peak(what: &str, pid: impl ToString) {
+fn report_peak(what: &str, pid: impl ToString) -> usize {
     let status = fs::read_to_string(format!("/proc/{}/status", pid.to_string())).unwrap();
     let (_, peak) = status.split_once("VmHWM:").unwrap();
     let kib: usize = peak.split_whitespace().next().unwrap().parse().unwrap();
     println!("{:5} MiB  {what}", kib / 1024);
+    kib * 1024
 }
 
 fn capped_server() -> Db {
@@ -71,8 +71,11 @@ fn measure(db: &Db, what: &str, calls: &[&str], input: &str) -> bool {
     let pid = caller.pid();
     caller.run("SET statement_timeout = '5min'; BEGIN");
     let outcome = calls.iter().try_for_each(|call| {
-        let call = format!("SELECT pg_policy.{call} IS NULL, $1::text IS NULL");
-        caller.client.execute(&call, &[&input]).map(drop)
+        // An inspection that runs out of memory says so in its result, and does not fail.
+        let call = format!("SELECT pg_policy.{call}::text ~ 'out of memory', $1::text IS NULL");
+        let row = caller.client.query_one(&call, &[&input])?;
+        assert_ne!(row.get::<_, Option<bool>>(0), Some(true), "{what}");
+        Ok::<_, postgres::Error>(())
     });
     let is_taken = outcome.is_ok();
     if !is_taken {
@@ -217,8 +220,6 @@ fn bodies() {
         for (name, item) in for_this_run(items.clone()) {
             let server = db.serve(&[]);
             let pid = server.process.child.id().to_string();
-            let cap = format!("--data={GATEWAY_CAP}");
-            stdout_of(Command::new("prlimit").args(["--pid", &pid, &cap]));
             let (client, body) = (server.client(&key), shape(head, &item, tail));
             let answer = client.post(route, body.text(BODY));
             assert!(answer.status < 500, "{answer:.500?}");
@@ -226,10 +227,9 @@ fn bodies() {
             let refusal = client.post(route, body.text(BODY + 1)).json(413);
             assert!(refusal.to_string().contains("the body is larger"));
             client.get("/health").json(200);
-            report_peak(
-                &format!("the gateway, {name} to {route}: {}", answer.status),
-                pid,
-            );
+            // Its allocator reserves address space in advance, so a cap on that would not bind.
+            let what = format!("the gateway, {name} to {route}: {}", answer.status);
+            assert!(report_peak(&what, pid) < GATEWAY_CAP);
         }
     }
 }

@@ -107,6 +107,12 @@ impl Tally {
         })
     }
 
+    /// Whether that event used a budget or an approval.
+    pub fn has_spent_at(&self, position: usize) -> bool {
+        matches!(&self.0[position], Event::Decided(answer)
+            if answer.is_allowed() && matches!(answer.job, Job::Spend | Job::UseApproval))
+    }
+
     /// Leaves out what has been lost, none of which may be among the first `safe` events.
     pub fn without_losses(self, db: &Db, safe: usize) -> Self {
         let lost = |breach| match breach {

@@ -93,7 +93,7 @@ impl Cluster {
         assert!(!self.is_shared(), "use Db::on_own_cluster");
         let pid_file = fs::read_to_string(self.home().join("data/postmaster.pid")).unwrap();
         let (pid, cap) = (pid_file.lines().next().unwrap(), format!("--data={bytes}"));
-        stdout_of(script().args(["run", "prlimit", "--pid", pid, &cap]));
+        stdout_of(self.script().args(["run", "prlimit", "--pid", pid, &cap]));
     }
 
     pub fn log(&self) -> String {

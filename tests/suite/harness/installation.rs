@@ -4,7 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::cluster::{Cluster, repository, stdout_of, unique_name};
+use super::checkout::repository;
+use super::cluster::{Cluster, stdout_of, unique_name};
 
 pub struct Installation {
     /// Stands for `/`, so it serves as a DESTDIR.
