@@ -16,9 +16,11 @@ rights (object, acl) AS (
     UNION ALL SELECT oid::regclass::text, coalesce(relacl, acldefault('r', relowner)) FROM relations
     UNION ALL SELECT attrelid::regclass || '.' || attname, attacl FROM columns
     UNION ALL SELECT oid::regprocedure::text, coalesce(proacl, acldefault('f', proowner)) FROM functions
-    -- pg_dump writes only what differs from these.
+    -- pg_dump writes only what differs from these. pg_upgrade drops those that equal the default.
     UNION ALL SELECT 'initially, ' || pg_describe_object(classoid, objoid, objsubid), initprivs
-    FROM pg_init_privs WHERE (classoid, objoid) IN (TABLE members))
+    FROM pg_init_privs, extension,
+        acldefault(CASE classoid WHEN 'pg_proc'::regclass THEN 'f' ELSE 'r' END::"char", extowner) AS usual
+    WHERE (classoid, objoid) IN (TABLE members) AND NOT (initprivs @> usual AND initprivs <@ usual))
 
 SELECT 'version ' || extversion FROM extension
 UNION ALL
@@ -40,7 +42,9 @@ FROM relations
 UNION ALL
 SELECT format('column %s.%s %s', attrelid::regclass, attname, ROW(place,
     format_type(atttypid, atttypmod), attcollation::regcollation, attnotnull, attidentity,
-    attgenerated, attstorage, attcompression, attstattarget, attoptions, pg_get_expr(adbin, adrelid)))
+    attgenerated, attstorage, attcompression, attstattarget, pg_get_expr(adbin, adrelid),
+    -- The server gives each column a version of its own.
+    ARRAY(SELECT option FROM unnest(attoptions) AS option WHERE option !~ '^pg_attver=')))
 FROM columns LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
 UNION ALL
 SELECT pg_get_indexdef(oid) FROM relations WHERE relkind = 'i'

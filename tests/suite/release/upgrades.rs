@@ -166,9 +166,12 @@ fn every_release_finds_its_scripts_unedited() {
 #[test]
 #[ignore = "make test-upgrade"]
 fn pg_upgrade_to_a_newer_server_needs_its_option_and_keeps_everything() {
-    let newer = Installation::bare_of(prepared("NEWER_PG_CONFIG"));
-    newer.install_extension();
-    let db = Db::on_own_cluster(SETTINGS);
+    let [older, newer] = ["OLDER_PG_CONFIG", "NEWER_PG_CONFIG"].map(|variable| {
+        let server = Installation::bare_of(prepared(variable));
+        server.install_extension();
+        server
+    });
+    let db = Db::empty_on(older.cluster(SETTINGS)).with_extension();
     let major = |db: &Db| {
         db.superuser()
             .one::<i32>("SELECT current_setting('server_version_num')::int / 10000")
