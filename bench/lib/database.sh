@@ -46,10 +46,11 @@ grow_log() {
     sql "$1" >/dev/null <<SQL
 SELECT format(\$\$SELECT count(pg_policy.evaluate($(request "(1 + n %% $(agents_in 10))")))
                 FROM generate_series(1, %s) AS n\$\$, least(missing, $batch_rows))
-FROM generate_series($2 - (pg_policy.audit_checkpoint() -> 'seq')::bigint, 1, -$batch_rows) AS missing
+FROM generate_series($2 - 1 - (pg_policy.audit_checkpoint() -> 'seq')::bigint, 1, -$batch_rows) AS missing
 \gexec
 SELECT pg_policy.audit_checkpoint();
 VACUUM ANALYZE pg_policy.audit_logs;
 SQL
+    # This change is the last row.
     set_setting "$1" audit_commit durable
 }
