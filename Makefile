@@ -12,12 +12,14 @@
 #                 test the Python package and the examples with the real frameworks; takes T too
 # make test-clients
 #                 test the gateway with the MCP SDKs and other real clients; takes T too
-# make fuzz       fuzz each parser for FUZZ_SECONDS (600); T=target runs one
-# make stress     strike faults under load, and try the limits; takes T too, and SHORT=1
 # make test-package
-#                 test those packages and the containers' scripts; PROFILE=debug builds sooner
+#                 test the packages and the containers' scripts; PROFILE=debug builds sooner
 # make test-upgrade
 #                 test the update from each release, and pg_upgrade
+# make test-oracle
+#                 compare the engine's answers with Cedar's, on generated policies
+# make stress     strike faults under load, and try the limits; takes T too, and SHORT=1
+# make fuzz       fuzz each parser for FUZZ_SECONDS (600); T=target runs one
 # make bench      measure against the speed targets; B=topic runs one topic
 # make lint       check formatting, clippy, shellcheck, ruff and mypy
 #
@@ -68,18 +70,21 @@ test-integrations:
 test-clients:
 	@tests/mcp_clients/run --quiet $(if $(T),-k "$(T)")
 
-fuzz:
-	@fuzz/run $(T)
-
-stress:
-	@SHORT=$(SHORT) scripts/with-server cargo test -p pg-policy-tests --test stress -- \
-		--test-threads 1 --nocapture $(T)
-
 test-package:
 	@scripts/test-package $(or $(PROFILE),release)
 
 test-upgrade:
 	@scripts/test-upgrade
+
+test-oracle:
+	@bench/cedar/cargo test -- --nocapture
+
+stress:
+	@SHORT=$(SHORT) scripts/with-server $(WORKSPACE_TESTS) --test stress -- \
+		--test-threads 1 --nocapture $(T)
+
+fuzz:
+	@fuzz/run $(T)
 
 bench:
 	@bench/run $(B)
