@@ -10,6 +10,7 @@ PAGE = Path(__file__).parent.parent / "docs" / "speed.md"
 WIDTH, TOP, ROW = 900, 56, 28
 TARGET_X, PER_DOUBLING, LONGEST = 560, 56, 170
 MET, MISSED = "#2a7ab0", "#c8552d"
+STYLE = 'font-family="sans-serif" font-size="13" fill="#222"'
 
 
 @dataclass
@@ -42,11 +43,11 @@ def text(x: float, y: float, content: str, anchor: str) -> str:
 def bar(figure: Figure, y: int) -> list[str]:
     length = min(PER_DOUBLING * math.log2(figure.share()), LONGEST)
     left, colour = TARGET_X + min(length, 0), MET if length >= 0 else MISSED
+    width = max(abs(length), 2)
     verdict = f"{figure.measured} (target {figure.target})"
     return [
         text(16, y + 14, figure.work, "start"),
-        f'<rect x="{left:.0f}" y="{y}" width="{max(abs(length), 2):.0f}" height="18" '
-        f'fill="{colour}"/>',
+        f'<rect x="{left:.0f}" y="{y}" width="{width:.0f}" height="18" fill="{colour}"/>',
         text(TARGET_X + max(length, 0) + 8, y + 14, verdict, "start"),
     ]
 
@@ -54,8 +55,7 @@ def bar(figure: Figure, y: int) -> list[str]:
 def chart(all_figures: list[Figure]) -> str:
     height = TOP + ROW * len(all_figures) + 8
     lines = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}" '
-        'font-family="sans-serif" font-size="13" fill="#222">',
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}" {STYLE}>',
         "<title>Measured speed against each target</title>",
         f'<rect width="{WIDTH}" height="{height}" fill="#fff"/>',
         text(16, 24, "Speed against each target, on a log scale", "start"),
