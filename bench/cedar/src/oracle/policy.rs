@@ -47,9 +47,9 @@ pub fn policy(random: &mut Rng) -> Twin {
     let effect = pick(random, &["permit", "permit", "forbid"]);
     let mut heads = ROLES.map(str::to_owned);
     let mut body = Twin::default();
-    for role in 0..ROLES.len() {
+    for (role, head) in heads.iter_mut().enumerate() {
         if random.u8(..5) < 2 {
-            let scope = scope(random, role, &mut heads[role]);
+            let scope = scope(random, role, head);
             body = twin!("{a} {b}", a = body, b = scope);
         }
     }
