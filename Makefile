@@ -28,8 +28,6 @@
 .PHONY: all gateway install package demo psql fuzz stress bench lint
 .PHONY: test test-suite test-matrix test-integrations test-clients test-package test-upgrade test-oracle
 
-WORKSPACE_TESTS = cargo test --workspace --exclude pg_policy --exclude pg-policy-gateway --no-fail-fast
-
 all:
 	@scripts/install-packages build
 	@scripts/build release
@@ -53,13 +51,13 @@ psql:
 
 test:
 	@scripts/install-packages build server pgaudit
-	@scripts/with-server $(WORKSPACE_TESTS) -- $(T)
+	@scripts/test-with-server -- $(T)
 	@# By itself it shares its libraries' build with the binary that the suite runs.
 	@cargo test -p pg-policy-gateway -- $(T)
 
 test-suite:
 	@scripts/install-packages build server pgaudit
-	@scripts/with-server $(WORKSPACE_TESTS) --test suite -- $(T)
+	@scripts/test-with-server --test suite -- $(T)
 
 test-matrix:
 	@scripts/test-matrix $(MAJORS)
@@ -80,8 +78,7 @@ test-oracle:
 	@bench/cedar/cargo test -- --nocapture
 
 stress:
-	@SHORT=$(SHORT) scripts/with-server $(WORKSPACE_TESTS) --test stress -- \
-		--test-threads 1 --nocapture $(T)
+	@SHORT=$(SHORT) scripts/test-with-server --test stress -- --test-threads 1 --nocapture $(T)
 
 fuzz:
 	@fuzz/run $(T)

@@ -35,6 +35,14 @@ create_database() {
         die "the measured request is not allowed in $1"
 }
 
+# evaluate_script POLICIES: a pgbench script that asks as any agent of a database with that many.
+evaluate_script() {
+    cat <<SQL
+\set agent random(1, $(agents_in "$1"))
+SELECT pg_policy.evaluate($(request :agent));
+SQL
+}
+
 # set_setting DATABASE KEY VALUE
 set_setting() { sql "$1" <<<"SELECT pg_policy.set_setting('$2', '$3')" >/dev/null; }
 

@@ -17,11 +17,12 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     };
 
     let formatted = apl::format(text).expect("what parses can be formatted");
-    assert_eq!(meaning(&formatted), meaning(text));
+    let original = meaning(text);
+    assert_eq!(meaning(&formatted), original);
     assert_eq!(apl::format(&formatted).as_ref(), Ok(&formatted));
 
     // The extension stores each policy as this part of its document.
-    for (policy, meant) in document.policies.iter().zip(meaning(text).policies) {
+    for (policy, meant) in document.policies.iter().zip(original.policies) {
         assert_eq!(meaning(&text[policy.span.clone()]).policies, [meant]);
     }
 

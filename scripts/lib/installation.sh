@@ -36,12 +36,14 @@ cargo_for_server() (
         --target-dir "$target_dir" --no-default-features --features "pg_policy/pg$major" "${@:2}"
 )
 
+extension_version() { sed -n "s/^default_version = '\(.*\)'/\1/p" "$repo/pg_policy.control"; }
+
 # install_extension PROFILE ROOT: puts the built extension at the installation's paths under ROOT.
 install_extension() {
     local library=$target_dir/$1/libpg_policy.so extension_dir=$2$sharedir/extension
     local version upgrade
     [[ -f $library ]] || die "$library is missing; run make first, with the same PG_CONFIG"
-    version=$(sed -n "s/^default_version = '\(.*\)'/\1/p" "$repo/pg_policy.control")
+    version=$(extension_version)
 
     install -D -m 755 "$library" "$2$pkglibdir/pg_policy.so"
     install -D -m 644 "$repo/pg_policy.control" "$extension_dir/pg_policy.control"

@@ -4,6 +4,18 @@ use crate::faults::{WRITER, catch, terminate, wait_for};
 use crate::harness::*;
 use crate::load::{Breach, Cause, Load, breaches};
 
+fn waiting_writer() -> String {
+    format!("{WRITER} AND wait_event = 'SyncRep'")
+}
+
+fn add_synchronous_standby(load: &Load, primary: &Db) -> Db {
+    let standby = primary.standby();
+    primary.set_for_server("synchronous_standby_names", "*");
+    wait_for(primary, &waiting_writer());
+    load.wait_for_work();
+    standby
+}
+
 fn cut_link(primary: &Db, standby: &Db) {
     standby.set_for_server("primary_conninfo", "");
     let mut superuser = primary.superuser();
@@ -32,19 +44,15 @@ fn verifies(db: &Db, checkpoint: &Value) -> bool {
 fn a_synchronous_standby_has_every_answer() {
     let primary = Db::on_own_cluster(&[]);
     let load = Load::start(&primary);
-    let standby = primary.standby();
-    primary.set_for_server("synchronous_standby_names", "*");
-    let waiting_writer = format!("{WRITER} AND wait_event = 'SyncRep'");
-    wait_for(&primary, &waiting_writer);
-    load.wait_for_work();
+    let standby = add_synchronous_standby(&load, &primary);
     let before = checkpoint(&primary);
 
     // Neither signal may pass for the standby's word.
     cut_link(&primary, &standby);
-    catch(&primary, &waiting_writer, "pg_cancel_backend");
+    catch(&primary, &waiting_writer(), "pg_cancel_backend");
     // The writer may be at a chore instead, which fails nobody.
     load.break_calls(&[Cause::UNRECORDED], || {
-        (0..3).for_each(|_| terminate(&primary, &waiting_writer));
+        (0..3).for_each(|_| terminate(&primary, &waiting_writer()));
     });
 
     fail_over(&load, &primary, &standby);
@@ -58,14 +66,10 @@ fn a_synchronous_standby_has_all_that_was_spent_though_records_are_async() {
     let primary = Db::on_own_cluster(&[]);
     primary.admin().set("audit_commit", "async");
     let load = Load::start(&primary);
-    let standby = primary.standby();
-    primary.set_for_server("synchronous_standby_names", "*");
-    let waiting_writer = format!("{WRITER} AND wait_event = 'SyncRep'");
-    wait_for(&primary, &waiting_writer);
-    load.wait_for_work();
+    let standby = add_synchronous_standby(&load, &primary);
 
     cut_link(&primary, &standby);
-    wait_for(&primary, &waiting_writer);
+    wait_for(&primary, &waiting_writer());
     fail_over(&load, &primary, &standby);
     let tally = load.stop();
     // A durable call waits for all that is queued before it.

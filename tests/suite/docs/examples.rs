@@ -1,8 +1,8 @@
 //! Every block of every page runs, and prints what the page shows.
 
+use std::fs;
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::{env, fs};
 
 use super::page::Page;
 use super::script::{STEP_DONE, Script};
@@ -32,11 +32,11 @@ fn follow(db: &Db, page: &Page) -> Result<(), String> {
 
     let program = pg_policy();
     let programs = Path::new(program.get_program()).parent().unwrap();
-    let path = format!("{}:{}", programs.display(), env::var("PATH").unwrap());
     let directory = tempfile::tempdir().unwrap();
     let mut bash = db.program("bash");
     bash.args(["-c", &text]).stdin(Stdio::null());
-    bash.env("PATH", path).env("PGDATABASE", "shop");
+    bash.env("PATH", path_with(programs))
+        .env("PGDATABASE", "shop");
     bash.env("HOME", directory.path()).current_dir(&directory);
     let output = bash.output().unwrap();
 

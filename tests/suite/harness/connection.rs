@@ -89,7 +89,11 @@ pub fn assert_sqlstate<T: Debug>(
 
 /// The major version of the PostgreSQL under test.
 pub fn server_major() -> i32 {
-    let mut superuser = Conn::open(&Cluster::shared(), "postgres", "postgres").unwrap();
+    major_of(&Cluster::shared())
+}
+
+pub fn major_of(cluster: &Cluster) -> i32 {
+    let mut superuser = Conn::open(cluster, "postgres", "postgres").unwrap();
     superuser.one("SELECT current_setting('server_version_num')::int / 10000")
 }
 

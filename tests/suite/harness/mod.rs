@@ -17,7 +17,7 @@ mod timing;
 
 pub use checkout::{files_under, repository};
 pub use cluster::{Cluster, Shutdown, path_with, stdout_of};
-pub use connection::{Conn, assert_sqlstate, quote, server_major};
+pub use connection::{Conn, assert_sqlstate, major_of, quote, server_major};
 pub use contents::Populated;
 pub use database::Db;
 pub use gateway::{Server, pg_policy};

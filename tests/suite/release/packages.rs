@@ -27,15 +27,12 @@ fn package(beginning: &str, end: &str) -> PathBuf {
     directory.join(names[0])
 }
 
-fn major() -> String {
-    Db::empty("")
-        .superuser()
-        .one("SELECT (current_setting('server_version_num')::int / 10000)::text")
-}
-
 /// The directory that the tarball unpacks to.
 fn unpack_tarball(into: &Path) -> PathBuf {
-    let tarball = package(&format!("pg_policy-{VERSION}-pg{}-", major()), ".tar.gz");
+    let tarball = package(
+        &format!("pg_policy-{VERSION}-pg{}-", server_major()),
+        ".tar.gz",
+    );
     stdout_of(
         Command::new("tar")
             .arg("-xf")
@@ -108,7 +105,7 @@ fn assert_does_the_main_job(server: &Installation, program: &Path) {
 #[test]
 #[ignore = "make test-package"]
 fn the_debs_install_do_the_main_job_and_uninstall() {
-    let major = major();
+    let major = server_major();
     let names = [&format!("postgresql-{major}-pg-policy"), "pg-policy"];
     let debs = names.map(|name| package(&format!("{name}_{VERSION}-"), ".deb"));
     for (name, deb) in names.iter().zip(&debs) {
@@ -169,7 +166,7 @@ fn the_tarball_refuses_a_server_that_is_missing_or_of_another_version() {
     for (pg_config, complaint) in [
         (
             prepared("OTHER_PG_CONFIG"),
-            format!("these files are for PostgreSQL {}", major()),
+            format!("these files are for PostgreSQL {}", server_major()),
         ),
         (
             "/nonexistent".to_owned(),

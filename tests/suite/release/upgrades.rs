@@ -172,11 +172,7 @@ fn pg_upgrade_to_a_newer_server_needs_its_option_and_keeps_everything() {
         server
     });
     let db = Db::empty_on(older.cluster(SETTINGS)).with_extension();
-    let major = |db: &Db| {
-        db.superuser()
-            .one::<i32>("SELECT current_setting('server_version_num')::int / 10000")
-    };
-    let old_major = major(&db);
+    let old_major = major_of(&db.cluster);
     let before = Before::fill(&db);
 
     let refusing = newer.cluster(SETTINGS);
@@ -189,6 +185,6 @@ fn pg_upgrade_to_a_newer_server_needs_its_option_and_keeps_everything() {
     );
 
     let upgraded = db.upgraded_into(newer.cluster(SETTINGS));
-    assert!(major(&upgraded) > old_major);
+    assert!(major_of(&upgraded.cluster) > old_major);
     before.assert_survives_in(&upgraded);
 }
