@@ -77,7 +77,7 @@ const ALL: [&Setting; 9] = [
 ];
 
 const DEFAULT_CONTEXT_KEYS: &str = "statement_type, acting_for, tenant_id, traceparent, environment, \
-    read_only, verb, reversibility, blast_radius, externality, rows";
+    read_only, verb, reversibility, blast_radius, externality, rows, guessed";
 const MOST_CONTEXT_KEYS: usize = 64;
 
 impl Setting {

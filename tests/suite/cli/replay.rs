@@ -101,6 +101,26 @@ fn every_verdict_is_the_one_that_the_server_gives_under_those_policies() {
 }
 
 #[test]
+fn an_envelope_replays_under_the_risk_pack_whether_or_not_an_axis_was_guessed() {
+    let db = Db::with_policies(PERMIT_ALL);
+    for blast_radius in [json!("systemic"), Value::Null] {
+        let envelope = quote(json!({
+            "agent": {"id": "bot"},
+            "action": {"verb": "update"},
+            "target": {"environment": "production"},
+            "axes": {"reversibility": "irreversible", "blast_radius": blast_radius},
+        }));
+        db.pep()
+            .run(&format!("SELECT pg_policy.decide({envelope})"));
+    }
+    let risk = std::fs::read_to_string(repository().join("packs/risk.apl")).unwrap();
+    assert_eq!(
+        verdicts(&replay(&db, &risk, &[])),
+        ["deny", "require_approval"]
+    );
+}
+
+#[test]
 fn a_key_that_was_not_sent_is_missing_and_one_that_was_not_kept_is_unknown() {
     let db = Db::with_policies(PERMIT_ALL);
     let mut pep = db.pep();
