@@ -9,6 +9,7 @@ mod exemptions;
 mod function_calls;
 mod handover;
 mod holds;
+mod memory;
 mod nested_reads;
 mod obligations;
 mod pins;
