@@ -37,7 +37,7 @@ pub use amount::Amount;
 pub use cache::Cached;
 pub use datum::{Row, ToDatum};
 pub use pin::Pin;
-pub use report::{inform, log, log_is_on, raise, warn};
+pub use report::{debug, inform, log, log_is_on, raise, warn};
 pub use shmem::{Parcel, ParcelId, Shared};
 pub use table::{Order, Table};
 pub use time::{Interval, Timestamp};

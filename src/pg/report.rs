@@ -78,6 +78,11 @@ pub fn log(line: &str) {
     ErrorReport::new(state, line.to_owned(), "pg_policy").report(PgLogLevel::LOG_SERVER_ONLY);
 }
 
+pub fn debug(line: &str) {
+    let state = PgSqlErrorCode::ERRCODE_SUCCESSFUL_COMPLETION;
+    ErrorReport::new(state, line.to_owned(), "pg_policy").report(PgLogLevel::DEBUG1);
+}
+
 pub fn log_is_on() -> bool {
     // SAFETY: reads settings only.
     unsafe { pg_sys::message_level_is_interesting(pg_sys::LOG_SERVER_ONLY as i32) }

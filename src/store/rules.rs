@@ -8,7 +8,7 @@ use engine::{PolicySet, PolicyText, PolicyTexts};
 use super::settings::Settings;
 use super::{layouts, policies};
 use crate::error::Result;
-use crate::pg::{Cached, Table, sql};
+use crate::pg::{self, Cached, Table, sql};
 
 /// Fewer policies than this compile in less time than it takes to find their layout.
 const WORTH_SHARING: usize = 200;
@@ -72,18 +72,11 @@ fn open(texts: PolicyTexts) -> Result<PolicySet> {
 
 /// A policy that is skipped may be a forbid, so one bad policy stops them all.
 fn compile(texts: &PolicyTexts) -> Result<PolicySet> {
-    let mut outcome = Ok(());
-    let parsed = texts.iter().map_while(
-        |PolicyText {
-             name,
-             priority,
-             apl,
-         }| {
-            let policy = policies::parse_one(apl)
-                .map_err(|error| outcome = Err(error.within(format!("stored policy {name:?}"))));
-            Some((name.to_owned(), priority, policy.ok()?))
-        },
-    );
-    let policies = PolicySet::new(parsed);
-    outcome.map(|()| policies)
+    let count = texts.iter().len();
+    pg::debug(&format!("pg_policy compiles {count} policies"));
+    let parse = |text: PolicyText<'_>| match policies::parse_one(text.apl) {
+        Ok(policy) => Ok((text.name.to_owned(), text.priority, policy)),
+        Err(error) => Err(error.within(format!("stored policy {:?}", text.name))),
+    };
+    texts.iter().map(parse).collect()
 }

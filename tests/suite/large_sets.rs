@@ -44,6 +44,17 @@ fn a_later_connection_answers_and_charges_as_the_first_does() {
 }
 
 #[test]
+fn only_the_first_connection_compiles_them_all() {
+    let db = Db::on_own_cluster(&["log_min_messages=debug1"]);
+    db.admin().load(&one_tool_each("once", 300));
+    for agent in 0..3 {
+        assert_eq!(decision(&mut db.pep(), agent, agent), "allow");
+    }
+    let log = db.cluster.log();
+    assert_eq!(log.matches("pg_policy compiles 600 policies").count(), 1);
+}
+
+#[test]
 fn a_layout_of_other_policies_under_the_same_version_is_not_used() {
     let db = Db::new();
     let policies = one_tool_each("rolled back", 300);

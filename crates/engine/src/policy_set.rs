@@ -20,6 +20,12 @@ pub struct PolicySet {
     texts: PolicyTexts,
 }
 
+impl FromIterator<(String, i32, Policy)> for PolicySet {
+    fn from_iter<I: IntoIterator<Item = (String, i32, Policy)>>(policies: I) -> Self {
+        Self::new(policies)
+    }
+}
+
 impl PolicySet {
     /// Takes each policy with its name and priority.
     pub fn new(policies: impl IntoIterator<Item = (String, i32, Policy)>) -> Self {
