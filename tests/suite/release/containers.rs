@@ -268,6 +268,24 @@ fn a_first_start_that_fails_is_begun_again() {
     machine.up().down("INT");
 }
 
+/// In a container, the process that a crashed server's lock file names is the script itself.
+#[test]
+#[ignore = "make test-package"]
+fn a_start_that_fails_after_a_crash_signals_nobody() {
+    let machine = Machine::new(&PLAIN);
+    machine.up().down("INT");
+    let mut bystander = Process::start(machine.exec("database", "sleep").arg("600"));
+    let lock_file = machine.home.join("data/postmaster.pid");
+    fs::write(&lock_file, format!("{}\n", bystander.child.id())).unwrap();
+
+    let mut start = machine.entry_point("database");
+    let mut failing = Process::start(start.args(["-c", "misspelt=1"]).stdout(Stdio::null()));
+    assert_eq!(failing.wait_for_exit().code(), Some(1));
+    assert!(failing.log().contains("misspelt"), "{}", failing.log());
+    assert_eq!(bystander.child.try_wait().unwrap(), None);
+    fs::remove_file(lock_file).unwrap();
+}
+
 #[test]
 #[ignore = "make test-package"]
 fn nothing_starts_without_its_passwords() {
