@@ -33,3 +33,5 @@ jobs:
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - run: rustup component add clippy rustfmt
       - run: .ci/run
+        env:
+          HAS_HISTORY: "1"
