@@ -74,13 +74,11 @@ pub(super) unsafe fn boundary<T>(work: impl FnOnce() -> Result<T>) -> T {
 
 /// Writes a line to the server log, and never to the client.
 pub fn log(line: &str) {
-    let state = PgSqlErrorCode::ERRCODE_SUCCESSFUL_COMPLETION;
-    ErrorReport::new(state, line.to_owned(), "pg_policy").report(PgLogLevel::LOG_SERVER_ONLY);
+    tell(PgLogLevel::LOG_SERVER_ONLY, line);
 }
 
 pub fn debug(line: &str) {
-    let state = PgSqlErrorCode::ERRCODE_SUCCESSFUL_COMPLETION;
-    ErrorReport::new(state, line.to_owned(), "pg_policy").report(PgLogLevel::DEBUG1);
+    tell(PgLogLevel::DEBUG1, line);
 }
 
 pub fn log_is_on() -> bool {
@@ -90,11 +88,15 @@ pub fn log_is_on() -> bool {
 
 /// Reaches the client whatever its `client_min_messages`.
 pub fn inform(line: &str) {
-    let state = PgSqlErrorCode::ERRCODE_SUCCESSFUL_COMPLETION;
-    ErrorReport::new(state, line.to_owned(), "pg_policy").report(PgLogLevel::INFO);
+    tell(PgLogLevel::INFO, line);
 }
 
 pub fn warn(line: &str) {
     let state = PgSqlErrorCode::ERRCODE_WARNING;
     ErrorReport::new(state, line.to_owned(), "pg_policy").report(PgLogLevel::WARNING);
+}
+
+fn tell(level: PgLogLevel, line: &str) {
+    let state = PgSqlErrorCode::ERRCODE_SUCCESSFUL_COMPLETION;
+    ErrorReport::new(state, line.to_owned(), "pg_policy").report(level);
 }
