@@ -5,7 +5,6 @@ use std::fs;
 use crate::harness::*;
 use crate::is_short;
 
-const MIB: usize = 1 << 20;
 const INPUT: usize = 4 * MIB;
 const DOCUMENT: usize = 16 * MIB;
 const BODY: usize = 8 * MIB;

@@ -2,8 +2,6 @@
 
 use crate::harness::*;
 
-const KIB: usize = 1024;
-const MIB: usize = KIB * KIB;
 const TOO_BIG: SqlState = SqlState::PROGRAM_LIMIT_EXCEEDED;
 
 fn evaluate_in(context: &str) -> String {

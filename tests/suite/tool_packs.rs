@@ -78,8 +78,7 @@ fn every_mapped_tool_gets_the_verdict_that_its_verb_implies() {
 fn a_pack_names_no_tool_that_its_map_lacks() {
     for map in ["filesystem", "redis", "github"] {
         let mapped: BTreeSet<_> = mapped_tools(map).into_iter().map(|tool| tool.0).collect();
-        let pack = fs::read_to_string(repository().join(format!("packs/{map}.apl"))).unwrap();
-        let named: BTreeSet<_> = pack
+        let named: BTreeSet<_> = pack(map)
             .split('"')
             .filter_map(|text| text.strip_prefix("*."))
             .filter(|name| !name.contains('*') && !name.contains("flush"))

@@ -2,8 +2,6 @@
 
 use super::*;
 
-const MIB: usize = 1 << 20;
-
 /// Each cap makes another allocation fail, the server's or ours, in a transaction that has written.
 #[test]
 fn running_out_of_memory_commits_nothing_and_ends_no_other_connection() {

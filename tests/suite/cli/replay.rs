@@ -72,9 +72,7 @@ fn every_verdict_is_the_one_that_the_server_gives_under_those_policies() {
         "healthcare",
         "risk",
     ];
-    let packs = packs.map(|name| {
-        std::fs::read_to_string(repository().join(format!("packs/{name}.apl"))).unwrap()
-    });
+    let packs = packs.map(pack);
     let own = String::from(
         r#"permit resource table ["public.events", "public.orders"]
            permit action "export_csv"
@@ -113,9 +111,8 @@ fn an_envelope_replays_under_the_risk_pack_whether_or_not_an_axis_was_guessed() 
         db.pep()
             .run(&format!("SELECT pg_policy.decide({envelope})"));
     }
-    let risk = std::fs::read_to_string(repository().join("packs/risk.apl")).unwrap();
     assert_eq!(
-        verdicts(&replay(&db, &risk, &[])),
+        verdicts(&replay(&db, &pack("risk"), &[])),
         ["deny", "require_approval"]
     );
 }

@@ -7,6 +7,11 @@ pub fn repository() -> &'static Path {
     Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/.."))
 }
 
+/// The text of a shipped pack.
+pub fn pack(name: &str) -> String {
+    fs::read_to_string(repository().join(format!("packs/{name}.apl"))).unwrap()
+}
+
 /// The files with that extension, at any depth and in order.
 pub fn files_under(directory: &Path, extension: &str) -> Vec<PathBuf> {
     let mut files = Vec::new();

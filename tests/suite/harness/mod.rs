@@ -15,7 +15,7 @@ mod process;
 mod requests;
 mod timing;
 
-pub use checkout::{files_under, repository};
+pub use checkout::{files_under, pack, repository};
 pub use cluster::{Cluster, Shutdown, path_with, stdout_of};
 pub use connection::{Conn, assert_sqlstate, major_of, quote, server_major};
 pub use contents::Populated;
@@ -31,3 +31,6 @@ pub use process::Process;
 pub use requests::{HOLD_REFUNDS, request_id, resolution};
 pub use serde_json::{Value, json};
 pub use timing::{race, wait_until};
+
+pub const KIB: usize = 1 << 10;
+pub const MIB: usize = 1 << 20;
