@@ -1,7 +1,7 @@
 openapi: 3.1.0
 info:
   title: pg-policy
-  version: 0.1.0
+  version: 0.2.0
   summary: Decisions of the pg_policy extension, over AuthZEN 1.0, action envelopes and MCP.
   license: { name: PostgreSQL, identifier: PostgreSQL }
 servers:
