@@ -34,7 +34,7 @@ ENTRYPOINT ["/opt/pg_policy/start-gateway"]
 FROM postgres:18-bookworm AS database
 COPY --from=build /installed/usr/ /usr/
 COPY --chmod=755 packaging/docker/start-database packaging/docker/set_up.sql \
-    packaging/docker/passwords.sh /opt/pg_policy/
+    packaging/docker/update.sql packaging/docker/passwords.sh /opt/pg_policy/
 # With no version in the path, another major version refuses the data rather than starting empty.
 ENV PGDATA=/var/lib/postgresql/cluster
 # postgres

@@ -122,3 +122,26 @@ fn without_the_flag_the_agent_may_only_read_and_own_policies_stand_alone() {
     agent.query("TABLE notes").unwrap();
     assert_fails(agent.execute("INSERT INTO notes VALUES (1)"), "42501");
 }
+
+#[test]
+fn the_data_role_is_bound_and_an_adjusted_binding_is_kept() {
+    let db = Db::empty("");
+    let mut superuser = db.superuser();
+    superuser.run("CREATE TABLE notes AS SELECT generate_series(1, 1000) AS id; ANALYZE notes");
+    let arguments = ["--allow-writes", "--principal", "bot"];
+    stdout_of(&mut init(&db.url("postgres"), &arguments));
+    let role = format!("{}_agent", db.name);
+    let refusal = db
+        .login_as(&role)
+        .fails("DELETE FROM notes", SqlState::INSUFFICIENT_PRIVILEGE);
+    assert_says(refusal.message(), "held for approval");
+    let held = "pg_policy.audit_logs WHERE user_id = 'bot' AND decision = 'require_approval'";
+    assert_eq!(superuser.count(held), 1);
+
+    superuser.run(&format!(
+        r#"SELECT pg_policy.bind_role('{role}', 'bot', '{{"team": "data"}}')"#
+    ));
+    stdout_of(&mut init(&db.url("postgres"), &arguments));
+    let attributes = superuser.json("(SELECT attributes FROM pg_policy.bindings)");
+    assert_eq!(attributes, json!({"team": "data"}));
+}

@@ -232,6 +232,9 @@ fn the_demo_agent_works_and_a_restart_keeps_its_record_and_takes_new_passwords()
     let url = running.gateway.url.clone();
     let story = machine.run_demo_agent(&url);
     assert!(story.contains("400 rows deleted"), "{story}");
+    let bound = "SELECT role || ' as ' || principal_id FROM pg_policy.bindings";
+    assert_eq!(machine.value(bound), "agent as agent");
+    machine.value("SELECT pg_policy.bind_role('agent', 'adjusted')");
     let checkpoint = machine.value("SELECT pg_policy.audit_checkpoint()");
     running.down("QUIT");
     assert!(!machine.is_healthy("database", "") && !machine.is_healthy("gateway", &url));
@@ -245,6 +248,9 @@ fn the_demo_agent_works_and_a_restart_keeps_its_record_and_takes_new_passwords()
         );
     }
     assert_eq!(machine.value("SELECT count(*) FROM demo_sessions"), "600");
+    assert_eq!(machine.value(bound), "agent as adjusted");
+    let hidden = "SELECT 'log_parameter_max_length=0' = ANY (rolconfig) FROM pg_roles WHERE rolname = 'gateway'";
+    assert_eq!(machine.value(hidden), "t");
     let verify = format!(
         "SELECT pg_policy.verify_audit({}) -> 'ok'",
         quote(checkpoint)

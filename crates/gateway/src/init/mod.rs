@@ -97,6 +97,7 @@ async fn set_up(installer: &mut Installer<'_>, options: &Options) -> Result<SetU
     installer
         .run("CREATE EXTENSION IF NOT EXISTS pg_policy")
         .await?;
+    installer.run("ALTER EXTENSION pg_policy UPDATE").await?;
 
     let gateway = installer
         .login(&database, "gateway", options.new_secrets)
@@ -109,6 +110,17 @@ async fn set_up(installer: &mut Installer<'_>, options: &Options) -> Result<SetU
         .await?;
     let agent = installer
         .login(&database, "agent", options.new_secrets)
+        .await?;
+    // A binding that exists may have been adjusted.
+    installer
+        .ask::<Option<String>>(
+            "SELECT to_json(pg_policy.bind_role($1::regrole, $2))
+             WHERE NOT EXISTS (SELECT FROM pg_policy.bindings WHERE role = $1::regrole)",
+            &[
+                Some(&quote_identifier(&agent.role)),
+                Some(options.principal.trim()),
+            ],
+        )
         .await?;
     for schema in &options.schema {
         installer
