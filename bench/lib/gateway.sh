@@ -24,12 +24,12 @@ skip_without() {
     exit
 }
 
-# create_gateway_database NAME: one with the extension and no policies.
+# create_gateway_database NAME: one with the extension, a bound data role and no policies.
 create_gateway_database() {
     create_role "$bench_role" IN ROLE policy_pep
     create_role "$data_role"
     sql postgres <<<"CREATE DATABASE $1"
-    sql "$1" <<<"CREATE EXTENSION pg_policy"
+    sql "$1" <<<"CREATE EXTENSION pg_policy; SELECT pg_policy.bind_role('$data_role', 'bot')" >/dev/null
 }
 
 # url_of DATABASE ROLE

@@ -147,7 +147,7 @@ def test_the_playground_explains_a_statement_as_the_data_role_and_runs_nothing(i
     for shown in ["require approval", "DELETE public.orders", "irreversible_broad_prod"]:
         expect(inbox.locator("#result")).to_contain_text(shown)
     assert database.value("SELECT count(*) FROM open_orders", role="shop_data") > 0
-    assert database.rows("SELECT FROM pg_policy.activity(kind => 'decision')") == []
+    assert database.rows("SELECT FROM pg_policy.activity(agent => 'bot')") == []
 
 
 def test_a_link_leads_to_its_request_after_sign_in_and_from_another_site(

@@ -50,7 +50,8 @@ def test_a_rule_sees_the_arguments_and_the_log_does_not(agent, database, scripte
     assert scripted.calls() == [{"topic": "weather"}]
 
     query = """SELECT kind, user_id, tool_name, coalesce(status, decision)
-               FROM pg_policy.audit_logs WHERE kind IN ('decision', 'outcome') ORDER BY seq"""
+               FROM pg_policy.audit_logs
+               WHERE kind IN ('decision', 'outcome') AND user_id = 'bot' ORDER BY seq"""
     wait_until("the outcome is logged", lambda: len(database.rows(query)) == 3)
     assert database.rows(query) == [
         ("decision", "bot", "own.look", "deny"),

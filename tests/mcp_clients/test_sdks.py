@@ -92,7 +92,7 @@ def test_cancelling_a_call_ends_its_query_and_no_other(connect, database):
     def sleeping():
         query = """SELECT substring(query FROM 'AS (\\w+)') FROM pg_stat_activity
                    WHERE datname = current_database() AND wait_event = 'PgSleep'"""
-        return {label for (label,) in database.rows(query, role=DATA_ROLE)}
+        return {label for (label,) in database.rows(query, role="postgres")}
 
     # Two clients of one principal, which number their requests alike.
     agent, bystander = connect("bot"), connect("bot")

@@ -20,6 +20,7 @@ const UNLIMITED: usize = 1_000_000;
 const POLICIES: &str = r#"
     policy "all" permit
     policy "salaries" require_approval resource table "public.salaries"
+      unless { principal.id == "replica" }
     policy "exports" forbid action tool "export"
       when temporal { count(action == "export") within interval '1 hour' >= 25 }
 "#;

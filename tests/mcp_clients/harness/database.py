@@ -11,6 +11,8 @@ from .tools import REPOSITORY
 
 TEMPLATE = "shop_template"
 ADMIN_ROLE, PEP_ROLE, DATA_ROLE = "shop_admin", "shop_pep", "shop_data"
+# The gateway's data role. It has DATA_ROLE's privileges, and is bound.
+AGENT_ROLE = "shop_agent"
 
 
 def connect(name, **options):
@@ -23,11 +25,13 @@ def create_template():
         cluster.execute(f"CREATE ROLE {ADMIN_ROLE} LOGIN IN ROLE policy_admin, policy_auditor")
         cluster.execute(f"CREATE ROLE {PEP_ROLE} LOGIN IN ROLE policy_pep")
         cluster.execute(f"CREATE ROLE {DATA_ROLE} LOGIN")
+        cluster.execute(f"CREATE ROLE {AGENT_ROLE} LOGIN IN ROLE {DATA_ROLE}")
     with connect(TEMPLATE) as template:
         template.execute((REPOSITORY / "tests/cases/fixture.sql").read_text())
         template.execute(f"GRANT ALL ON ALL TABLES IN SCHEMA public TO {DATA_ROLE}")
         template.execute("CREATE EXTENSION pg_policy")
         template.execute("SELECT pg_policy.load_pack('risk')")
+        template.execute("SELECT pg_policy.bind_role(%s, %s)", [AGENT_ROLE, AGENT_ROLE])
 
 
 class Database:

@@ -5,12 +5,12 @@ import json
 import os
 import urllib.request
 
-from .database import DATA_ROLE, PEP_ROLE
+from .database import AGENT_ROLE, PEP_ROLE
 from .processes import listening
 
 
 def gateway_command(mode, database, *options):
-    urls = ["--policy-url", database.url(PEP_ROLE), "--data-url", database.url(DATA_ROLE)]
+    urls = ["--policy-url", database.url(PEP_ROLE), "--data-url", database.url(AGENT_ROLE)]
     return [os.environ["GATEWAY"], mode, *urls, "--allow-writes", *map(str, options)]
 
 

@@ -30,6 +30,9 @@ impl TcpServer {
              CREATE ROLE by_certificate LOGIN"
         ));
         server.db.admin().load(PERMIT_ALL);
+        for role in ["agent", "only_encrypted", "by_certificate"] {
+            bind(&server.db, role);
+        }
         server
     }
 

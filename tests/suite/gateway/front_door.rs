@@ -253,7 +253,7 @@ fn with_a_certificate_it_serves_only_https() {
 
 #[test]
 fn metrics_count_calls_and_hold_no_caller_s_text() {
-    let shop = Shop::new(Placement::Together);
+    let shop = Shop::new(Placement::Bound);
     let server = shop.serve(&[]);
     server.stranger().get("/metrics").json(401);
     let mut client = server.client(&shop.db.api_key_for("hunter2", "admin"));

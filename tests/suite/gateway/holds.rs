@@ -50,7 +50,7 @@ fn envelopes_are_decided_and_a_held_one_resumes_once() {
 
 #[test]
 fn a_person_sees_and_resolves_a_hold_and_its_agent_cannot() {
-    let shop = Shop::new(Placement::Together);
+    let shop = Shop::new(Placement::Bound);
     shop.db.admin().load(r#"policy "ask" require_approval"#);
     let server = shop.serve(&[]);
     let mut agent = server.client(&shop.db.api_key_for("bot", "admin"));

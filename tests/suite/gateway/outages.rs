@@ -23,6 +23,7 @@ fn across_restarts_under_load_nothing_is_allowed_without_its_record() {
     let role = db.login("agent", &[]).role;
     let mut superuser = db.superuser();
     superuser.run("CREATE TABLE notes (id int); GRANT ALL ON notes TO PUBLIC");
+    bind(&db, &role);
     let server = db.serve(&["--data-url", &db.url(&role), "--allow-writes"]);
     let client = server.client(&busy_key(&db, "bot", "admin"));
 
@@ -134,7 +135,7 @@ fn health_fails_while_only_the_data_is_away() {
 
 #[test]
 fn nothing_runs_while_the_log_cannot_be_written() {
-    let shop = Shop::stock(Db::on_own_cluster(&[]), Placement::Together);
+    let shop = Shop::stock(Db::on_own_cluster(&[]), Placement::Bound);
     let server = shop.serve(&[]);
     let mut client = server.client(&shop.db.token_for("bot", "admin"));
     let mut superuser = shop.inside();
@@ -156,7 +157,7 @@ fn nothing_runs_while_the_log_cannot_be_written() {
 
 #[test]
 fn a_signal_lets_calls_finish_and_a_second_cancels_them() {
-    let shop = Shop::new(Placement::Together);
+    let shop = Shop::new(Placement::Managed);
     let mut server = shop.serve(&PATIENT);
     let client = server.client(&shop.db.api_key_for("bot", "write"));
     let mut locker = shop.inside();
@@ -166,7 +167,7 @@ fn a_signal_lets_calls_finish_and_a_second_cancels_them() {
         let (mut first, mut second) = (client.clone(), client.clone());
         let finishing = scope.spawn(move || first.execute("DELETE FROM orders WHERE id = 1"));
         let endless = scope.spawn(move || second.execute(&slow_write));
-        wait_for_backends(&shop.db, "wait_event IN ('transactionid', 'PgSleep')", 2);
+        wait_for_backends(shop.data(), "wait_event IN ('transactionid', 'PgSleep')", 2);
 
         server.process.signal("TERM");
         server.process.wait_for_log("stopping");
@@ -178,7 +179,7 @@ fn a_signal_lets_calls_finish_and_a_second_cancels_them() {
         assert_fails(endless.join().unwrap(), "57014");
     });
     assert!(server.process.wait_for_exit().success());
-    wait_for_sleepers(&shop.db, 0);
+    wait_for_sleepers(shop.data(), 0);
     assert_eq!(shop.outcomes(), ["settled", "cancelled"]);
     assert_eq!(shop.orders(), ORDERS - 1);
 }

@@ -9,7 +9,7 @@ in_each_placement!(the_least_cap_wins_and_says_when_it_cuts);
 
 #[test]
 fn no_value_is_changed_on_its_way() {
-    let shop = Shop::new(Placement::Together);
+    let shop = Shop::new(Placement::Bound);
     shop.define("CREATE TYPE mood AS ENUM ('calm')");
     let mut agent = shop.launch(&[]);
     let uuid = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11";
@@ -100,7 +100,7 @@ fn the_least_cap_wins_and_says_when_it_cuts(placement: Placement) {
 #[test]
 fn memory_stays_flat_whatever_the_result() {
     const PEAK_KIB: u64 = 100 << 10;
-    let shop = Shop::new(Placement::Together);
+    let shop = Shop::new(Placement::Bound);
     let mut agent = shop.launch(&[]);
     let many = "SELECT generate_series(1, 10000000)";
     assert_eq!(size(agent.query(many)), (1000, true));
@@ -127,7 +127,7 @@ fn memory_stays_flat_whatever_the_result() {
 
 #[test]
 fn a_bad_argument_is_named_and_nothing_runs() {
-    let shop = Shop::new(Placement::Together);
+    let shop = Shop::new(Placement::Bound);
     let mut agent = shop.launch(&[]);
     let too_long = format!("SELECT 1 -- {}", "x".repeat(4 << 20));
     for (arguments, sqlstate, words) in [
@@ -146,7 +146,8 @@ fn a_bad_argument_is_named_and_nothing_runs() {
         assert_eq!(failure["sqlstate"], sqlstate, "{failure}");
         assert_says(failure, words);
     }
-    assert_eq!(shop.db.audit_rows("decision"), 0);
+    let asked = format!("db_role = '{}'", shop.db.pep().role);
+    assert_eq!(shop.decisions(&asked), 0);
     assert_fails(agent.query("SELECT 1 / 0"), "22012");
     assert_fails(agent.query("SELECT totl FROM orders"), "42703");
 }

@@ -49,7 +49,7 @@ fn assert_leaves_no_state(shop: &Shop, agent: &mut impl Mcp, mut observe: impl F
 
 #[test]
 fn the_next_caller_finds_a_clean_session() {
-    for placement in [Placement::Together, Placement::Managed] {
+    for placement in [Placement::Bound, Placement::Managed] {
         let shop = Shop::new(placement);
         let server = shop.serve(&["--pool-size", "1"]);
         let mut first = server.client(&shop.db.api_key_for("first", "write"));
@@ -62,7 +62,7 @@ fn the_next_caller_finds_a_clean_session() {
 
 #[test]
 fn it_works_through_pgbouncer_and_leaves_its_other_clients_nothing() {
-    let shop = Shop::stock(Db::on_own_cluster(&[]), Placement::Together);
+    let shop = Shop::stock(Db::on_own_cluster(&[]), Placement::Bound);
     let mut command = shop.db.gateway("mcp");
     let pep = shop.db.pep().role;
     let pooler = Pooler::start(&shop.db, &shop.role, "");
@@ -97,23 +97,23 @@ fn it_works_through_pgbouncer_and_leaves_its_other_clients_nothing() {
 
 #[test]
 fn a_call_over_stdio_ends_when_it_is_cancelled_or_the_client_leaves() {
-    let shop = Shop::new(Placement::Together);
+    let shop = Shop::new(Placement::Managed);
     let mut agent = shop.launch(&PATIENT);
-    assert_cancels(&shop.db, &mut agent);
+    assert_cancels(shop.data(), &mut agent);
 
     let slow_write = format!("DELETE FROM orders WHERE id = 1 RETURNING ({SLEEP})");
     agent.begin("tools/call", execute_call(&slow_write));
-    wait_for_sleepers(&shop.db, 1);
+    wait_for_sleepers(shop.data(), 1);
     drop(agent.process.child.stdin.take());
     assert!(agent.process.wait_for_exit().success());
-    wait_for_sleepers(&shop.db, 0);
+    wait_for_sleepers(shop.data(), 0);
     assert_eq!(shop.outcomes(), ["cancelled"]);
     assert_eq!(shop.orders(), ORDERS);
 }
 
 #[test]
 fn a_call_over_http_ends_when_its_own_client_cancels_or_disconnects() {
-    let shop = Shop::new(Placement::Together);
+    let shop = Shop::new(Placement::Managed);
     let server = shop.serve(&PATIENT);
     let key = shop.db.api_key_for("bot", "write");
     let client = server.client(&key);
@@ -123,7 +123,7 @@ fn a_call_over_http_ends_when_its_own_client_cancels_or_disconnects() {
     let cancel = |client: &Http| assert_eq!(client.post("/mcp", &cancellation).status, 202);
     thread::scope(|scope| {
         let call = scope.spawn(|| client.clone().query(SLEEP));
-        wait_for_sleepers(&shop.db, 1);
+        wait_for_sleepers(shop.data(), 1);
         let mut other = server.client(&shop.db.api_key_for("other", "write"));
         cancel(&other);
         other.query("SELECT 1").unwrap();
@@ -131,7 +131,7 @@ fn a_call_over_http_ends_when_its_own_client_cancels_or_disconnects() {
         cancel(&client);
         assert_fails(call.join().unwrap(), "57014");
     });
-    wait_for_sleepers(&shop.db, 0);
+    wait_for_sleepers(shop.data(), 0);
 
     let slow_write = format!("DELETE FROM orders WHERE id = 1 RETURNING ({SLEEP})");
     let params = execute_call(&slow_write);
@@ -144,16 +144,16 @@ fn a_call_over_http_ends_when_its_own_client_cancels_or_disconnects() {
         body.to_string().len()
     );
     socket.write_all(request.as_bytes()).unwrap();
-    wait_for_sleepers(&shop.db, 1);
+    wait_for_sleepers(shop.data(), 1);
     drop(socket);
-    wait_for_sleepers(&shop.db, 0);
+    wait_for_sleepers(shop.data(), 0);
     wait_until("the outcome is logged", || shop.outcomes() == ["cancelled"]);
     assert_eq!(shop.orders(), ORDERS);
 }
 
 #[test]
 fn a_statement_cannot_outlast_its_timeout_by_catching_it() {
-    let shop = Shop::new(Placement::Together);
+    let shop = Shop::new(Placement::Bound);
     shop.define(
         "CREATE FUNCTION stubborn() RETURNS int STABLE LANGUAGE plpgsql AS
              'BEGIN PERFORM pg_sleep(600);

@@ -9,9 +9,7 @@ const FIXTURE: &str = include_str!("../../cases/fixture.sql");
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Placement {
-    /// In the policy database.
-    Together,
-    /// Likewise, and the data role is bound too.
+    /// In the policy database, where the data role is bound.
     Bound,
     /// In a database without the extension.
     Managed,
@@ -22,11 +20,6 @@ macro_rules! in_each_placement {
     ($($test:ident),+ $(,)?) => {$(
         mod $test {
             use super::Placement;
-
-            #[test]
-            fn together() {
-                super::$test(Placement::Together);
-            }
 
             #[test]
             fn bound() {
@@ -67,7 +60,7 @@ impl Shop {
         let mut admin = shop.db.admin();
         admin.run("SELECT pg_policy.load_pack('risk')");
         if placement == Placement::Bound {
-            admin.run(&format!("SELECT pg_policy.bind_role('{role}', 'bot')"));
+            bind(&shop.db, role);
         }
         shop
     }
@@ -116,6 +109,11 @@ impl Shop {
             .auditor()
             .column("SELECT status FROM pg_policy.audit_logs WHERE kind = 'outcome' ORDER BY seq")
     }
+}
+
+pub fn bind(db: &Db, role: &str) {
+    db.admin()
+        .run(&format!("SELECT pg_policy.bind_role('{role}', 'bot')"));
 }
 
 #[track_caller]

@@ -103,8 +103,64 @@ fn a_data_role_that_could_get_round_policy_is_refused() {
     if server_major() < 16 {
         refuses(&maker, "CREATEROLE");
     } else {
-        db.serve(&["--data-url", &db.url(&maker)]);
+        db.serve(&["--data-url", &db.sibling("").url(&maker)]);
     }
+}
+
+/// The line of SQL that the gateway's refusal to start offers.
+#[track_caller]
+fn offered_binding(db: &Db, data_url: &str) -> String {
+    let message = refusal_of(
+        db.gateway("serve")
+            .args(["--data-url", data_url])
+            .args(["--listen", "127.0.0.1:0"]),
+    );
+    let line = message.lines().find(|line| line.starts_with("SELECT"));
+    line.expect(&message).to_owned()
+}
+
+#[test]
+fn an_unbound_data_role_is_refused_with_the_line_that_binds_it() {
+    let db = Db::with_policies(PERMIT_ALL);
+    let role = format!(r#"{} O'Neil's "Agent""#, db.name);
+    db.superuser().run(&format!(
+        r#"CREATE ROLE "{}" LOGIN"#,
+        role.replace('"', "\"\"")
+    ));
+    let url = db.url(&format!("'{}'", role.replace('\'', r"\'")));
+    assert_refuses(&db, &["--data-url", &url], &["is not bound", &db.name]);
+    db.admin().run(&offered_binding(&db, &url));
+    let mut agent = launch(db.gateway("mcp").args(["--data-url", &url]));
+    agent.query("SELECT 1").unwrap();
+
+    db.admin()
+        .run("SELECT pg_policy.unbind_role(role) FROM pg_policy.bindings");
+    assert_says(denied(agent.query("SELECT 1")), "no longer bound");
+}
+
+#[test]
+fn a_binding_in_another_database_or_of_another_role_is_not_enough() {
+    let (db, other) = (Db::new(), Db::new());
+    let [role, login] = ["agent", "login"].map(|name| db.login(name, &[]).role);
+    bind(&other, &role);
+    db.admin().run(&offered_binding(&db, &db.url(&role)));
+    db.serve(&["--data-url", &db.url(&role)]);
+
+    db.superuser().run(&format!(
+        "GRANT {role} TO {login}; ALTER ROLE {login} SET role = {role}"
+    ));
+    assert_says(offered_binding(&db, &db.url(&login)), &login);
+}
+
+#[test]
+fn an_unbound_role_is_found_behind_a_pooler_and_on_a_standby() {
+    let db = Db::on_own_cluster(&[]);
+    let role = db.login("agent", &[]).role;
+    let (pooler, standby) = (Pooler::start(&db, &role, ""), db.standby());
+    let url = standby.url(&role);
+    assert_refuses(&db, &["--data-url", &url], &["on the primary", "bind_role"]);
+    db.admin().run(&offered_binding(&db, &pooler.url(&role)));
+    db.serve(&["--data-url", &pooler.url(&role)]);
 }
 
 #[test]
@@ -142,7 +198,7 @@ fn a_bad_option_is_named() {
 
 #[test]
 fn a_file_gives_the_options_that_flags_and_the_environment_leave_out() {
-    let shop = Shop::new(Placement::Together);
+    let shop = Shop::new(Placement::Bound);
     let db = &shop.db;
     let path = db.cluster.home().join(format!("{}.toml", db.name));
     let option = ["--config", path.to_str().unwrap()];

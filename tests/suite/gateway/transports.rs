@@ -50,7 +50,7 @@ fn with_no_data_url_there_are_only_the_four_tools() {
 
 #[test]
 fn a_tool_is_listed_unless_it_is_always_denied() {
-    let shop = Shop::new(Placement::Together);
+    let shop = Shop::new(Placement::Bound);
     let mut admin = shop.db.admin();
     admin.run("SELECT pg_policy.unload_pack('risk')");
     admin.load(
@@ -64,7 +64,7 @@ fn a_tool_is_listed_unless_it_is_always_denied() {
 
 #[test]
 fn policies_see_the_caller_its_context_and_the_tool() {
-    let shop = Shop::new(Placement::Together);
+    let shop = Shop::new(Placement::Bound);
     shop.db.admin().load(
         r#"policy "tenant" forbid
            unless { principal.id == "bot" and context.tenant_id == "acme" and context.tool == "postgresql_query" }"#,
@@ -87,7 +87,7 @@ fn policies_see_the_caller_its_context_and_the_tool() {
 
 #[test]
 fn no_statement_or_key_reaches_a_log() {
-    let shop = Shop::stock(Db::on_own_cluster(&[]), Placement::Together);
+    let shop = Shop::stock(Db::on_own_cluster(&[]), Placement::Bound);
     let server = shop.serve(&[]);
     let key = shop.db.api_key_for("bot", "write");
     let mut agent = server.client(&key);

@@ -168,7 +168,7 @@ fn each_call_counts_once_towards_a_budget(placement: Placement) {
 
 #[test]
 fn writes_need_the_flag_and_the_scope() {
-    let shop = Shop::new(Placement::Together);
+    let shop = Shop::new(Placement::Bound);
     let sql = delete_orders(1, 1);
     let data_url = shop.db.url(&shop.role);
     let mut agent = launch(shop.db.gateway("mcp").args(["--data-url", &data_url]));
@@ -185,7 +185,7 @@ fn writes_need_the_flag_and_the_scope() {
 
 #[test]
 fn a_write_that_cannot_be_counted_does_not_commit() {
-    let shop = Shop::new(Placement::Together);
+    let shop = Shop::new(Placement::Managed);
     let setting = format!("ALTER ROLE {} SET track_counts = off", shop.role);
     shop.inside().run(&setting);
     let failure = shop.launch(&[]).execute(&delete_orders(1, 1)).unwrap_err();
@@ -195,7 +195,7 @@ fn a_write_that_cannot_be_counted_does_not_commit() {
 
 #[test]
 fn a_replica_serves_reads_on_the_primary_s_record_and_refunds_writes() {
-    let shop = Shop::stock(Db::on_own_cluster(&[]), Placement::Together);
+    let shop = Shop::stock(Db::on_own_cluster(&[]), Placement::Bound);
     let replica = shop.db.standby();
     let data_url = replica.url(&shop.role);
     let mut agent = shop.launch(&["--data-url", &data_url]);

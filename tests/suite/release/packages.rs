@@ -78,7 +78,9 @@ fn assert_does_the_main_job(server: &Installation, program: &Path) {
         "CREATE TABLE orders AS SELECT generate_series(1, 1000) AS id; ANALYZE orders;
          ALTER TABLE orders OWNER TO {agent}"
     ));
-    db.admin().run("SELECT pg_policy.load_pack('risk')");
+    db.admin().run(&format!(
+        "SELECT pg_policy.load_pack('risk'), pg_policy.bind_role('{agent}', 'bot')"
+    ));
 
     let mut serve = pg_policy("serve", &db.pep().role);
     let gateway = Server::start(serve.args(["--allow-writes", "--data-url", &db.url(&agent)]));

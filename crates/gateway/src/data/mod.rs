@@ -3,6 +3,7 @@
 mod catalog;
 mod counting;
 mod inspection;
+mod set_up;
 mod statement;
 mod table;
 mod write;
@@ -11,7 +12,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, bail};
+use anyhow::Context;
 
 pub use inspection::Inspection;
 pub use statement::{Purpose, Request};
@@ -36,8 +37,11 @@ pub struct Data {
 
 impl Data {
     pub async fn open(url: &str, policy: Arc<Policy>, limits: Limits) -> anyhow::Result<Self> {
-        let pool = async { Pool::open(NAME, &Conninfo::parse(url)?, limits.pool_size).await };
-        let pool = pool
+        let connect = async {
+            let info = Conninfo::parse(url)?;
+            anyhow::Ok((Pool::open(NAME, &info, limits.pool_size).await?, info))
+        };
+        let (pool, info) = connect
             .await
             .context("cannot use --data-url; check it, and that the server is running")?;
         let mut data = Self {
@@ -47,18 +51,13 @@ impl Data {
             plan_facts_query: None,
             built_in_types: HashMap::new(),
         };
-        let (role, has_extension, powers, types): (String, bool, Option<String>, _) = data
-            .look_up(include_str!("set_up.sql"), &[])
-            .await?
-            .json()?;
-        if let Some(powers) = powers {
-            bail!(
-                "the role of --data-url, {role:?}, is or is a member of {powers}, so an agent's SQL could get round policy; \
-                   use a role with only privileges on tables, such as pg-policy init makes"
-            );
-        }
-        data.built_in_types = types;
-        if !has_extension {
+        let login = match info.get("user") {
+            Some(user) => user.to_owned(),
+            None => whoami::username()?,
+        };
+        let set_up = data.check_set_up(&login).await?;
+        data.built_in_types = set_up.built_in_types;
+        if !set_up.has_extension {
             tracing::info!(
                 "{NAME} does not have the extension, so statements are judged by their plans"
             );

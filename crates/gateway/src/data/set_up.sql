@@ -1,7 +1,12 @@
-SELECT json_build_array(
-    session_user,
-    EXISTS (SELECT FROM pg_extension WHERE extname = 'pg_policy'),
-    CASE WHEN current_setting('is_superuser')::boolean THEN 'a superuser' ELSE (
+SELECT json_build_object(
+    'role', session_user,
+    'database', current_database(),
+    'is_standby', pg_is_in_recovery(),
+    'has_extension', EXISTS (SELECT FROM pg_extension WHERE extname = 'pg_policy'),
+    'keeps_its_binding', current_user = session_user OR EXISTS (
+        SELECT FROM pg_roles, unnest(rolconfig) AS setting
+        WHERE rolname = session_user AND setting LIKE 'session_preload_libraries=%pg_policy%'),
+    'powers', CASE WHEN current_setting('is_superuser')::boolean THEN 'a superuser' ELSE (
         SELECT string_agg(power, ', ')
         FROM pg_roles, LATERAL (SELECT CASE
             WHEN rolsuper THEN 'superuser ' || rolname
@@ -17,5 +22,5 @@ SELECT json_build_array(
         WHERE pg_has_role(session_user, oid, 'MEMBER')
     ) END,
     -- The oids below 10000 never change.
-    (SELECT json_object_agg(oid, format_type(oid, NULL)) FROM pg_type WHERE oid < 10000)
+    'built_in_types', (SELECT json_object_agg(oid, format_type(oid, NULL)) FROM pg_type WHERE oid < 10000)
 )

@@ -142,7 +142,12 @@ impl Data {
     ) -> Result<Decision> {
         let batch = (inspection.parts.statements > 1)
             .then_some("this tool takes one statement; send each in a call of its own");
-        let refusal = batch.or(inspection.refusal(request.purpose != Purpose::Execute));
+        let unbound = (self.plan_facts_query.is_none() && !inspection.parts.bound).then_some(
+            "the gateway's data role is no longer bound; an administrator must bind it again",
+        );
+        let refusal = unbound
+            .or(batch)
+            .or(inspection.refusal(request.purpose != Purpose::Execute));
         let context = request.caller.context_with(json!({ "tool": request.tool }));
         let statement = policy::Statement {
             action: request.action,

@@ -1,0 +1,77 @@
+//! What the data role must be like before the gateway starts.
+
+use std::collections::HashMap;
+
+use anyhow::{Result, anyhow, bail};
+use postgres_protocol::escape::escape_literal;
+use serde::Deserialize;
+
+use super::Data;
+use crate::error::REFUSED;
+use crate::postgres::quote_identifier;
+
+const IS_BOUND: &str = "SELECT pg_policy.inspect_sql('SELECT 1') -> 'bound'";
+
+#[derive(Deserialize)]
+pub(super) struct SetUp {
+    role: String,
+    database: String,
+    is_standby: bool,
+    powers: Option<String>,
+    /// False if an unbound login merely starts in another role, which it could leave.
+    keeps_its_binding: bool,
+    pub has_extension: bool,
+    pub built_in_types: HashMap<u32, String>,
+}
+
+impl Data {
+    /// `login` is the user that the connection string names.
+    pub(super) async fn check_set_up(&self, login: &str) -> Result<SetUp> {
+        let set_up: SetUp = match self.look_up(include_str!("set_up.sql"), &[]).await {
+            // A role that is bound only in another database may not even ask who it is.
+            Err(error) if error.is(REFUSED) => bail!(
+                "the role of --data-url, {login:?}, is refused there: {}. If that database lacks the extension, \
+                 use another role. Otherwise, as a policy_admin there, run:\n{}",
+                error.message,
+                binding_sql(login)
+            ),
+            reply => reply?.json()?,
+        };
+        if let Some(powers) = &set_up.powers {
+            bail!(
+                "the role of --data-url, {:?}, is or is a member of {powers}, so an agent's SQL could get round policy; \
+                 use a role with only privileges on tables, such as pg-policy init makes",
+                set_up.role
+            );
+        }
+        if set_up.has_extension {
+            let is_bound: Option<bool> = self.look_up(IS_BOUND, &[]).await?.json()?;
+            if is_bound != Some(true) || !set_up.keeps_its_binding {
+                return Err(unbound(&set_up));
+            }
+        }
+        Ok(set_up)
+    }
+}
+
+fn unbound(set_up: &SetUp) -> anyhow::Error {
+    let SetUp { role, database, .. } = set_up;
+    let server = match set_up.is_standby {
+        true => " on the primary server",
+        false => "",
+    };
+    anyhow!(
+        "the role of --data-url, {role:?}, is not bound, so its functions, its triggers and anyone with its password \
+         could get round policy. As a policy_admin in database {database:?}{server}, run:\n{}",
+        binding_sql(role)
+    )
+}
+
+/// The principal is only for what the role sends by itself, so the role's name serves.
+fn binding_sql(role: &str) -> String {
+    format!(
+        "SELECT pg_policy.bind_role({}, {});",
+        escape_literal(&quote_identifier(role)).trim_start(),
+        escape_literal(role).trim_start()
+    )
+}
