@@ -250,6 +250,72 @@ fn the_certificates_of_the_postgres_manual_are_verified() {
 }
 
 #[test]
+fn what_libpq_would_act_on_is_honoured_or_refused() {
+    let server = TcpServer::with_logins();
+    let (db, home) = (&server.db, server.db.cluster.home());
+    let refusal = |url: &str, variables: &[(&str, &str)]| {
+        let mut gateway = server.gateway(url);
+        refusal_of(
+            gateway
+                .envs(variables.to_vec())
+                .args(["--principal", "bot"]),
+        )
+    };
+    let plain = server.url("");
+    for (variable, value, words) in [
+        ("PGREQUIRESSL", "1", "does not offer TLS"),
+        ("PGREQUIREAUTH", "scram-sha-256", "PGREQUIREAUTH"),
+        ("PGGSSENCMODE", "require", "PGGSSENCMODE"),
+        ("PGSSLCERTMODE", "require", "PGSSLCERTMODE"),
+        ("PGLOADBALANCEHOSTS", "random", "PGLOADBALANCEHOSTS"),
+        ("PGMINPROTOCOLVERSION", "3.2", "PGMINPROTOCOLVERSION"),
+        ("PGSERVICE", "absent", "is not defined"),
+    ] {
+        assert_says(refusal(&plain, &[(variable, value)]), words);
+    }
+    let peer = [("PGREQUIREPEER", "postgres")];
+    assert_says(refusal(&plain, &peer), "PGREQUIREPEER");
+    server.assert_links(&[
+        ("requiressl=1", Refused("does not offer TLS")),
+        ("sslmode=''", Refused("sslmode is empty")),
+        ("host=a,b", Refused("one hostaddr for each host")),
+    ]);
+
+    make_web_certificate(db);
+    server.present("web");
+    server.reconfigure(&[("ssl_max_protocol_version", "TLSv1.2")]);
+    let services =
+        "[other]\nsslmode=disable\n\n[strict]\n# Ours.\nsslmode=verify-full\nsslrootcert=ca.crt\n";
+    fs::write(home.join(".pg_service.conf"), services).unwrap();
+    server.assert_links(&[
+        ("service=strict", Encrypted),
+        ("service=strict host=wrong.test", MISNAMED),
+        ("service=strict sslmode=disable", Plain),
+        (
+            "sslmode=require ssl_min_protocol_version=TLSv1.2 sslsni=0",
+            Encrypted,
+        ),
+        (
+            "sslmode=require ssl_min_protocol_version=TLSv1.3",
+            Refused("ProtocolVersion"),
+        ),
+        // Without a root certificate, libpq checks no list either.
+        ("sslmode=require sslcrl=revoked.crl", Encrypted),
+    ]);
+    let service = [("PGSERVICE", "strict"), ("PGSSLMODE", "prefer")];
+    let misnamed = server.url("host=wrong.test");
+    assert_says(refusal(&misnamed, &service), "is not for this host");
+
+    let verifying = server.url("service=strict");
+    for variable in ["PGSSLCRL", "PGSSLCRLDIR"] {
+        assert_says(refusal(&verifying, &[(variable, "revoked")]), variable);
+    }
+    fs::create_dir(home.join(".postgresql")).unwrap();
+    fs::write(home.join(".postgresql/root.crl"), "").unwrap();
+    assert_says(refusal(&verifying, &[]), "root.crl");
+}
+
+#[test]
 fn a_password_comes_from_the_url_the_environment_or_the_password_file() {
     let server = TcpServer::with_logins();
     let (port, database) = (server.port, &server.db.name);

@@ -4,76 +4,25 @@
 //! version 1, self-signed, or named only by their common name. libpq accepts them, so we do.
 
 use std::io;
-use std::path::PathBuf;
-use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::anyhow;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::WebPkiSupportedAlgorithms;
 use rustls::pki_types::{CertificateDer, ServerName, SignatureVerificationAlgorithm, UnixTime};
 use rustls::server::ParsedCertificate;
-use rustls::{
-    CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
-};
+use rustls::{CertificateError, DigitallySignedStruct, RootCertStore, SignatureScheme};
 use x509_cert::der::oid::db::{rfc4519, rfc5280};
 use x509_cert::der::{Decode, Encode};
 use x509_cert::ext::Extension;
 use x509_cert::ext::pkix::{BasicConstraints, KeyUsage};
 use x509_cert::{Certificate, Version};
 
-use super::Conninfo;
-use crate::tls::{certificate_chain, private_key, provider};
+use crate::tls::provider;
 
 const MOST_INTERMEDIATES: u8 = 6;
 
 type Checked<T> = Result<T, rustls::Error>;
-
-pub fn client_config(info: &Conninfo, mode: &str) -> Result<ClientConfig> {
-    let roots = match (
-        info.get("sslrootcert"),
-        file(info, "sslrootcert", "root.crt"),
-    ) {
-        (Some("system"), _) if mode != "verify-full" => {
-            bail!("sslrootcert=system needs sslmode=verify-full")
-        }
-        (Some("system"), _) => Some(rustls_native_certs::load_native_certs().certs),
-        (_, Some(path)) => Some(certificate_chain(&path)?),
-        (_, None) if mode.starts_with("verify") => {
-            bail!(
-                "sslmode={mode} needs sslrootcert: the file of the server's CA, or the word system"
-            )
-        }
-        (_, None) => None,
-    };
-    let mut anchors = RootCertStore::empty();
-    anchors.add_parsable_certificates(roots.iter().flatten().cloned());
-    let verifier = Verifier {
-        roots,
-        anchors,
-        checks_name: mode == "verify-full",
-        algorithms: provider().signature_verification_algorithms,
-    };
-    let builder = ClientConfig::builder_with_provider(provider())
-        .with_safe_default_protocol_versions()?
-        .dangerous()
-        .with_custom_certificate_verifier(Arc::new(verifier));
-    let mut config = match file(info, "sslcert", "postgresql.crt") {
-        Some(certificate) => {
-            let key = file(info, "sslkey", "postgresql.key").context("sslcert needs sslkey")?;
-            let (chain, key) = (certificate_chain(&certificate)?, private_key(&key)?);
-            // Unlike `with_client_auth_cert`, this does not parse the certificate.
-            let key = rustls::sign::CertifiedKey::new(
-                chain,
-                provider().key_provider.load_private_key(key)?,
-            );
-            builder.with_client_cert_resolver(Arc::new(rustls::sign::SingleCertAndKey::from(key)))
-        }
-        None => builder.with_no_client_auth(),
-    };
-    config.alpn_protocols = vec![b"postgresql".to_vec()];
-    Ok(config)
-}
 
 /// Puts a failed handshake in the words of a connection string.
 pub fn explain(error: io::Error) -> anyhow::Error {
@@ -94,16 +43,8 @@ pub fn explain(error: io::Error) -> anyhow::Error {
     anyhow!("the server's certificate {fault}; {fix}")
 }
 
-/// The file that a parameter names, or else libpq's default if that exists.
-fn file(info: &Conninfo, parameter: &str, default: &str) -> Option<PathBuf> {
-    let default = || {
-        Some(std::env::home_dir()?.join(".postgresql").join(default)).filter(|path| path.exists())
-    };
-    info.get(parameter).map(PathBuf::from).or_else(default)
-}
-
 #[derive(Debug)]
-struct Verifier {
+pub struct Verifier {
     /// Without any, the connection is encrypted but the server is not identified.
     roots: Option<Vec<CertificateDer<'static>>>,
     anchors: RootCertStore,
@@ -112,6 +53,17 @@ struct Verifier {
 }
 
 impl Verifier {
+    pub fn new(roots: Option<Vec<CertificateDer<'static>>>, checks_name: bool) -> Self {
+        let mut anchors = RootCertStore::empty();
+        anchors.add_parsable_certificates(roots.iter().flatten().cloned());
+        Self {
+            roots,
+            anchors,
+            checks_name,
+            algorithms: provider().signature_verification_algorithms,
+        }
+    }
+
     /// For a certificate that is itself a root, or is of version 1 and leads to one.
     fn check_directly(
         &self,

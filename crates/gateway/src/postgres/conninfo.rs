@@ -6,11 +6,13 @@
 use std::collections::BTreeMap;
 use std::env;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
+use super::service;
+
 /// Each with the variable that stands in for it.
-const PARAMETERS: [(&str, &str); 23] = [
+const PARAMETERS: [(&str, &str); 35] = [
     ("application_name", "PGAPPNAME"),
     ("channel_binding", "PGCHANNELBINDING"),
     ("client_encoding", ""),
@@ -23,17 +25,38 @@ const PARAMETERS: [(&str, &str); 23] = [
     ("keepalives_count", ""),
     ("keepalives_idle", ""),
     ("keepalives_interval", ""),
+    ("load_balance_hosts", "PGLOADBALANCEHOSTS"),
+    ("max_protocol_version", "PGMAXPROTOCOLVERSION"),
+    ("min_protocol_version", "PGMINPROTOCOLVERSION"),
     ("options", "PGOPTIONS"),
     ("passfile", "PGPASSFILE"),
     ("password", "PGPASSWORD"),
     ("port", "PGPORT"),
+    ("require_auth", "PGREQUIREAUTH"),
+    ("requirepeer", "PGREQUIREPEER"),
+    ("service", "PGSERVICE"),
+    ("ssl_max_protocol_version", "PGSSLMAXPROTOCOLVERSION"),
+    ("ssl_min_protocol_version", "PGSSLMINPROTOCOLVERSION"),
     ("sslcert", "PGSSLCERT"),
+    ("sslcertmode", "PGSSLCERTMODE"),
+    ("sslcrl", "PGSSLCRL"),
+    ("sslcrldir", "PGSSLCRLDIR"),
     ("sslkey", "PGSSLKEY"),
     ("sslmode", "PGSSLMODE"),
     ("sslnegotiation", "PGSSLNEGOTIATION"),
     ("sslrootcert", "PGSSLROOTCERT"),
+    ("sslsni", "PGSSLSNI"),
     ("target_session_attrs", "PGTARGETSESSIONATTRS"),
     ("user", "PGUSER"),
+];
+
+/// libpq refuses an empty one of these. Taken as left out, it would hide a stricter variable.
+const NEVER_EMPTY: [&str; 5] = [
+    "channel_binding",
+    "gssencmode",
+    "sslcertmode",
+    "sslmode",
+    "target_session_attrs",
 ];
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
@@ -42,14 +65,36 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b
 pub struct Conninfo(BTreeMap<&'static str, String>);
 
 impl Conninfo {
+    /// As in libpq, the text wins over its service, and that over the environment.
     pub fn parse(text: &str) -> Result<Self> {
         let mut info = Self::parse_alone(text)?;
-        for (name, variable) in PARAMETERS {
-            if let Ok(value) = env::var(variable) {
+        let named = info.0.remove("service").or(variable("PGSERVICE")?);
+        if let Some(name) = named.filter(|name| !name.is_empty()) {
+            let mut defaults = Self::default();
+            // The first of a service's values for a parameter is the one that counts.
+            for (parameter, value) in service::look_up(&name)?.into_iter().rev() {
+                (defaults.set_after("", &parameter, value))
+                    .with_context(|| format!("in service {name:?}"))?;
+            }
+            defaults.0.append(&mut info.0);
+            info = defaults;
+        }
+        for (name, stand_in) in PARAMETERS {
+            if let Some(value) = variable(stand_in)?.filter(|_| name != "service") {
                 info.0.entry(name).or_insert(value);
             }
         }
+        if variable("PGREQUIRESSL")?.is_some_and(|value| value.starts_with('1')) {
+            info.0.entry("sslmode").or_insert("require".into());
+        }
         Ok(info)
+    }
+
+    /// An error for a setting that would be ignored. It says where the setting may have come from.
+    pub fn unsupported(name: &str, fix: &str) -> anyhow::Error {
+        let found = PARAMETERS.into_iter().find(|(known, _)| *known == name);
+        let (_, variable) = found.expect("a parameter");
+        anyhow!("this value of {name} (or {variable}) is not supported; {fix}")
     }
 
     fn parse_alone(text: &str) -> Result<Self> {
@@ -125,6 +170,14 @@ impl Conninfo {
 
     /// Returns the name in its usual spelling.
     fn set_after(&mut self, previous: &str, name: &str, value: String) -> Result<&'static str> {
+        if name == "requiressl" {
+            let mode = if value.starts_with('1') {
+                "require"
+            } else {
+                "prefer"
+            };
+            return self.set_after(previous, "sslmode", mode.into());
+        }
         let Some(known) = parameter(name) else {
             let names = PARAMETERS.map(|(name, _)| name).join(", ");
             // This name could be the rest of that password.
@@ -135,6 +188,10 @@ impl Conninfo {
             }
             bail!("parameter {name:?} is not one of {names}");
         };
+        ensure!(
+            !value.is_empty() || !NEVER_EMPTY.contains(&known),
+            "{known} is empty; give it a value, or leave it out"
+        );
         self.0.insert(known, value);
         Ok(known)
     }
@@ -206,6 +263,15 @@ impl Conninfo {
         }
         Ok(())
     }
+}
+
+/// An empty variable counts as not set.
+fn variable(name: &str) -> Result<Option<String>> {
+    let value = env::var_os(name).filter(|value| !value.is_empty());
+    let text = |value: std::ffi::OsString| value.into_string().ok();
+    value
+        .map(|value| text(value).with_context(|| format!("{name} is not UTF-8")))
+        .transpose()
 }
 
 fn parameter(name: &str) -> Option<&'static str> {

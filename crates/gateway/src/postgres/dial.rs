@@ -8,19 +8,10 @@ use socket2::TcpKeepalive;
 use tokio::io::AsyncReadExt;
 use tokio_postgres::config::{ChannelBinding, SslMode, SslNegotiation};
 use tokio_postgres::{CancelToken, Config};
-use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::transport::{Address, AlreadyOpen, Tls, Transport};
-use super::{Conninfo, Session, Step, certificates, passfile};
+use super::{Conninfo, Session, Step, passfile, tls_settings};
 
-const SSL_MODES: [&str; 6] = [
-    "disable",
-    "allow",
-    "prefer",
-    "require",
-    "verify-ca",
-    "verify-full",
-];
 const SESSION_KINDS: [&str; 6] = [
     "any",
     "read-write",
@@ -49,7 +40,7 @@ struct Route {
 
 impl Dialer {
     pub fn new(info: &Conninfo) -> Result<Self> {
-        info.choice("gssencmode", &["disable", "prefer"])?;
+        refuse_unsupported(info)?;
         let session_kinds = match info.choice("target_session_attrs", &SESSION_KINDS)? {
             Some("prefer-standby") => vec!["standby", "any"],
             kind => vec![kind.unwrap_or("any")],
@@ -58,8 +49,12 @@ impl Dialer {
         for session_kind in session_kinds {
             for (address, login) in servers(info)? {
                 let attempts = match address {
+                    Address::Unix(_) if info.get("requirepeer").is_some() => {
+                        let fix = "remove it, and keep the socket where only the server can write";
+                        return Err(Conninfo::unsupported("requirepeer", fix));
+                    }
                     Address::Unix(_) => vec![None],
-                    Address::Tcp { .. } => tls_attempts(info)?,
+                    Address::Tcp { .. } => tls_settings::attempts(info)?,
                 };
                 routes.extend(attempts.into_iter().map(|tls| Route {
                     address: address.clone(),
@@ -130,6 +125,42 @@ impl Route {
     }
 }
 
+/// libpq would act on these, so to ignore one would reach another server, or reach it less safely.
+fn refuse_unsupported(info: &Conninfo) -> Result<()> {
+    let supported: [(_, &[_], _); 5] = [
+        (
+            "gssencmode",
+            &["disable", "prefer"],
+            "use sslmode=verify-full instead",
+        ),
+        (
+            "require_auth",
+            &[],
+            "remove it; channel_binding=require insists on SCRAM over TLS",
+        ),
+        (
+            "sslcertmode",
+            &["disable", "allow"],
+            "remove it, and have pg_hba.conf ask for the certificate",
+        ),
+        (
+            "load_balance_hosts",
+            &["disable"],
+            "remove it, and list the hosts in the order to try",
+        ),
+        (
+            "min_protocol_version",
+            &["3.0"],
+            "remove it, since the protocol spoken is 3.0",
+        ),
+    ];
+    for (name, values, fix) in supported {
+        info.choice(name, values)
+            .map_err(|_| Conninfo::unsupported(name, fix))?;
+    }
+    Ok(())
+}
+
 fn explain(error: tokio_postgres::Error) -> anyhow::Error {
     let error = anyhow::Error::from(error);
     if error.root_cause().to_string() == "password missing" {
@@ -167,6 +198,10 @@ fn servers(info: &Conninfo) -> Result<Vec<(Address, Config)>> {
     };
     let (hosts, addresses, ports) = (list("host"), list("hostaddr"), list("port"));
     let count = hosts.len().max(addresses.len());
+    ensure!(
+        info.get("host").and(info.get("hostaddr")).is_none() || hosts.len() == addresses.len(),
+        "give one hostaddr for each host"
+    );
     ensure!(
         [1, count].contains(&ports.len()),
         "give one port, or one for each host"
@@ -236,33 +271,6 @@ fn login(info: &Conninfo, host: &str, port: u16) -> Result<Config> {
         config.options(options);
     }
     Ok(config)
-}
-
-fn tls_attempts(info: &Conninfo) -> Result<Vec<Option<Tls>>> {
-    let default = if info.get("sslrootcert") == Some("system") {
-        "verify-full"
-    } else {
-        "prefer"
-    };
-    let mode = info.choice("sslmode", &SSL_MODES)?.unwrap_or(default);
-    if mode == "disable" {
-        return Ok(vec![None]);
-    }
-    let is_direct = info.choice("sslnegotiation", &["postgres", "direct"])? == Some("direct");
-    ensure!(
-        !is_direct || !["allow", "prefer"].contains(&mode),
-        "sslnegotiation=direct needs sslmode=require or stricter"
-    );
-    let connector = MakeRustlsConnect::new(certificates::client_config(info, mode)?);
-    let tls = Some(Tls {
-        connector,
-        is_direct,
-    });
-    Ok(match mode {
-        "allow" => vec![None, tls],
-        "prefer" => vec![tls, None],
-        _ => vec![tls],
-    })
 }
 
 fn keepalive(info: &Conninfo) -> Result<Option<TcpKeepalive>> {

@@ -5,8 +5,10 @@ mod conninfo;
 mod dial;
 mod passfile;
 mod pool;
+mod service;
 mod session;
 mod step;
+mod tls_settings;
 mod transport;
 
 pub use conninfo::Conninfo;
