@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use engine::Json;
 use uuid::Uuid;
 
 use crate::decide::Statement;
@@ -123,7 +124,7 @@ fn read_inspection(inspection: Jsonb<'_>) -> Result<Inspection> {
 fn statement(
     principal_id: &str,
     sql: &str,
-    inspection: Inspection,
+    mut inspection: Inspection,
     context: Option<Jsonb<'_>>,
     session_id: Option<&str>,
     action_id: Option<&str>,
@@ -132,6 +133,13 @@ fn statement(
         None | Some(Jsonb::Null) => JsonbBuf::empty_object(),
         Some(context) => canonical::object("context", context)?.into(),
     };
+    // With this key a caller says that it will not settle. A mistyped value errs on the safe side.
+    if !matches!(
+        context.root().member("uncounted"),
+        None | Some(Jsonb::Null | Jsonb::Bool(false))
+    ) {
+        inspection.discard_estimate();
+    }
     let mut statement = Statement::new(
         principal_id,
         session_id,

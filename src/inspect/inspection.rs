@@ -24,6 +24,9 @@ pub struct Inspection {
     // Named so that a missing key is an error, and not taken for null.
     #[serde(deserialize_with = "Option::deserialize")]
     pub rows: Option<i64>,
+    /// The most rows that it can write, if that is certain.
+    #[serde(default)]
+    pub(super) most_rows: Option<i64>,
     pub verb: Verb,
     pub reversibility: Reversibility,
     pub blast_radius: BlastRadius,
@@ -67,6 +70,7 @@ impl Default for Inspection {
             functions: BTreeSet::new(),
             statements: 0,
             rows: Some(0),
+            most_rows: Some(0),
             verb: Verb::default(),
             reversibility: Reversibility::default(),
             blast_radius: BlastRadius::default(),
@@ -112,7 +116,11 @@ impl Inspection {
                     .all(is_name)
         };
         is_type(&self.statement_type)
-            && self.rows.is_none_or(|rows| rows >= 0)
+            && self
+                .rows
+                .iter()
+                .chain(&self.most_rows)
+                .all(|&rows| rows >= 0)
             && self
                 .operations
                 .iter()
@@ -140,6 +148,7 @@ impl Inspection {
             _ => return,
         };
         self.read_only = false;
+        self.most_rows = None;
         self.verb = self.verb.max(verb);
         self.reversibility = self.reversibility.max(reversibility);
     }
@@ -147,6 +156,7 @@ impl Inspection {
     /// Notes an effect whose extent cannot be told in rows.
     pub(super) fn add_effect(&mut self, verb: Verb, blast_radius: BlastRadius) {
         self.read_only = false;
+        self.most_rows = None;
         self.verb = self.verb.max(verb);
         self.reversibility = Reversibility::Irreversible;
         self.least_blast_radius = self.least_blast_radius.max(blast_radius);
@@ -183,6 +193,15 @@ impl Inspection {
             .zip(rows)
             .map(|(so_far, more)| so_far.saturating_add(more));
         self.blast_radius = BlastRadius::of_rows(self.rows).max(self.least_blast_radius);
+    }
+
+    /// For a statement whose rows nobody will count. An estimate can be wrong by any factor, so
+    /// only what is certain may stand for them.
+    pub fn discard_estimate(&mut self) {
+        if !self.read_only {
+            self.rows = self.most_rows;
+            self.add_rows(Some(0));
+        }
     }
 
     /// Hides the estimate from all but [`Inspection::unseal_rows`].
@@ -255,6 +274,8 @@ impl Inspection {
         self.least_blast_radius = self.least_blast_radius.max(other.least_blast_radius);
         self.externality = self.externality.max(other.externality);
         self.add_rows(other.rows);
+        self.most_rows = (self.most_rows.zip(other.most_rows))
+            .and_then(|(so_far, more)| so_far.checked_add(more));
         other.operations.into_iter().fold(false, |grew, operation| {
             self.operations.add(operation) | grew
         })

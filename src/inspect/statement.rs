@@ -162,6 +162,7 @@ impl<'a> Inspector<'a> {
             let mut found = Inspection::default();
             found.add_usage(&analyzed.usage, &self.effects);
             if !found.read_only && found.rows.is_some() {
+                found.most_rows = analyzed.most_rows(&|function| self.effects.of(function));
                 let planned = if usage::may_estimate(&analyzed.usage) {
                     self.plan(&analyzed)?
                 } else {

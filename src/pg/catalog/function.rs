@@ -15,6 +15,9 @@ pub struct Function(u32);
 /// The columns of `pg_aggregate` from `aggtransfn` to `aggmfinalfn`.
 const AGGREGATE_PARTS: std::ops::RangeInclusive<i16> = 4..=11;
 
+/// The fixed OID of language `c`, whose header pgrx leaves out.
+const C_LANGUAGE: u32 = 13;
+
 impl Function {
     pub(in crate::pg) fn new(oid: Oid) -> Self {
         Self(oid.into())
@@ -56,6 +59,11 @@ impl Function {
     pub fn is_volatile(self) -> bool {
         self.read(|row| row.provolatile as u8 == pg_sys::PROVOLATILE_VOLATILE)
             .unwrap_or(true)
+    }
+
+    /// Whether it is written in C and takes no argument, as `uuid_generate_v4()` is.
+    pub(in crate::pg) fn is_compiled_generator(self) -> bool {
+        self.read(|row| row.pronargs == 0 && u32::from(row.prolang) == C_LANGUAGE) == Some(true)
     }
 
     pub fn name(self) -> String {

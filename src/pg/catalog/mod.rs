@@ -4,10 +4,13 @@ mod foreign_keys;
 mod function;
 mod inheritance;
 mod relation;
+mod unique_keys;
+mod write_effects;
 
 pub use function::{Function, is_built_in_type};
 use pgrx::pg_sys::{self, Datum, Oid};
 pub use relation::Relation;
+pub(super) use unique_keys::KeyColumn;
 
 use super::owned;
 

@@ -4,6 +4,7 @@
 //! children and the walk keeps its own list of what is left, so no tree is too deep for it.
 
 mod domains;
+mod most_rows;
 mod plan;
 mod query;
 mod statement;

@@ -14,6 +14,7 @@ mod oracle;
 mod remote;
 mod safety;
 mod settling;
+mod uncounted;
 mod volatile;
 
 use std::fs;
