@@ -38,6 +38,57 @@ require_approval
   unless { has context.guessed and context.guessed == true }
   reason "A broad, irreversible change to production needs a person's approval"
 
+# The rules above cover what is irreversible, and no budget can count what has no size.
+policy "unknown_size_prod"
+require_approval
+  when { has context.verb and context.verb != "read" }
+  when { not has context.rows }
+  when { has context.reversibility and context.reversibility in ["reversible", "recoverable"] }
+  unless { context.blast_radius in ["single", "scoped"] }
+  unless { context.environment in ["staging", "dev"] }
+  reason "A write of unknown size to production needs a person's approval"
+
+# The proxy's shipped maps have packs of their own, which may not be loaded. `default_allow` must
+# not let through what those would stop, so the next three rules hold it.
+
+policy "mapped_tool.change"
+require_approval
+  when { has context.verb and context.verb != "read" }
+  when {
+    has context.map and (
+      context.map in ["filesystem", "github"]
+        or context.map == "redis" and context.verb == "emit"
+        or context.map in ["postgres", "redis"] and context.blast_radius in ["broad", "systemic"]
+    )
+  }
+  reason "This change through another server needs a person's approval"
+
+policy "mapped_tool.redis"
+require_approval
+  when { has context.verb and has context.map and context.map == "redis" }
+  when {
+    (action like "*.scan_keys" or action like "*.scan_all_keys" or action like "*.redis_keys") and (
+      not has context.arguments.pattern
+        or context.arguments.pattern == ""
+        or context.arguments.pattern like "\**"
+        or context.arguments.pattern like "?*"
+        or context.arguments.pattern like "[*"
+    )
+    or context.verb != "delete" and not action like "*.set" and not action like "*.redis_set" and (
+      has context.arguments.expire and context.arguments.expire < 60
+        or has context.arguments.expire_seconds and context.arguments.expire_seconds < 60
+        or has context.arguments.expiration and context.arguments.expiration < 60
+    )
+  }
+  reason "A scan of every key, or an expiry of under a minute, needs a person's approval"
+
+policy "mapped_tool.outside_model"
+require_approval
+  action tool "*.analyze_workload_indexes"
+  when { has context.verb and has context.map and context.map == "postgres" }
+  when { has context.arguments.method and context.arguments.method != "dta" }
+  reason "Any method but dta sends queries to an outside model, and needs a person's approval"
+
 # Each sum's condition asks for a size above zero. A size that is unknown then goes uncounted,
 # where otherwise it could not be charged, and the call would be refused rather than held.
 
@@ -187,6 +238,15 @@ test "DDL runs in dev, though its rows are unknown"
   }
   given 1 call { context { "verb": "create", "rows": 500 } }
   expect allow
+
+test "an insert of unknown size is held"
+  principal agent "bot"
+  action tool "act"
+  context {
+    "verb": "create", "rows": null,
+    "reversibility": "recoverable", "blast_radius": "broad", "externality": "internal",
+  }
+  expect require_approval
 
 test "the twentieth deletion is allowed"
   principal agent "bot"

@@ -75,6 +75,34 @@ fn every_mapped_tool_gets_the_verdict_that_its_verb_implies() {
 }
 
 #[test]
+fn risk_alone_allows_just_what_a_maps_own_pack_allows() {
+    let risk = with_packs(&["risk"]);
+    let short = json!({"pattern": "*", "keys": ["a"], "expire_seconds": 5, "method": "llm"});
+    let unmapped = json!({
+        "verb": "delete", "reversibility": "irreversible", "blast_radius": "systemic",
+        "externality": "outbound",
+    });
+    for map in PACKS {
+        let own = with_packs(&[map]);
+        let (mut with_risk, mut with_own) = (risk.pep(), own.pep());
+        let mut tools = mapped_tools(map);
+        tools.push(("flushall".into(), unmapped.clone()));
+        for (name, entry) in tools {
+            for (arguments, is_usual) in [(arguments(), true), (short.clone(), false)] {
+                let mut context = proxied(map, &entry);
+                context["arguments"] = arguments;
+                context["environment"] = "dev".into();
+                let request = tool(&format!("any.{name}")).with(context);
+                let by_own = with_own.simulate(request.clone())["allowed"] == true;
+                let by_risk = with_risk.simulate(request)["allowed"] == true;
+                // Most tools have no use for the unusual arguments, so there `risk` may be stricter.
+                assert!(by_risk == by_own || !is_usual && by_own, "{map} {name}");
+            }
+        }
+    }
+}
+
+#[test]
 fn a_pack_names_no_tool_that_its_map_lacks() {
     for map in ["filesystem", "redis", "github"] {
         let mapped: BTreeSet<_> = mapped_tools(map).into_iter().map(|tool| tool.0).collect();
