@@ -31,6 +31,18 @@ def test_a_clients_own_file_works_as_it_is(database, scripted, sdk, transport, t
 
 
 @one_client
+def test_a_null_leaves_its_variable_unset(database, scripted, sdk, transport, tmp_path):
+    path, seen = tmp_path / "mcp.json", tmp_path / "environment"
+    command = ["sh", "-c", 'env | grep -E "^(X|Y|HOME)=" >"$0"; exec "$@"', seen]
+    entry = {"command": command + scripted.command, "env": {"X": None, "HOME": None, "Y": 80}}
+    path.write_text(clients_file(own=entry))
+    gateway = gateway_command("mcp", database, "--principal", "bot", "--config", path)
+    with connected(sdk, command=gateway) as agent:
+        assert set(offered(agent, "own")) == {"act"}
+    assert seen.read_text() == "Y=80\n"
+
+
+@one_client
 def test_the_file_may_be_a_pipe(database, scripted, sdk, transport):
     gateway = gateway_command("mcp", database, "--principal", "bot")
     script = 'exec "${@:2}" --config <(echo "$1")'
@@ -54,6 +66,9 @@ def test_the_file_may_be_a_pipe(database, scripted, sdk, transport):
         (server_table("a", command=["x"], timeout=30), "line 3: expected a time with its unit"),
         (server_table("a", command=["x"], environment="live"), "production, staging, dev"),
         (server_table("a", command=["${NOT_SET}"]), "NOT_SET is not set"),
+        (clients_file(a={"command": "x", "args": [None]}), "line [0-9]: expected text.* not null"),
+        (clients_file(a={"command": ["x", None]}), "expected text.* not null"),
+        (clients_file(a={"command": "x", "env": {"X": ["hunter2"]}}), "expected text.* a list"),
         (server_table("a__b", command=["x"]), "line 1: rename server"),
         (server_table("a", command=["x"], env="hunter2"), "line 3: invalid type"),
         ('redact_patterns = ["hunter2("]', "line 1: the pattern is not a regular expression"),

@@ -113,6 +113,12 @@ class TestFilesystem:
         assert agent.fails("files__write_file", **write)["decision"] == "require_approval"
 
     @one_client
+    def test_a_write_is_held_without_the_maps_pack(self, agent, docs):
+        hold = agent.fails("files__write_file", path="plan.md", content="")
+        assert hold["decision"] == "require_approval"
+        assert text_of(agent.call("files__read_file", path="plan.md")) == "Ship on Friday"
+
+    @one_client
     @pytest.mark.parametrize("mode", ["enforce", "log_only"])
     def test_paths_stay_under_the_root(self, agent, database, docs, mode):
         database.rows("SELECT pg_policy.set_setting('enforcement_mode', %s)", mode)
@@ -179,6 +185,17 @@ class TestPostgres:
         gateway.resolve(hold["request_id"], approver_key, "approve")
         run(mass)
         assert orders() == 0
+
+    def test_a_write_is_held_unless_its_size_is_certain(self, agent, load_pack, database):
+        load_pack("postgres")
+        misjudged = "WHERE lower(status) = 'new' AND extract(year FROM created_at) = 2024"
+        for sql in [
+            f"DELETE FROM orders {misjudged}",
+            f"INSERT INTO customers (name, tenant_id) SELECT 'A', 'a' FROM orders {misjudged}",
+        ]:
+            assert agent.fails("db__execute_sql", sql=sql)["decision"] == "require_approval"
+        text_of(agent.call("db__execute_sql", sql="DELETE FROM orders WHERE id IN (1, 2)"))
+        assert database.value("SELECT count(*) FROM orders", role=DATA_ROLE) == 9_998
 
     def test_rules_on_tables_and_rows_hold_for_it_too(self, agent, database):
         database.upsert_policy("private", 'forbid resource table "public.customers"')

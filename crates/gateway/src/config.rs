@@ -30,7 +30,7 @@ pub struct Options {
         value_name = "URL"
     )]
     data_url: Option<String>,
-    /// Offer postgresql_execute
+    /// Offer postgresql_execute, and other servers' tools that are not known to only read
     #[arg(long)]
     allow_writes: bool,
     /// A TOML or JSON file with any of these options, and the MCP servers to govern

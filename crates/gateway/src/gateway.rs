@@ -22,8 +22,14 @@ impl Gateway {
             Some(url) => Some(Data::open(url, Arc::clone(&policy), config.limits).await?),
             None => None,
         };
-        if data.is_none() && config.allows_writes {
-            tracing::warn!("--allow-writes has no effect without --data-url");
+        match (config.allows_writes, config.servers.is_empty()) {
+            (true, true) if data.is_none() => {
+                tracing::warn!("--allow-writes has no effect without --data-url or servers")
+            }
+            (false, false) => tracing::info!(
+                "without --allow-writes, only the tools that a server's map knows as reads are offered"
+            ),
+            _ => {}
         }
         Ok(Arc::new(Self {
             proxy: Proxy::start(
@@ -31,6 +37,7 @@ impl Gateway {
                 Arc::clone(&policy),
                 config.redactor,
                 config.limits.max_result_bytes,
+                config.allows_writes,
             ),
             policy,
             data,

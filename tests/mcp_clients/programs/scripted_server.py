@@ -85,7 +85,12 @@ note("processes", os.getpid())
 for line in [] if is_child else sys.stdin:
     message = json.loads(line)
     note("received", message)
-    if "id" in message and (response := respond(message["method"], message.get("params") or {})):
+    if '"mirror"' in line:
+        # The request comes back as text that was never parsed here, so no number is touched.
+        result = f'{{"content": [], "structuredContent": {line.strip()}}}'
+        print(f'{{"jsonrpc": "2.0", "id": {json.dumps(message["id"])}, "result": {result}}}')
+        sys.stdout.flush()
+    elif "id" in message and (response := respond(message["method"], message.get("params") or {})):
         send(id=message["id"], **response)
 while is_stubborn:
     signal.pause()

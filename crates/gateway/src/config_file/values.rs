@@ -6,14 +6,18 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
+use serde_json::Value;
+
+const NOT_PLAIN: &str = "expected text, a number or a boolean, and not null, a list or a table";
 
 macro_rules! from_text {
     ($($name:ident),+) => {$(
         impl<'de> Deserialize<'de> for $name {
             fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-                let text = match serde_json::Value::deserialize(input)? {
-                    serde_json::Value::String(text) => text,
-                    other => other.to_string(),
+                let text = match Value::deserialize(input)? {
+                    Value::String(text) => text,
+                    plain @ (Value::Number(_) | Value::Bool(_)) => plain.to_string(),
+                    _ => return Err(serde::de::Error::custom(NOT_PLAIN)),
                 };
                 text.parse().map_err(serde::de::Error::custom)
             }

@@ -82,11 +82,7 @@ impl Proxy {
         }
         let outcome = self.run(upstream, peer, tool, &decision, request).await;
         let status = status(&outcome);
-        if tool
-            .mapping
-            .as_ref()
-            .is_some_and(|mapping| mapping.is_read())
-        {
+        if tool.is_read() {
             policy.log_outcome_soon(decision, status);
         } else {
             policy.log_outcome(&decision, status).await;
@@ -112,7 +108,7 @@ impl Proxy {
             .as_ref()
             .zip(mapping)
             .is_none_or(|(root, mapping)| root.confine(&mut request.arguments, &mapping.paths));
-        let mut refusal = match () {
+        let refusal = match () {
             () if !pin.pinned => Some(
                 "the tool's definition is not the pinned one, so it is withheld until a person approves it",
             ),
@@ -136,6 +132,7 @@ impl Proxy {
             context[key] = value.into();
         }
         context["arguments"] = request.arguments.clone().into();
+        let write_refusal = self.write_refusal(&context["arguments"]);
         let context = caller.context_with(context);
         let Some(Effect::Sql {
             argument,
@@ -144,7 +141,7 @@ impl Proxy {
         else {
             return policy
                 .evaluate(&Call {
-                    refusal,
+                    refusal: refusal.or(write_refusal.filter(|_| !tool.is_read())),
                     ..Call::of(caller, &tool.action, context)
                 })
                 .await;
@@ -158,7 +155,10 @@ impl Proxy {
                     .hint("Pass the SQL in it.")
             })?;
         let inspection = Inspection::of_foreign(sql, request.data, policy).await?;
-        refusal = refusal.or(inspection.refusal(*is_read_only));
+        let may_write = inspection.refusal(true).is_some();
+        let refusal = refusal
+            .or(inspection.refusal(*is_read_only))
+            .or(write_refusal.filter(|_| may_write));
         policy
             .evaluate_statement(
                 caller,
@@ -173,6 +173,18 @@ impl Proxy {
             .await
     }
 
+    /// Why a call with these arguments is not forwarded unless it only reads.
+    fn write_refusal(&self, arguments: &Value) -> Option<&'static str> {
+        if !self.shared.allows_writes {
+            return Some(
+                "this call is not known to only read, and the gateway was started without --allow-writes; ask its operator to add that option",
+            );
+        }
+        self.shared.redactor.has_marked(arguments).then_some(
+            "the arguments hold [REDACTED], which stands for a secret that was hidden from you and would overwrite it; change only the parts without it",
+        )
+    }
+
     async fn run(
         &self,
         upstream: &Upstream,
@@ -182,11 +194,7 @@ impl Proxy {
         request: Request<'_>,
     ) -> Result<Forwarded, Failure> {
         let terms = decision.terms()?;
-        let has_rows = tool
-            .mapping
-            .as_ref()
-            .is_some_and(|mapping| matches!(mapping.effect, Effect::Sql { .. }));
-        if terms.max_rows.is_some() && !has_rows {
+        if terms.max_rows.is_some() && !tool.takes_sql() {
             return Err(decision.unmet("max_rows"));
         }
         let timeout = terms.timeout.map_or(upstream.server.timeout, |own| {

@@ -6,6 +6,7 @@ use rmcp::model::{
 };
 use serde_json::json;
 
+use super::redact::MARK;
 use super::{GATEWAY_KEY, Proxy, Redactor, size};
 use crate::policy::Terms;
 
@@ -122,8 +123,9 @@ fn redact(result: &mut CallToolResult, redactor: &Redactor) -> bool {
                     .filter(|(key, _)| *key != "type")
                     .fold(false, |found, (_, part)| redactor.json(part) | found);
                 if is_changed {
-                    *block = serde_json::from_value(value)
-                        .unwrap_or_else(|_| ContentBlock::text("[REDACTED]"));
+                    // By way of text, since serde cannot buffer a `Value`'s 128-bit integers.
+                    *block = serde_json::from_str(&value.to_string())
+                        .unwrap_or_else(|_| ContentBlock::text(MARK));
                 }
                 is_changed
             }

@@ -115,11 +115,12 @@ pub struct Entry {
 struct Keys {
     command: Option<Command>,
     args: Vec<Expanded>,
-    env: BTreeMap<String, Expanded>,
+    /// A null leaves its variable unset, and its header unsent.
+    env: BTreeMap<String, Option<Expanded>>,
     env_passthrough: Vec<String>,
     cwd: Option<Expanded>,
     url: Option<Expanded>,
-    headers: BTreeMap<String, Expanded>,
+    headers: BTreeMap<String, Option<Expanded>>,
     /// Clients' own files have it, though `command` or `url` says as much.
     #[serde(rename = "type", alias = "transport")]
     transport: Option<Word>,
@@ -188,12 +189,13 @@ impl Keys {
             .env_passthrough
             .iter()
             .map(String::as_str)
-            .chain(ALWAYS_PASSED);
+            .chain(ALWAYS_PASSED)
+            .filter(|name| !self.env.contains_key(*name));
         let passed = passed.filter_map(|name| Some((name.to_owned(), env::var_os(name)?)));
         let given = self
             .env
             .iter()
-            .map(|(name, value)| (name.clone(), value.0.clone().into()));
+            .filter_map(|(name, value)| Some((name.clone(), value.clone()?.0.into())));
         Ok(Program {
             command: command
                 .0
@@ -224,9 +226,10 @@ impl Keys {
                 format!("header {name:?} has a character that HTTP does not allow")
             })
         };
+        let given = (self.headers.iter()).filter_map(|(name, value)| Some((name, value.as_ref()?)));
         Ok(Endpoint::Http {
             url: url.context("url is not an http:// or https:// URL")?,
-            headers: self.headers.iter().map(header).collect::<Result<_>>()?,
+            headers: given.map(header).collect::<Result<_>>()?,
         })
     }
 }

@@ -71,12 +71,22 @@ impl Proxied {
         })
     }
 
+    /// Whether its map says that it only reads.
+    pub(super) fn is_read(&self) -> bool {
+        self.mapping.as_deref().is_some_and(Mapping::is_read)
+    }
+
+    /// Whether it takes SQL, so that each call is a read or a write as its inspection says.
+    pub(super) fn takes_sql(&self) -> bool {
+        (self.mapping.as_ref()).is_some_and(|mapping| matches!(mapping.effect, Effect::Sql { .. }))
+    }
+
+    pub(super) fn can_read(&self) -> bool {
+        self.is_read() || self.takes_sql()
+    }
+
     pub fn scope(&self) -> Scope {
-        if self
-            .mapping
-            .as_ref()
-            .is_some_and(|mapping| mapping.is_read())
-        {
+        if self.is_read() {
             Scope::Read
         } else {
             Scope::Write
@@ -99,8 +109,22 @@ pub(super) fn to_pin(tool: Value) -> Value {
     let known = Tool::deserialize(&tool).map_or(tool, |tool| json!(tool));
     PINNED
         .into_iter()
-        .filter_map(|key| Some((key, known.get(key)?.clone())))
+        .filter_map(|key| Some((key, with_doubles(known.get(key)?))))
         .collect()
+}
+
+/// A pin covers a number's value as a double, and not how the server happens to spell it.
+fn with_doubles(value: &Value) -> Value {
+    match value {
+        Value::Number(number) if !number.is_u64() && !number.is_i64() => {
+            (number.as_f64()).map_or_else(|| number.to_string().into(), Value::from)
+        }
+        Value::Array(items) => items.iter().map(with_doubles).collect(),
+        Value::Object(members) => (members.iter())
+            .map(|(key, member)| (key.clone(), with_doubles(member)))
+            .collect(),
+        _ => value.clone(),
+    }
 }
 
 fn is_gentle(mapping: &Mapping) -> bool {

@@ -14,10 +14,10 @@ const UNCLASSIFIED: Axes = Axes {
     externality: "outbound",
 };
 
-/// None for SQL, whose inspection gives them.
+/// For SQL, its inspection gives them. The upstream commits by itself, so nobody counts its rows.
 pub fn of(mapping: Option<&Mapping>, arguments: &JsonObject) -> Value {
     let axes = match mapping.map(|mapping| &mapping.effect) {
-        Some(Effect::Sql { .. }) => return json!({}),
+        Some(Effect::Sql { .. }) => return json!({ "uncounted": true }),
         Some(Effect::Stated(axes)) => *axes,
         None => UNCLASSIFIED,
     };

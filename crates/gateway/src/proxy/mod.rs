@@ -47,6 +47,7 @@ struct Shared {
     policy: Arc<Policy>,
     redactor: Redactor,
     max_result_bytes: usize,
+    allows_writes: bool,
     tools_changed: watch::Sender<()>,
     started_by: Instant,
 }
@@ -58,11 +59,13 @@ impl Proxy {
         policy: Arc<Policy>,
         redactor: Redactor,
         max_result_bytes: usize,
+        allows_writes: bool,
     ) -> Self {
         let shared = Arc::new(Shared {
             policy,
             redactor,
             max_result_bytes,
+            allows_writes,
             tools_changed: watch::Sender::new(()),
             started_by: Instant::now() + STARTING_TIME,
         });
@@ -85,7 +88,9 @@ impl Proxy {
     /// Those that are not withheld. Each server is asked anew, since it may not announce a change.
     pub async fn tools(&self) -> Vec<Arc<Proxied>> {
         let lists = self.upstreams.values().map(|upstream| upstream.tools());
-        join_all(lists).await.concat()
+        let mut tools = join_all(lists).await.concat();
+        tools.retain(|tool| self.shared.allows_writes || tool.can_read());
+        tools
     }
 
     pub fn changes(&self) -> watch::Receiver<()> {

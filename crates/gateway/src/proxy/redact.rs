@@ -6,7 +6,7 @@ use regex::{Captures, Regex};
 use serde::Deserialize;
 use serde_json::Value;
 
-const MARK: &str = "[REDACTED]";
+pub(super) const MARK: &str = "[REDACTED]";
 /// Longer than any key that could pass for base64.
 const PAYLOAD_BYTES: usize = 256;
 
@@ -104,6 +104,11 @@ impl Redactor {
             }
             _ => false,
         }
+    }
+
+    /// Whether a string or key holds what this redactor puts in a secret's place.
+    pub(super) fn has_marked(&self, value: &Value) -> bool {
+        !self.0.is_empty() && value.to_string().contains(MARK)
     }
 
     pub(super) fn in_place(&self, text: &mut String) -> bool {
