@@ -69,6 +69,26 @@ def results(workbench, *calls):
     return event.content
 
 
+def test_an_approval_does_not_cover_the_same_tool_of_another_object(db, gate):
+    db.policies(HOLD_LARGE_REFUNDS)
+
+    class Order:
+        def __init__(self, number):
+            self.number = number
+
+        def refund(self, amount: int) -> str:
+            return f"refunded order {self.number}"
+
+    def refund(number):
+        tools = StaticWorkbench([FunctionTool(Order(number).refund, "Refund")])
+        return results(GuardedWorkbench(gate, tools), ("refund", {"amount": 80}))[0].content
+
+    refund(1)
+    db.resolve(*db.pending())
+    assert "held for approval" in refund(2)
+    assert refund(1) == "refunded order 1"
+
+
 def test_an_agent_is_allowed_denied_and_held(db, workbench, ran):
     db.policies(HOLD_LARGE_REFUNDS)
     large = ("refund", {"amount": 80})

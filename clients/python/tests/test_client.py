@@ -158,7 +158,7 @@ def test_unusual_but_sound_connection_strings_are_taken():
 
 
 def test_the_manual_prints_what_its_comments_say(db, capsys):
-    sections = ("What the policies see", "The client")
+    sections = ("What the policies see", "What an approval covers", "The client")
     names = manual.follow(db, *sections)
     code = "\n".join(manual.blocks(s, "python") for s in ("Guard a function", *sections))
     promised = [line.partition("  # ")[2] for line in code.splitlines() if "print(" in line]

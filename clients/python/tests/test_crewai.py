@@ -9,7 +9,7 @@ import manual
 import pytest
 from crewai import Agent, BaseLLM, Crew, Task
 from crewai.state.checkpoint_config import CheckpointConfig
-from crewai.tools import tool
+from crewai.tools import BaseTool, tool
 from database import REPOSITORY, output_of
 from pg_policy import Gate, GateError, ToolMap
 from pg_policy.crewai import GuardedAgent
@@ -89,6 +89,26 @@ def read(agent):
 
 def decisions(db):
     return db.log("decision", "user_id, tool_name, decision")
+
+
+def test_an_approval_does_not_cover_the_same_tool_of_another_object(db, member, ran):
+    class Mailbox(BaseTool):
+        name: str = "send_email"
+        description: str = "Mail."
+        sender: str
+
+        def _run(self, to: str, on: str) -> str:
+            ran.append(self.sender)
+            return "sent"
+
+    def mail_as(sender):
+        crew(member("Writer", MAIL, tools=[Mailbox(sender=sender)])).kickoff()
+
+    mail_as("sales")
+    db.resolve(*db.pending())
+    mail_as("legal")
+    mail_as("sales")
+    assert ran == ["sales"]
 
 
 def test_each_role_is_a_principal_and_reads_why_it_was_refused(db, member, ran):

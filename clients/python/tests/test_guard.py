@@ -251,6 +251,23 @@ def test_sql_is_decided_on_what_it_does(db, gate):
     assert db.outcomes() == [("success", 1)]
 
 
+def test_a_write_is_held_unless_its_size_is_certain(db, gate):
+    db.pack("risk")
+    db.run("pep", "CREATE TABLE orders (id int PRIMARY KEY, status text)")
+    db.run("pep", "INSERT INTO orders SELECT generate_series(1, 500), 'new'; ANALYZE orders")
+    run = guard(gate, sql="query")(lambda query: db.run("pep", query))
+    misjudged = "DELETE FROM orders WHERE lower(status) = 'new'"
+    assert gate.client.evaluate_sql("other", misjudged, settles=True).allowed
+
+    run("DELETE FROM orders WHERE id = 1")
+    with pytest.raises(ApprovalRequired) as hold:
+        run(misjudged)
+    assert run("SELECT count(*) FROM orders") == [(499,)]
+    db.resolve(hold.value.request_id)
+    run(misjudged)
+    assert run("SELECT count(*) FROM orders") == [(0,)]
+
+
 def test_a_sql_tool_may_be_an_action_of_its_own(db, gate):
     db.pack("baseline")
     export = guard(gate, sql="query", action="export_csv")(lambda query: "done")

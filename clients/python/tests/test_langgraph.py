@@ -107,6 +107,23 @@ def test_only_a_real_approval_resumes_a_hold_and_siblings_run_once(
     assert db.outcomes() == [("success", None)] * 2
 
 
+def test_an_approval_does_not_cover_the_same_tool_of_another_object(db, gate, ran, invoke):
+    db.policies(HOLD_LARGE_REFUNDS)
+
+    def holds_on(order):
+        def refund(amount: int) -> str:
+            """Refund."""
+            ran.append(order)
+            return "refunded"
+
+        model = scripted([("refund", {"amount": 80})])
+        return held(invoke(prebuilt(gate, model, [refund], InMemorySaver()), QUESTION))
+
+    db.resolve(*holds_on(1))
+    assert holds_on(2) and not holds_on(1)
+    assert ran == [1]
+
+
 def test_two_holds_are_answered_apart_and_a_rejection_reaches_the_model(db, gate, tools, ran):
     db.policies(HOLD_LARGE_REFUNDS)
     model = scripted([("refund", {"amount": 70}), ("refund", {"amount": 80})])

@@ -9,6 +9,7 @@ import psycopg
 import pytest
 from pg_policy import (
     PolicyDenied,
+    ResultTruncated,
     ResultWithheld,
     ToolTimeout,
     current_decision,
@@ -72,7 +73,7 @@ def test_one_record_keeps_all_its_columns(capped, notices):
     assert notices == []
 
 
-def test_under_baseline_a_plain_function_gets_its_first_rows_and_one_warning(db, gate, caplog):
+def test_under_baseline_a_cut_result_is_raised_with_its_first_rows(db, gate):
     db.pack("baseline")
 
     @guard(gate, sql="query")
@@ -80,17 +81,41 @@ def test_under_baseline_a_plain_function_gets_its_first_rows_and_one_warning(db,
         return db.run("pep", query)
 
     assert execute_sql("SELECT 1") == [(1,)]
-    assert execute_sql("SELECT generate_series(1, 600)") == [(n,) for n in range(1, 501)]
-    [warning] = caplog.messages
-    assert "execute_sql" in warning and "first 500 rows" in warning
+    with pytest.raises(ResultTruncated, match="execute_sql ran.* 500 rows") as cut:
+        execute_sql("SELECT generate_series(1, 1000)")
+    assert cut.value.partial == [(n,) for n in range(1, 501)]
     assert db.outcomes() == [("success", 1), ("truncated", 500)]
 
 
-def test_an_iterator_is_cut_only_if_it_has_more(db, gate, caplog):
+def test_an_iterator_is_cut_only_if_it_has_more(db, gate):
     db.policies("permit max_rows 2")
-    assert list(guard(gate)(returning(iter([1, 2])))()) == [1, 2] and caplog.text == ""
-    assert list(guard(gate)(returning(itertools.count()))()) == [0, 1] and CUT in caplog.text
+    assert list(guard(gate)(returning(iter([1, 2])))()) == [1, 2]
+    rows = guard(gate)(returning(itertools.count()))()
+    assert [next(rows), next(rows)] == [0, 1]
+    with pytest.raises(ResultTruncated):
+        next(rows)
     assert db.outcomes() == [("success", 2), ("truncated", 2)]
+
+
+def test_a_cut_is_raised_from_async_tools_too(db, gate):
+    db.policies("permit max_rows 2")
+
+    @guard(gate)
+    async def whole():
+        return [1, 2, 3]
+
+    @guard(gate)
+    async def streamed():
+        for row in range(3):
+            yield row
+
+    async def collect():
+        return [row async for row in streamed()]
+
+    for call in (whole, collect):
+        with pytest.raises(ResultTruncated):
+            asyncio.run(call())
+    assert db.outcomes() == [("truncated", 2)] * 2
 
 
 def test_a_cap_of_zero_lets_nothing_through(db, gate, notices):

@@ -14,6 +14,7 @@ from .errors import (
     InvalidArguments,
     PolicyDenied,
     PolicyError,
+    ResultTruncated,
     ResultWithheld,
     ToolTimeout,
 )
@@ -31,6 +32,7 @@ __all__ = [
     "Obligation",
     "PolicyDenied",
     "PolicyError",
+    "ResultTruncated",
     "ResultWithheld",
     "ToolMap",
     "ToolTimeout",

@@ -7,8 +7,10 @@ from typing import Any
 
 from autogen_core import CancellationToken
 from autogen_core.tools import (
+    FunctionTool,
     ImageResultContent,
     StaticStreamWorkbench,
+    StaticWorkbench,
     TextResultContent,
     ToolResult,
     ToolSchema,
@@ -19,6 +21,7 @@ from .errors import InvalidArguments, PolicyError, ResultWithheld, ToolTimeout
 from .gate import Arguments, Gate
 from .json_schema import checked
 from .permit import Permit, tell_model
+from .receiver import bound_into
 
 __all__ = ["GuardedWorkbench"]
 
@@ -86,7 +89,9 @@ class GuardedWorkbench(StaticStreamWorkbench):
     ) -> AsyncGenerator[Any, None]:
         try:
             judged = await self._checked(name, arguments)
-            permit = await self._gate.aadmit(name, judged, enforces=["max_rows", "timeout_ms"])
+            permit = await self._gate.aadmit(
+                name, judged, enforces=["max_rows", "timeout_ms"], bound=self._bound_into(name)
+            )
         except PolicyError as error:
             yield _failure(name, error)
             return
@@ -116,6 +121,14 @@ class GuardedWorkbench(StaticStreamWorkbench):
         async with aclosing(inner.call_tool_stream(*call)) as events:
             async for event in events:
                 yield event
+
+    def _bound_into(self, name: str) -> Arguments:
+        """AutoGen has no public way to a static workbench's tools, or to a tool's function."""
+        if not isinstance(self._inner, StaticWorkbench):
+            return {}
+        name = self._inner._override_name_to_original.get(name, name)
+        tool = next((tool for tool in self._inner._tools if tool.name == name), None)
+        return bound_into(tool._func if isinstance(tool, FunctionTool) else tool)
 
     async def _checked(self, name: str, arguments: Arguments) -> Arguments:
         tool = next((tool for tool in await self.list_tools() if tool["name"] == name), None)

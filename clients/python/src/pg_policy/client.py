@@ -88,9 +88,14 @@ class Client:
         *,
         session: str | None = None,
         action: str = "execute_sql",
+        settles: bool = False,
     ) -> Decision:
-        """Decides on what `sql` would do, without running it."""
-        answer = self._call(_EVALUATE_SQL, principal, sql, to_json(context or {}), session, action)
+        """Decides on what `sql` would do, without running it.
+
+        A write has a size only if that is certain, unless you will call `settle` on its real count.
+        """
+        facts = to_json({**(context or {}), "uncounted": not settles})
+        answer = self._call(_EVALUATE_SQL, principal, sql, facts, session, action)
         return Decision.from_json(answer)
 
     def log_outcome(self, log_id: str, status: str, rows: int | None = None) -> None:

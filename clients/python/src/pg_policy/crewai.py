@@ -11,6 +11,7 @@ from typing import Any, Self
 
 from crewai import Agent, Task
 from crewai.tools import BaseTool
+from crewai.tools.agent_tools.base_agent_tools import BaseAgentTool
 from crewai.tools.tool_failure import ToolFailure
 from crewai.utilities.agent_utils import parse_tools
 from crewai.utilities.string_utils import sanitize_tool_name
@@ -20,6 +21,7 @@ from .errors import GateError, PolicyError, ResultWithheld
 from .gate import Gate
 from .parsed import as_json
 from .permit import Permit, tell_model
+from .receiver import bound_into_tool
 
 __all__ = ["GuardedAgent"]
 
@@ -86,7 +88,10 @@ class _GuardedTool(BaseTool):
         # A refusal is returned, since CrewAI would answer an exception by trying again.
         try:
             name = sanitize_tool_name(self.name)
-            permit = self.gate.admit(name, as_json(arguments), enforces=["max_rows"])
+            # A delegation tool holds the whole crew, and its arguments name the coworker.
+            is_delegation = isinstance(self.inner, BaseAgentTool)
+            bound = None if is_delegation else bound_into_tool(self.inner, BaseTool)
+            permit = self.gate.admit(name, as_json(arguments), enforces=["max_rows"], bound=bound)
         except PolicyError as error:
             return ToolFailure(message=tell_model(error))
         try:

@@ -2,14 +2,15 @@
 
 import functools
 import inspect
-import logging
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, ParamSpec, TypeVar, cast
 
 from .client import Resource
+from .errors import ResultTruncated
 from .gate import Arguments, Facts, Gate, ToolMap
 from .permit import Permit, logger
+from .receiver import bound_into
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -26,40 +27,44 @@ def guard(
     facts: Facts | None = None,
     sql: str | None = None,
     honours: Collection[str] = (),
+    receiver: Callable[[Arguments], object] | None = None,
     ignore: Collection[str] = (),
     on_notice: Callable[[str], object] | None = None,
 ) -> Callable[[Callable[P, R]], Callable[P, R]]:
     """Runs the function only when policy allows it, and records the outcome.
 
-    `action` to `honours` are as in `ToolMap`, and override the gate's map for this tool. `ignore`
+    `action` to `receiver` are as in `ToolMap`, and override the gate's map for this tool. `ignore`
     names parameters that the model does not set, such as a connection. `on_notice` is given the
-    advice and the news of a cut; without it, both are logged.
+    advice and the news of a cut. Without it, advice is logged and a cut raises `ResultTruncated`.
     """
     if not isinstance(gate, Gate):
         raise TypeError("guard needs a Gate: write @guard(Gate(client, principal))")
-    given = ToolMap(action=action, resource=resource, facts=facts, sql=sql, honours=honours)
+    given = ToolMap(
+        action=action, resource=resource, facts=facts, sql=sql, honours=honours, receiver=receiver
+    )
     overrides = {option: value for option, value in vars(given).items() if value}
 
     def decorate(function: Callable[P, R]) -> Callable[P, R]:
         if not callable(function) or not hasattr(function, "__name__"):
             raise TypeError("guard needs a named function: put it directly above the def")
         name = function.__name__
-        hidden = {*ignore, *_receiver(function)}
+        own = _self_or_cls(function)
         tool_map = replace(gate.tools.get(name, ToolMap()), **overrides)
         own_gate = replace(gate, tools={name: tool_map})
         arguments_of = _argument_reader(function, ignore, tool_map.sql)
 
+        def request(args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+            arguments = arguments_of(args, kwargs)
+            bound = bound_into(function) | {name: arguments[name] for name in own}
+            return {"arguments": arguments, "hidden": {*ignore, *own}, "bound": bound}
+
         def call(*args: P.args, **kwargs: P.kwargs) -> Any:
             # Nothing can stop a running thread, so timeout_ms is not on offer here.
-            permit = own_gate.admit(
-                name, arguments_of(args, kwargs), enforces=["max_rows"], hidden=hidden
-            )
+            permit = own_gate.admit(name, enforces=["max_rows"], **request(args, kwargs))
             return _Run(permit, on_notice).call(lambda: function(*args, **kwargs))
 
         async def acall(*args: P.args, **kwargs: P.kwargs) -> Any:
-            permit = await own_gate.aadmit(
-                name, arguments_of(args, kwargs), enforces=_BOTH_LIMITS, hidden=hidden
-            )
+            permit = await own_gate.aadmit(name, enforces=_BOTH_LIMITS, **request(args, kwargs))
             return await _Run(permit, on_notice).acall(lambda: function(*args, **kwargs))
 
         async def astream(*args: P.args, **kwargs: P.kwargs) -> AsyncIterator[Any]:
@@ -80,7 +85,7 @@ def guard(
     return decorate
 
 
-def _receiver(function: Callable[..., Any]) -> set[str]:
+def _self_or_cls(function: Callable[..., Any]) -> set[str]:
     """A method's `self` or `cls`. Anywhere else, a parameter of that name is the model's to set."""
     owner = function.__qualname__.rpartition(".")[0]
     if not owner or owner.endswith("<locals>") or inspect.ismethod(function):
@@ -197,19 +202,24 @@ class _Run:
 
     def _advise(self) -> None:
         for line in self.permit.decision.guidance:
-            self._notify(logging.INFO, line)
+            if self.on_notice:
+                self.on_notice(line)
+            else:
+                logger.info("%s: %s", self.permit.tool, line)
 
     def _cut(self, result: object) -> Any:
         kept = self.permit.cut(result)
-        self._announce_cut()
+        self._announce_cut(kept)
         return kept
 
-    def _announce_cut(self) -> None:
-        if self.permit.truncated:
-            self._notify(logging.WARNING, self.permit.cut_notice)
-
-    def _notify(self, level: int, line: str) -> None:
-        if self.on_notice:
-            self.on_notice(line)
-        else:
-            logger.log(level, "%s: %s", self.permit.tool, line)
+    def _announce_cut(self, kept: object = None) -> None:
+        """With nobody to tell, a part that was returned would pass for the whole."""
+        if not self.permit.truncated:
+            return
+        if not self.on_notice:
+            raise ResultTruncated(
+                f"{self.permit.tool} ran, but its result has more than the "
+                f"{self.permit.max_rows} rows that policy allows; ask for fewer rows",
+                kept,
+            )
+        self.on_notice(self.permit.cut_notice)

@@ -1,6 +1,7 @@
 """Why a tool did not run, or why its result is not whole."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from .decision import Decision
 
@@ -64,6 +65,17 @@ class ApprovalRequired(PolicyError):
 
 class ResultWithheld(PolicyError):
     """The tool ran under `max_rows`, and its result has no shape that can be cut."""
+
+
+class ResultTruncated(ResultWithheld):
+    """The result has more rows than `max_rows`.
+
+    `partial` is the allowed part. For a stream it is None, since that part has been yielded.
+    """
+
+    def __init__(self, message: str, partial: Any = None) -> None:
+        super().__init__(message)
+        self.partial = partial
 
 
 class ToolTimeout(PolicyError):

@@ -1,6 +1,7 @@
 """Turns a tool call into a request, and the decision into a permit or an exception."""
 
 import asyncio
+import uuid
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
@@ -10,6 +11,7 @@ from .client import Client, Resource
 from .decision import Decision
 from .errors import ApprovalRequired, GateError, InvalidArguments, PolicyDenied, PolicyError
 from .permit import Permit
+from .receiver import Indescribable, describe
 
 Arguments = Mapping[str, Any]
 Facts = Mapping[str, Any] | Callable[[Arguments], Mapping[str, Any]]
@@ -31,6 +33,8 @@ class ToolMap:
     """The argument that holds SQL. The call is then decided by `evaluate_sql`."""
     honours: Collection[str] = ()
     """Obligations that the tool sees to itself, by way of `current_decision()`."""
+    receiver: Callable[[Arguments], object] | None = None
+    """A function of the arguments that says, as JSON, which object the tool acts on."""
 
     def __post_init__(self) -> None:
         if self.sql and self.resource:
@@ -72,15 +76,23 @@ class Gate:
         *,
         enforces: Collection[str] = (),
         hidden: Collection[str] = (),
+        bound: Arguments | None = None,
     ) -> Permit:
         """Returns only if the tool may run; otherwise raises a `PolicyError`.
 
         `enforces` is which of `max_rows` and `timeout_ms` the caller applies through the permit.
         `hidden` arguments reach the functions that give facts and the resource, but no policy.
+        `bound` is what the tool acts on besides its arguments, which an approval covers too.
         """
         tool_map = self.tools.get(tool, ToolMap())
         try:
-            decision = self._decide(tool, arguments, tool_map, hidden)
+            receiver, fault = _receiver(tool_map, arguments, bound)
+            decision = self._decide(tool, arguments, tool_map, hidden, receiver)
+            if decision.decision == "require_approval" and fault:
+                raise GateError(
+                    f"{tool} needs approval, but none can be tied to the object that it acts on: "
+                    f"{fault}; say which object it is with receiver=lambda arguments: ..."
+                )
             if decision.decision == "require_approval":
                 raise ApprovalRequired(decision)
             if not decision.allowed:
@@ -92,7 +104,7 @@ class Gate:
             # Its own message may quote an argument, so only its type and its frames are kept.
             raise GateError(
                 f"{type(error).__name__} while describing a call of {tool!r}; check the functions "
-                "that give its facts, resource, principal and session"
+                "that give its facts, resource, receiver, principal and session"
             ).with_traceback(error.__traceback__) from None
 
         honoured = _INFORMATIONAL.union(enforces, tool_map.honours)
@@ -104,7 +116,7 @@ class Gate:
             )
         return permit
 
-    async def aadmit(self, tool: str, arguments: Arguments, **options: Collection[str]) -> Permit:
+    async def aadmit(self, tool: str, arguments: Arguments, **options: Any) -> Permit:
         return await asyncio.to_thread(self.admit, tool, arguments, **options)
 
     @property
@@ -112,7 +124,12 @@ class Gate:
         return self.client.blocking if isinstance(self.client, AsyncClient) else self.client
 
     def _decide(
-        self, tool: str, arguments: Arguments, tool_map: ToolMap, hidden: Collection[str]
+        self,
+        tool: str,
+        arguments: Arguments,
+        tool_map: ToolMap,
+        hidden: Collection[str],
+        receiver: object,
     ) -> Decision:
         context: dict[str, Any] = {}
         for facts in (self.facts, tool_map.facts):
@@ -123,6 +140,8 @@ class Gate:
         shown = {name: value for name, value in arguments.items() if name not in hidden}
         # One level down, so that no argument can pose as a fact such as read_only.
         context.update(tool=tool, arguments=shown)
+        if receiver is not None:
+            context["tool_receiver"] = receiver
 
         principal = self.principal_id()
         session = self.session() if callable(self.session) else self.session
@@ -144,3 +163,16 @@ class Gate:
             resource=resource(arguments) if callable(resource) else resource,
             session=session,
         )
+
+
+def _receiver(
+    tool_map: ToolMap, arguments: Arguments, bound: Arguments | None
+) -> tuple[object, Indescribable | None]:
+    """The context's description of what the tool acts on, and why it is of no use, if so."""
+    if tool_map.receiver:
+        return tool_map.receiver(arguments), None
+    try:
+        return describe(bound) if bound else None, None
+    except Indescribable as fault:
+        # Policy may still allow the call outright, but no approval will match it.
+        return {"unknown": uuid.uuid4()}, fault

@@ -22,6 +22,7 @@ from .gate import Arguments, Gate
 from .json_schema import checked
 from .parsed import as_json
 from .permit import Permit, tell_model
+from .receiver import bound_into_tool
 
 __all__ = ["PolicyMiddleware", "route_tools", "tool_node"]
 
@@ -40,7 +41,12 @@ class PolicyMiddleware(AgentMiddleware[Any, Any]):
         _check_wiring(request, handler)
         gate, name = self._gate_for(request), request.tool_call["name"]
         try:
-            permit = gate.admit(name, _arguments(request), enforces=["max_rows"])
+            permit = gate.admit(
+                name,
+                _arguments(request),
+                enforces=["max_rows"],
+                bound=bound_into_tool(request.tool, BaseTool),
+            )
         except PolicyError as error:
             return _refuse(request, error)
         try:
@@ -60,7 +66,12 @@ class PolicyMiddleware(AgentMiddleware[Any, Any]):
         stoppable = getattr(request.tool, "coroutine", None) is not None
         enforces = ["max_rows", "timeout_ms"] if stoppable else ["max_rows"]
         try:
-            permit = await gate.aadmit(name, _arguments(request), enforces=enforces)
+            permit = await gate.aadmit(
+                name,
+                _arguments(request),
+                enforces=enforces,
+                bound=bound_into_tool(request.tool, BaseTool),
+            )
         except PolicyError as error:
             return _refuse(request, error)
         try:

@@ -11,7 +11,14 @@ from typing import Any, Self
 from . import rows
 from .client import Client
 from .decision import Decision
-from .errors import GateError, InvalidArguments, PolicyError, ResultWithheld, ToolTimeout
+from .errors import (
+    GateError,
+    InvalidArguments,
+    PolicyError,
+    ResultTruncated,
+    ResultWithheld,
+    ToolTimeout,
+)
 
 logger = logging.getLogger("pg_policy")
 
@@ -19,6 +26,7 @@ _current: ContextVar[Decision] = ContextVar("pg_policy.decision")
 
 # The first that matches gives the status; None means that the tool did not fail.
 _STATUS_OF_ERROR: tuple[tuple[type[BaseException], str | None], ...] = (
+    (ResultTruncated, "truncated"),
     (ResultWithheld, "withheld"),
     (ToolTimeout, "timeout"),
     (Exception, "error"),
