@@ -25,6 +25,12 @@ const PINNED_SETTINGS: [(&CStr, &CStr); 3] = [
     (c"jit", c"off"),
 ];
 
+/// Other extensions log the parameters of nested statements, and ours can be secrets or input.
+const PARAMETER_LOGGING: [(&CStr, &CStr); 2] = [
+    (c"pgaudit.log_parameter", c"off"),
+    (c"auto_explain.log_parameter_max_length", c"0"),
+];
+
 thread_local! {
     static PLANS: RefCell<HashMap<String, pg_sys::SPIPlanPtr>> = RefCell::default();
     static RUNNING: Cell<bool> = const { Cell::new(false) };
@@ -209,7 +215,10 @@ fn as_owner<T>(work: impl FnOnce() -> T) -> T {
         // becomes the transaction's own.
         pg_sys::PushActiveSnapshot(pg_sys::GetCatalogSnapshot(pg_sys::InvalidOid));
         pg_sys::SPI_connect();
-        let value = with_settings(&PINNED_SETTINGS, work);
+        let loaded = PARAMETER_LOGGING
+            .into_iter()
+            .filter(|(name, _)| !pg_sys::GetConfigOption(name.as_ptr(), true, false).is_null());
+        let value = with_settings(&Vec::from_iter(loaded.chain(PINNED_SETTINGS)), work);
         pg_sys::SPI_finish();
         pg_sys::PopActiveSnapshot();
         pg_sys::SetUserIdAndSecContext(caller, flags);

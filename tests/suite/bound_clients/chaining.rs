@@ -1,7 +1,5 @@
 //! Other extensions use the same hooks, and each must see its statements whichever loads first.
 
-use std::io::{self, Write};
-
 use super::shop::*;
 use crate::harness::*;
 
@@ -53,11 +51,30 @@ fn pg_stat_statements_counts_each_statement_once_in_any_load_order() {
 }
 
 #[test]
+fn pgaudit_logs_no_parameter_of_the_extensions_own_statements() {
+    if lacks_extension("pgaudit") {
+        return;
+    }
+    let db = Db::on_own_cluster(&[
+        "shared_preload_libraries=pgaudit",
+        "pgaudit.log=all",
+        "pgaudit.log_parameter=on",
+    ]);
+    db.token_for("bot", "read");
+    let mut superuser = db.superuser();
+    superuser.run("SELECT pg_policy.add_signing_key()");
+    superuser.run("SELECT pg_policy.open_session('s', 'agent', 'bot', jsonb_build_object('pin', 'hun' || 'ter2'))");
+    let mut secrets: Vec<String> = superuser.column("SELECT secret FROM pg_policy.signing_keys");
+    assert_eq!(secrets.len(), 2);
+    secrets.push("hunter2".into());
+    let log = db.cluster.log();
+    assert!(log.contains("INSERT INTO pg_policy.signing_keys"));
+    assert!(!secrets.iter().any(|secret| log.contains(secret)), "{log}");
+}
+
+#[test]
 fn pgaudit_logs_each_statement_once_in_any_load_order() {
-    let available = "pg_available_extensions WHERE name = 'pgaudit'";
-    if Db::empty("").superuser().count(available) == 0 {
-        // Written past the test runner, which hides what a passing test prints.
-        writeln!(io::stderr(), "SKIPPED: this server has no pgaudit").unwrap();
+    if lacks_extension("pgaudit") {
         return;
     }
     for order in load_orders("pgaudit") {

@@ -19,7 +19,7 @@ pub use checkout::{files_under, pack, repository};
 pub use cluster::{Cluster, Shutdown, path_with, stdout_of};
 pub use connection::{Conn, assert_sqlstate, major_of, quote, server_major};
 pub use contents::Populated;
-pub use database::Db;
+pub use database::{Db, lacks_extension};
 pub use gateway::{Server, pg_policy};
 pub use http::{Answer, Http};
 pub use installation::Installation;
