@@ -94,11 +94,17 @@ pub fn commit(entry: Entry, durability: Durability) -> Result<()> {
     )
 }
 
-/// Queues `entry` when no error can be raised any more, and so on a best effort.
+/// Queues `entry` once the pending error has aborted the transaction. Nothing can be raised by
+/// then, so this is a best effort.
 pub fn after_abort(entry: &Entry) {
     if !process::is_standby() {
-        submit::outside_transaction(&submit::encode(entry), Durability::Async);
+        submit::after_abort(entry);
     }
+}
+
+/// Whether the entry of an interrupted [`commit`] reaches the log all the same. Asking clears it.
+pub fn withdrew_too_late() -> bool {
+    submit::withdrew_too_late()
 }
 
 /// Waits for any entry that is being committed though its caller has given up. Such a caller
@@ -144,17 +150,31 @@ pub fn find(log_id: Uuid) -> Result<Option<Record>> {
     }
 }
 
-/// Waits until all that has been queued, or committed to the outbox, is in the log.
+/// Waits until all that has been queued is in the log, and the outbox too unless it has a backlog.
 pub fn flush() -> Result<()> {
-    if process::is_standby() || LOG.is_uncommitted() || LOG.blocks_other_writers() {
-        return Ok(());
+    if has_writer() {
+        submit::flush()
+    } else {
+        Ok(())
     }
-    submit::flush()
+}
+
+/// Likewise, however large that backlog is.
+fn catch_up() -> Result<()> {
+    if has_writer() {
+        submit::catch_up()
+    } else {
+        Ok(())
+    }
+}
+
+fn has_writer() -> bool {
+    !(process::is_standby() || LOG.is_uncommitted() || LOG.blocks_other_writers())
 }
 
 /// Brings the log up to date for a reader, who can still learn something if that fails.
 fn flush_for_reading() {
-    if let Err(error) = flush() {
+    if let Err(error) = catch_up() {
         pg::warn(&format!(
             "the newest records may not be in the audit log yet: {error}"
         ));

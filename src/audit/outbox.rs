@@ -1,10 +1,15 @@
 //! Records that share the fate of their caller's transaction. They wait in an ordinary table
 //! until the writer moves them into the chain.
 
+use uuid::Uuid;
+
 use super::{Head, Record, chain};
 use crate::error::{Error, Result};
 use crate::json::JsonText;
 use crate::pg::{Table, sql};
+
+/// Few enough that no decision waits long behind them.
+const RECORDS_AT_ONCE: usize = 200;
 
 pub fn put(record: &Record) {
     sql::execute(
@@ -25,21 +30,37 @@ pub fn has_records() -> Result<bool> {
     Ok(Table(c"audit_outbox").try_lock_for_insert() && first()?.is_some())
 }
 
-/// Moves every committed record into the log, oldest first.
-pub fn drain(mut head: Head) -> Result<Head> {
-    loop {
-        let records = sql::query(
+/// The writer's progress through the outbox, which it empties a little at a time.
+#[derive(Clone, Copy, Default)]
+pub struct Drain {
+    /// The last record that was moved. Starting there skips the dead rows that an old snapshot
+    /// keeps in the index.
+    after: Uuid,
+}
+
+impl Drain {
+    /// Moves the oldest committed records into the log, and returns how far that got.
+    pub fn step(self, head: Head) -> Result<(Self, Head)> {
+        let records: Vec<Record> = sql::query(
             "WITH moved AS (
                  DELETE FROM pg_policy.audit_outbox
-                 WHERE log_id = ANY (ARRAY(SELECT log_id FROM pg_policy.audit_outbox ORDER BY log_id LIMIT 1000))
+                 WHERE log_id = ANY (ARRAY(
+                     SELECT log_id FROM pg_policy.audit_outbox WHERE log_id > $1 ORDER BY log_id LIMIT $2))
                  RETURNING log_id, record)
              SELECT record FROM moved ORDER BY log_id",
-            &[],
+            &[&self.after, &(RECORDS_AT_ONCE as i64)],
             |row| serde_json::from_str(row.get(0)?).map_err(|_| Error::corrupt("a record in the audit outbox cannot be read")),
         )?;
-        if records.is_empty() {
-            return Ok(head);
+        let head = chain::append(head, &records)?;
+        match records.get(RECORDS_AT_ONCE - 1) {
+            Some(last) => Ok((Self { after: last.log_id }, head)),
+            // A transaction that committed meanwhile may have left records with lower ids.
+            None if !self.is_finished() => Self::default().step(head),
+            None => Ok((self, head)),
         }
-        head = chain::append(head, &records)?;
+    }
+
+    pub fn is_finished(self) -> bool {
+        self.after.is_nil()
     }
 }

@@ -10,7 +10,7 @@ use crate::pg::{Timestamp, sql};
 /// returns how many went.
 pub fn purge(before: Timestamp) -> Result<u64> {
     lock::until_commit(Subject::Purge);
-    super::flush()?;
+    super::catch_up()?;
     let before = before.clamp(Timestamp::default(), Timestamp::now());
     let through = sql::query_first(
         "SELECT seq, row_hash FROM pg_policy.audit_logs

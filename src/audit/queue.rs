@@ -48,6 +48,8 @@ pub struct Writer {
     pub is_idle: bool,
     /// Its last message could not be written, so nobody should assume that the next will be.
     pub is_failing: bool,
+    /// Its last flush left records in the outbox.
+    pub is_behind: bool,
     /// Keeps many callers from each starting one.
     pub no_launch_before: Timestamp,
 }
@@ -143,6 +145,11 @@ impl Queue {
         Some(ticket)
     }
 
+    /// Has the writer look at the outbox, unless the queue is full. Nobody waits for that.
+    pub fn ask_for_flush(&mut self) {
+        self.push(&[], ParcelId::default(), Latch::NOBODY);
+    }
+
     /// How a message ended, once it has. Only its waiter may ask.
     pub fn collect(&mut self, ticket: Ticket) -> Option<Fate> {
         if ticket >= self.tail {
@@ -156,13 +163,15 @@ impl Queue {
         Some(Fate::Committed)
     }
 
-    /// Takes back a message whose waiter has given up. One that is sealed still commits.
-    pub fn withdraw(&mut self, ticket: Ticket) {
-        if self.collect(ticket).is_none() {
-            let slot = self.slot_mut(ticket);
-            slot.state = State::Withdrawn;
-            slot.waiter = Latch::NOBODY;
+    /// Takes back a message whose waiter has given up. False if it is sealed, and so commits anyway.
+    pub fn withdraw(&mut self, ticket: Ticket) -> bool {
+        if let Some(fate) = self.collect(ticket) {
+            return matches!(fate, Fate::Rejected);
         }
+        let slot = self.slot_mut(ticket);
+        slot.state = State::Withdrawn;
+        slot.waiter = Latch::NOBODY;
+        ticket >= self.sealed
     }
 
     /// Whether a message is being committed although it was withdrawn.

@@ -1,6 +1,6 @@
 //! A backend's side of the queue: hand over a message, see that a writer runs, and wait.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::time::{Duration, Instant};
 
 use super::queue::{Fate, INLINE_BYTES, Presence, Queue, Ticket, Writer};
@@ -23,6 +23,8 @@ const COMMIT_DEADLINE: Duration = Duration::from_secs(2);
 
 thread_local! {
     static AWAITED: Cell<Option<Ticket>> = const { Cell::new(None) };
+    static WITHDREW_TOO_LATE: Cell<bool> = const { Cell::new(false) };
+    static AFTER_ABORT: RefCell<Vec<Vec<u8>>> = const { RefCell::new(Vec::new()) };
     static EXIT_IS_HANDLED: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -40,6 +42,22 @@ pub fn flush() -> Result<()> {
     Caller::new()?.send(&[], ParcelId::default(), Durability::Durable)
 }
 
+pub fn catch_up() -> Result<()> {
+    flush_until_empty(None)
+}
+
+/// Each flush moves only some of the outbox.
+fn flush_until_empty(deadline: Option<Instant>) -> Result<()> {
+    loop {
+        let caller = Caller::until(deadline)?;
+        let queue = caller.queue;
+        caller.send(&[], ParcelId::default(), Durability::Durable)?;
+        if !queue.lock().writer.is_behind {
+            return Ok(());
+        }
+    }
+}
+
 pub fn await_abandoned() -> Result<()> {
     Caller::new()?.wait_for(POLL, |queue| (!queue.has_abandoned()).then_some(()))
 }
@@ -49,23 +67,33 @@ pub fn flush_after_commit() -> Result<()> {
     // Attaches now, while an error can still be raised.
     Caller::new()?;
     // If this fails, the writer finds the records by itself when it next runs.
-    xact::after_commit(|| outside_transaction(&[], Durability::Durable));
+    xact::after_commit(|| _ = flush_until_empty(Some(Instant::now() + COMMIT_DEADLINE)));
     Ok(())
 }
 
-pub fn encode(entry: &Entry) -> Vec<u8> {
+fn encode(entry: &Entry) -> Vec<u8> {
     postcard::to_extend(entry, Vec::with_capacity(1024 * entry.records.len()))
         .expect("an entry has only sized parts")
 }
 
-/// Gives up after a short while, and without a word.
-pub fn outside_transaction(bytes: &[u8], durability: Durability) {
-    if let Ok(mut caller) = Caller::new()
-        && bytes.len() <= INLINE_BYTES
-    {
-        caller.deadline = Some(Instant::now() + COMMIT_DEADLINE);
-        let _ = caller.send(bytes, ParcelId::default(), durability);
-    }
+pub fn after_abort(entry: &Entry) {
+    // `exit` destroys thread-locals.
+    let _ = AFTER_ABORT.try_with(|waiting| waiting.borrow_mut().push(encode(entry)));
+    // Each gives up after a short while, and without a word.
+    xact::after_abort(|| {
+        let deadline = Some(Instant::now() + COMMIT_DEADLINE);
+        for bytes in AFTER_ABORT.take() {
+            if let Ok(caller) = Caller::until(deadline)
+                && bytes.len() <= INLINE_BYTES
+            {
+                let _ = caller.send(&bytes, ParcelId::default(), Durability::Async);
+            }
+        }
+    });
+}
+
+pub fn withdrew_too_late() -> bool {
+    WITHDREW_TOO_LATE.take()
 }
 
 struct Caller {
@@ -78,6 +106,10 @@ struct Caller {
 
 impl Caller {
     fn new() -> Result<Self> {
+        Self::until(None)
+    }
+
+    fn until(deadline: Option<Instant>) -> Result<Self> {
         if !EXIT_IS_HANDLED.get() {
             process::on_exit(withdraw);
             EXIT_IS_HANDLED.set(true);
@@ -86,7 +118,7 @@ impl Caller {
             queue: Queue::attach()?,
             demand: Demand::attach()?,
             without_writer: Duration::ZERO,
-            deadline: None,
+            deadline,
         })
     }
 
@@ -197,6 +229,6 @@ fn withdraw() {
     if let Some(ticket) = AWAITED.take()
         && let Ok(queue) = Queue::attach()
     {
-        queue.lock().withdraw(ticket);
+        WITHDREW_TOO_LATE.set(!queue.lock().withdraw(ticket));
     }
 }

@@ -4,14 +4,15 @@ use std::time::{Duration, Instant};
 
 use pgrx::pg_sys::Oid;
 
+use super::outbox::{self, Drain};
 use super::queue::{Batch, Fate, Message, Presence, Queue, Ticket};
 use super::slots::Demand;
-use super::{Entry, Head, LOG, Record, chain, outbox};
+use super::{Entry, Head, LOG, Record, chain};
 use crate::error::{Error, Result};
 use crate::pg::process::{self, Latch, Uninterrupted};
 use crate::pg::worker::{self, export_worker};
 use crate::pg::xact::{self, Xid};
-use crate::pg::{self, ParcelId, Shared, Timestamp, lock};
+use crate::pg::{self, Shared, Timestamp, lock};
 use crate::store::{changes, expiry, held_texts};
 
 const BATCH_MESSAGES: u64 = 1000;
@@ -75,7 +76,7 @@ fn audit_writer() -> Result<()> {
 fn do_chores(queue: Shared<Queue>) -> bool {
     // Left there by `COMMIT PREPARED`, a restore, or a crash just after a commit.
     if xact::transaction(outbox::has_records).unwrap_or(false) {
-        queue.lock().push(&[], ParcelId::default(), Latch::NOBODY);
+        queue.lock().ask_for_flush();
     }
     xact::transaction(expiry::sweep).unwrap_or(false)
 }
@@ -160,7 +161,7 @@ fn leave() {
     match outcome {
         Ok(_) => messages
             .iter()
-            .for_each(|message| queue.lock().withdraw(message.ticket)),
+            .for_each(|message| _ = queue.lock().withdraw(message.ticket)),
         // They stay queued for a successor, which a shutdown does not have.
         Err(_) => records().for_each(Record::write_to_server_log),
     }
@@ -182,6 +183,10 @@ struct Writer {
     head: Option<(Oid, Head)>,
     /// After a batch fails, its messages go one at a time, so that a bad one fails alone.
     one_by_one_until: Ticket,
+    /// A caller that withdraws undoes its whole batch, so the next is made smaller. Otherwise a
+    /// stream of impatient callers could keep every batch from committing.
+    batch_limit: u64,
+    drain: Drain,
 }
 
 impl Writer {
@@ -190,6 +195,8 @@ impl Writer {
             queue,
             head: None,
             one_by_one_until: 0,
+            batch_limit: BATCH_MESSAGES,
+            drain: Drain::default(),
         }
     }
 
@@ -201,11 +208,14 @@ impl Writer {
             return false;
         }
         let is_retry = queue.oldest() < self.one_by_one_until;
-        let batch = queue.peek(if is_retry { 1 } else { BATCH_MESSAGES });
+        let batch = queue.peek(if is_retry { 1 } else { self.batch_limit });
         drop(queue);
 
         match self.commit(&batch) {
-            Ok(uninterrupted) => self.finish(&batch, replicate(&batch, &uninterrupted)),
+            Ok(uninterrupted) => {
+                self.finish(&batch, replicate(&batch, &uninterrupted));
+                self.batch_limit = BATCH_MESSAGES.min(2 * self.batch_limit);
+            }
             Err(error) => self.recover(&batch, is_retry, &error),
         }
         let is_awaited = batch.messages.iter().any(|message| message.is_awaited);
@@ -221,37 +231,60 @@ impl Writer {
         if batch.messages.is_empty() {
             return Ok(Uninterrupted::begin());
         }
-        let (head, uninterrupted) = xact::transaction(|| {
-            let xid = Xid::current();
-            self.queue.lock().writer.xid = xid;
-            let table = LOG.oid();
-            let mut head = match &self.head {
-                Some((ours, head)) if *ours == table => head.clone(),
-                _ => Head::read()?,
-            };
-            if batch.messages.iter().any(Message::is_flush) {
-                head = outbox::drain(head)?;
-            }
+        if batch.messages.iter().any(Message::is_flush) {
+            self.flush_outbox()?;
+        }
+        let queue = self.queue;
+        self.append(|head| {
             let entries = batch
                 .messages
                 .iter()
                 .map(decode)
                 .collect::<Result<Vec<_>>>()?;
-            head = chain::append(head, entries.iter().flat_map(|entry| &entry.records))?;
+            let head = chain::append(head, entries.iter().flat_map(|entry| &entry.records))?;
             changes::apply(entries.iter().flat_map(|entry| &entry.changes))?;
             let uninterrupted = Uninterrupted::begin();
-            if !self.queue.lock().seal(batch) {
+            if !queue.lock().seal(batch) {
                 return Err(Error::wrong_state("a caller has withdrawn"));
             }
-            Ok(((table, head), uninterrupted))
+            Ok((uninterrupted, head))
+        })
+    }
+
+    /// Moves some of the outbox, in a transaction that no caller's withdrawal can undo. The rest
+    /// goes to the back of the queue, so that decisions take turns with it.
+    fn flush_outbox(&mut self) -> Result<()> {
+        let drain = std::mem::take(&mut self.drain);
+        self.drain = self.append(|head| drain.step(head))?;
+        let mut queue = self.queue.lock();
+        queue.writer.is_behind = !self.drain.is_finished();
+        if queue.writer.is_behind {
+            queue.ask_for_flush();
+        }
+        Ok(())
+    }
+
+    /// Commits what `write` adds to the chain. It is given the head, and returns the new one.
+    fn append<T>(&mut self, write: impl FnOnce(Head) -> Result<(T, Head)>) -> Result<T> {
+        let (value, head) = xact::transaction(|| {
+            let xid = Xid::current();
+            self.queue.lock().writer.xid = xid;
+            let table = LOG.oid();
+            let (value, head) = write(match &self.head {
+                Some((ours, head)) if *ours == table => head.clone(),
+                _ => Head::read()?,
+            })?;
+            Ok((value, (table, head)))
         })?;
         self.head = Some(head);
-        Ok(uninterrupted)
+        Ok(value)
     }
 
     fn recover(&mut self, batch: &Batch, is_retry: bool, error: &Error) {
         if !self.queue.lock().is_whole(batch) {
-            return; // tried again at once, without those who withdrew
+            // It is tried again at once, without those who withdrew.
+            self.batch_limit = (batch.tickets.end - batch.tickets.start).div_ceil(2);
+            return;
         }
         self.head = None;
         if !is_retry {

@@ -205,3 +205,56 @@ fn the_writer_ignores_the_defaults_of_its_database() {
     pep.run(EVALUATE);
     db.assert_audit_intact();
 }
+
+fn upsert_entities(count: i64) -> String {
+    format!(
+        "SELECT pg_policy.upsert_entity('agent', n::text, '{{}}') FROM generate_series(1, {count}) n"
+    )
+}
+
+#[test]
+fn decisions_take_turns_with_a_backlog_in_the_outbox() {
+    const BACKLOG: i64 = 10_000;
+    let db = Db::with_policies(PERMIT_ALL);
+    let (mut admin, mut pep, mut auditor) = (db.admin(), db.pep(), db.auditor());
+    let done = AtomicBool::new(false);
+    // Its calls give up at once, and each that does undoes the batch that it is in.
+    let mut impatient = db.pep();
+    impatient.run("SET statement_timeout = 5");
+    admin.run(&format!("BEGIN; {}", upsert_entities(BACKLOG)));
+    let entities = "pg_policy.audit_logs WHERE tool_name = 'upsert_entity'";
+    thread::scope(|scope| {
+        scope.spawn(|| admin.run("COMMIT"));
+        scope.spawn(|| {
+            for _ in (0..10_000).take_while(|_| !done.load(Ordering::Relaxed)) {
+                let _ = impatient.try_run(EVALUATE);
+            }
+        });
+        wait_until("the backlog is in the log", || {
+            pep.evaluate(tool("search").by("patient"));
+            auditor.count(entities) == BACKLOG
+        });
+        done.store(true, Ordering::Relaxed);
+    });
+    let in_between = format!(
+        "pg_policy.audit_logs WHERE user_id = 'patient'
+           AND seq BETWEEN (SELECT min(seq) FROM {entities}) AND (SELECT max(seq) FROM {entities})"
+    );
+    assert!(auditor.count(&in_between) > 0);
+    db.assert_audit_intact();
+}
+
+#[test]
+fn a_checkpoint_covers_the_whole_outbox() {
+    let db = Db::new();
+    let prepare = format!(
+        "BEGIN; {}; PREPARE TRANSACTION 'backlog'",
+        upsert_entities(1000)
+    );
+    db.admin().run(&prepare);
+    db.admin().run("COMMIT PREPARED 'backlog'");
+    assert_eq!(
+        db.auditor().json("pg_policy.audit_checkpoint()")["seq"],
+        1000
+    );
+}
