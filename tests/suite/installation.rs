@@ -74,3 +74,68 @@ fn a_database_in_another_encoding_is_refused() {
     );
     assert!(error.to_string().contains("UTF8"), "{error}");
 }
+
+#[test]
+fn a_publication_of_all_tables_and_the_extension_refuse_each_other() {
+    const REFUSED: SqlState = SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE;
+    let db = Db::empty_on_own_cluster(&["wal_level=logical"]);
+    let subscriber = db.sibling("");
+    let (mut superuser, mut copy) = (db.superuser(), subscriber.superuser());
+    superuser
+        .run("CREATE TABLE notes (id int PRIMARY KEY); CREATE PUBLICATION feed FOR ALL TABLES");
+    // Within one cluster, a subscription cannot make its own slot.
+    superuser.run("SELECT pg_create_logical_replication_slot('feed', 'pgoutput')");
+    copy.run("CREATE TABLE notes (id int PRIMARY KEY)");
+    copy.run(&format!(
+        "CREATE SUBSCRIPTION feed CONNECTION '{}' PUBLICATION feed
+         WITH (create_slot = false, copy_data = false)",
+        db.url("postgres")
+    ));
+    let error = superuser.fails("CREATE EXTENSION pg_policy", REFUSED);
+    assert!(error.message().contains("publication feed"), "{error}");
+
+    superuser.run("DROP PUBLICATION feed; CREATE PUBLICATION feed FOR TABLE notes");
+    superuser.run("CREATE EXTENSION pg_policy; SELECT pg_policy.add_signing_key()");
+    superuser.run("INSERT INTO notes VALUES (1)");
+    wait_until("the subscriber has the row", || copy.count("notes") == 1);
+
+    superuser.fails("CREATE PUBLICATION later FOR ALL TABLES", REFUSED);
+    superuser.fails(
+        "ALTER PUBLICATION feed ADD TABLE pg_policy.signing_keys",
+        REFUSED,
+    );
+}
+
+#[test]
+fn installing_names_the_roles_that_can_no_longer_dump() {
+    let db = Db::empty_on_own_cluster(&[]);
+    db.superuser().run(
+        "CREATE TABLE notes (); CREATE TABLE orders ();
+         CREATE ROLE reads_all LOGIN IN ROLE pg_read_all_data;
+         CREATE ROLE bypasses LOGIN BYPASSRLS IN ROLE pg_read_all_data;
+         CREATE ROLE granted LOGIN; GRANT SELECT ON notes, orders TO granted;
+         CREATE ROLE clerk LOGIN; GRANT SELECT ON notes TO clerk",
+    );
+    let can_dump = || {
+        ["bypasses", "clerk", "granted", "reads_all"].map(|role| {
+            let dump = db.program("pg_dump").args(["--username", role]).output();
+            dump.unwrap().status.success()
+        })
+    };
+    assert_eq!(can_dump(), [true, false, true, true]);
+    let mut psql = db.program("psql");
+    let install = psql
+        .args(["--command", "CREATE EXTENSION pg_policy"])
+        .output();
+    let warning = String::from_utf8(install.unwrap().stderr).unwrap();
+    assert!(
+        warning.contains("will now fail as: granted, reads_all\n"),
+        "{warning}"
+    );
+    assert_eq!(can_dump(), [true, false, false, false]);
+
+    db.superuser().run(
+        "GRANT pg_read_all_data TO granted; ALTER ROLE granted BYPASSRLS; ALTER ROLE reads_all BYPASSRLS",
+    );
+    assert_eq!(can_dump(), [true, false, true, true]);
+}
