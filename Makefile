@@ -50,13 +50,13 @@ psql:
 	@scripts/with-server psql
 
 test:
-	@scripts/install-packages build server pgaudit
+	@scripts/install-packages build server pgaudit pg_cron
 	@scripts/test-with-server -- $(T)
 	@# By itself it shares its libraries' build with the binary that the suite runs.
 	@cargo test -p pg-policy-gateway -- $(T)
 
 test-suite:
-	@scripts/install-packages build server pgaudit
+	@scripts/install-packages build server pgaudit pg_cron
 	@scripts/test-with-server --test suite -- $(T)
 
 test-matrix:

@@ -34,7 +34,7 @@ GRANT EXECUTE ON FUNCTION
     pg_policy.revoke_token, pg_policy.add_signing_key, pg_policy.retire_signing_key,
     pg_policy.list_signing_keys, pg_policy.add_issuer, pg_policy.drop_issuer,
     pg_policy.revoke_grant, pg_policy.declare_function, pg_policy.bind_role, pg_policy.unbind_role,
-    pg_policy.unpin_tools
+    pg_policy.binding_obstacle, pg_policy.unpin_tools
 TO policy_admin;
 GRANT SELECT ON
     pg_policy.policies, pg_policy.policy_history, pg_policy.settings,

@@ -1,16 +1,21 @@
 //! Binding a role to a principal.
 
 use crate::error::{Error, Result};
-use crate::json::{Jsonb, canonical, json_text};
+use crate::json::{JsonText, Jsonb, canonical, json_text};
 use crate::pg::call::export;
 use crate::pg::role::Role;
 use crate::pg::trigger::{Proceed, Trigger};
-use crate::pg::{Pin, sql};
-use crate::store::bindings;
-use crate::store::preload;
+use crate::pg::{self, Pin, hooks};
+use crate::store::{bindings, preload, vetting};
 use crate::{audit, limits};
 
-export!(bind_role, unbind_role, preload_for_binding);
+export!(
+    bind_role,
+    unbind_role,
+    preload_for_binding,
+    binding_obstacle,
+    load_hooks
+);
 
 const MOST_PINS: usize = 32;
 
@@ -27,12 +32,9 @@ fn bind_role(
     if !role.exists() {
         return Err(Error::bad_argument("there is no such role"));
     }
-    if let Some(power) = way_out(role)? {
-        return Err(Error::bad_argument(format!(
-            "role {:?} cannot be bound: it {power}",
-            role.name()
-        ))
-        .hint("Give the agent a login of its own, with only the privileges that it needs."));
+    if let Some(obstacle) = vetting::obstacle(role)? {
+        let outcome = format!("role {:?} cannot be bound", role.name());
+        return Err(obstacle.into_error(Error::bad_argument, &outcome));
     }
     if pins.members().count() > MOST_PINS {
         return Err(Error::past_limit(format!(
@@ -76,40 +78,26 @@ fn unbind_role(role: Role) -> Result<bool> {
 fn preload_for_binding(trigger: Trigger<'_>) -> Result<Proceed> {
     let role: Role = trigger.new_row()?.get(0)?;
     // The row of a role that was dropped holds only its number.
-    if role.exists() {
-        preload::add(role)?;
+    if role.exists() && !preload::add(role)? && !hooks::are_preloaded() {
+        // Nothing can give the hooks to a connection that is already open.
+        role.end_connections_at_commit();
+        if let open @ 1.. = role.connections().len() {
+            pg::notice(&format!(
+                "ending the open connections of role {:?} ({open}), which cannot be governed",
+                role.name()
+            ));
+        }
     }
     Ok(Proceed)
 }
 
-/// What would let the role undo or sidestep its binding.
-fn way_out(role: Role) -> Result<Option<String>> {
-    // Any of these is only a SET ROLE away.
-    let memberships = sql::query(
-        "SELECT oid::regrole, rolsuper, rolreplication FROM pg_roles
-         WHERE pg_has_role($1::oid, oid, 'MEMBER') ORDER BY oid <> $1::oid, oid",
-        &[&role],
-        |row| Ok((row.get::<Role>(0)?, row.get(1)?, row.get(2)?)),
-    )?;
-    Ok(memberships
-        .into_iter()
-        .find_map(|(member_of, is_superuser, can_replicate)| {
-            let name = member_of.name();
-            let power = match () {
-                () if is_superuser => "is a superuser",
-                () if can_replicate => "can replicate",
-                () if member_of.may_set(c"session_preload_libraries") => {
-                    "may set session_preload_libraries"
-                }
-                () if ["policy_admin", "policy_approver", "policy_pep"].contains(&&*name) => {
-                    "has a say in decisions"
-                }
-                () => return None,
-            };
-            Some(if member_of == role {
-                power.to_owned()
-            } else {
-                format!("is a member of {name:?}, which {power}")
-            })
-        }))
+/// Why a binding of the role would not hold, and the fix; NULL if it would.
+fn binding_obstacle(role: Role) -> Result<Option<JsonText>> {
+    let obstacle = vetting::obstacle(role)?;
+    Ok(obstacle.map(|found| json_text!({ cause: found.cause, fix: found.fix })))
+}
+
+/// An event trigger. Calling it loads the library, whose hook then sees what a command drops.
+fn load_hooks() -> Result<Proceed> {
+    Ok(Proceed)
 }

@@ -83,6 +83,12 @@ impl Judge {
         Ok(decision)
     }
 
+    /// Whether the policies alone let it through, with no approval asked for.
+    pub fn permits(&self, facts: &Facts<'_>) -> Result<bool> {
+        Ok(self.rules.settings.mode != Mode::Enforce
+            || self.consult_policies(&Question::all(facts))?.verdict == Verdict::Allow)
+    }
+
     fn consult_policies(&self, questions: &[Vec<Question<'_>>]) -> Result<Decision> {
         let ask = |question: &Question<'_>| question.ask(&self.rules.policies);
         let Combined {

@@ -3,14 +3,14 @@
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use super::failure::{Failure, Look, Unfinished};
 use super::{AGENT, Call, Decision, Judge, Ledger, TOOL, durability};
-use crate::audit::{self, Durability, Entry, Kind, Record};
+use crate::audit::{self, Durability, Kind, Record};
 use crate::error::Result;
 use crate::inspect::{Counts, Inspection};
-use crate::json::{JsonText, JsonbBuf, Value, json_text};
+use crate::json::{JsonText, JsonbBuf, json_text};
 use crate::pg::Timestamp;
 use crate::store::budgets::Charged;
-use crate::store::changes::Change;
 
 const DEFAULT_ACTION: &str = "execute_sql";
 
@@ -98,7 +98,9 @@ impl Statement {
             });
         }
         judge.ledger.record(record, &mut decision);
+        let unfinished = self.begin(Look::First);
         judge.ledger.commit(durability(&judge.rules.settings))?;
+        unfinished.finish();
         Ok(decision)
     }
 
@@ -107,7 +109,21 @@ impl Statement {
         super::simulate(&self.call()?)
     }
 
-    /// Likewise, with how each policy fared on each operation.
+    /// Whether its principal could read every column of each table that it changes.
+    pub fn may_read_its_targets(&self) -> Result<bool> {
+        let mut reading = Self::new(
+            &self.principal_id,
+            self.session_id.as_deref(),
+            self.context.clone(),
+            String::new(),
+            self.inspection.reading_its_targets(),
+        );
+        reading.action_id.clone_from(&self.action_id);
+        let judge = Judge::new(Ledger::for_simulation())?;
+        judge.permits(&judge.facts(&reading.call()?))
+    }
+
+    /// [`Statement::simulate`], with how each policy fared on each operation.
     pub fn explain(&self) -> Result<Decision> {
         super::explain(&self.call()?)
     }
@@ -115,53 +131,56 @@ impl Statement {
     /// The second look, at a statement that the first allowed. What it is charged now replaces
     /// what it was charged before.
     pub fn settle(&mut self, counts: Counts) -> Result<Decision> {
+        let unfinished = self.begin(Look::Later);
         self.inspection.measure(&counts);
         let was_settled = self.counts.replace(counts).is_some();
-        self.look_again(was_settled)
+        self.look_again(was_settled, unfinished)
     }
 
     /// Decides it again because it is about to do more than was foreseen. That is recorded only if
     /// it changes the answer.
     pub fn reconsider(&mut self) -> Result<Decision> {
+        let unfinished = self.begin(Look::Later);
         let judge = Judge::new(Ledger::for_simulation().without(&self.standing().charged))?;
         let decision = judge.decide(&judge.facts(&self.call()?))?;
         if decision.allowed && decision.approval().is_none() {
+            unfinished.finish();
             return Ok(decision);
         }
-        self.look_again(self.counts.is_some())
+        self.look_again(self.counts.is_some(), unfinished)
     }
 
-    /// For a write that has failed with an error of its own, and whose transaction has aborted.
+    /// For a write that has failed with an error of its own, and whose transaction is about to abort.
     pub fn record_failure(&self) {
         if !self.inspection.read_only {
-            audit::after_abort(&self.failure("error".into()));
+            self.failure().record_after_abort();
         }
     }
 
     /// Likewise for one that its PEP has rolled back. Returns the outcome's `log_id`.
     pub fn settle_failure(&self, status: String) -> Result<Uuid> {
-        let entry = self.failure(status);
+        let entry = self.failure().into_entry(status);
         let log_id = entry.records[0].log_id;
         audit::commit(entry, Durability::Durable)?;
         Ok(log_id)
     }
 
-    fn failure(&self, status: String) -> Entry {
+    fn failure(&self) -> Failure {
         let standing = self.standing();
-        let decision_id = standing.log_id.to_string();
-        let details = Value::Object(vec![("decision_id", (&decision_id).into())]).build();
-        let mut entry = Entry::from(Record {
-            user_id: Some(self.principal_id.clone()),
-            tool_name: Some(self.action_id.clone()),
+        Failure {
+            decision_id: standing.log_id,
+            principal_id: self.principal_id.clone(),
+            action_id: self.action_id.clone(),
             session_id: self.session_id.clone(),
             input_hash: standing.input_hash.clone(),
-            status: Some(status),
-            ..Record::of_role(Kind::Outcome, standing.db_role.clone(), details)
-        });
-        if self.counts.is_none() && !standing.charged.amounts.is_empty() {
-            entry.changes.push(Change::Refund(standing.charged.clone()));
+            db_role: standing.db_role.clone(),
+            refund: self.counts.is_none().then(|| standing.charged.clone()),
         }
-        entry
+    }
+
+    fn begin(&self, look: Look) -> Unfinished {
+        let is_allowed_write = self.standing.is_some() && !self.inspection.read_only;
+        Unfinished::begin(look, is_allowed_write.then(|| self.failure()))
     }
 
     fn standing(&self) -> &Standing {
@@ -170,7 +189,7 @@ impl Statement {
 
     /// Rows that were settled earlier may outlive a refusal, as a procedure's or a cursor's do,
     /// so their charge stays.
-    fn look_again(&mut self, was_settled: bool) -> Result<Decision> {
+    fn look_again(&mut self, was_settled: bool, unfinished: Unfinished) -> Result<Decision> {
         let earlier = self.standing();
         let judge =
             Judge::new(Ledger::for_principals([&*self.principal_id]).without(&earlier.charged))?;
@@ -201,7 +220,9 @@ impl Statement {
             ..record
         };
         judge.ledger.record(outcome, &mut decision);
+        unfinished.also_refund(&charged);
         judge.ledger.commit(durability(&judge.rules.settings))?;
+        unfinished.finish();
         if let Some(standing) = &mut self.standing {
             standing.charged = charged;
             standing.approval = decision.approval().or(standing.approval);

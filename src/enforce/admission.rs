@@ -29,7 +29,7 @@ pub fn governing() -> Result<Option<Rc<Binding>>> {
             "a bound role cannot run SQL in a parallel worker",
         )
         .hint("Mark the function that does so PARALLEL UNSAFE.")),
-        Standing::Bound { binding, .. } => Ok(Some(binding)),
+        Standing::Bound { binding, .. } => binding.check_holds().map(|()| Some(binding)),
         Standing::BoundElsewhere { .. } => Err(Error::refused(
             "this role is bound by pg_policy, but not in this database",
         )
@@ -43,6 +43,6 @@ pub fn admit(binding: &Binding, mut subject: Subject, effects: Effects) -> Resul
     let Some(governed) = handover::claim(&subject)? else {
         return Governed::admit(binding, subject, effects);
     };
-    governed.extend(subject.inspection.without_estimate())?;
+    governed.take_over(subject.inspection)?;
     Ok(governed)
 }

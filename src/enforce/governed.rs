@@ -5,11 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::time::Duration;
 
+use super::sequences;
 use crate::decide::{Decision, Statement};
 use crate::error::{Error, Result};
 use crate::inspect::{Counts, Effects, Inspection};
 use crate::limits;
 use crate::pg::catalog::{self, Relation};
+use crate::pg::hooks;
 use crate::pg::tree::{self, Access};
 use crate::store::bindings::Binding;
 
@@ -32,6 +34,7 @@ pub struct Governed {
     is_unsettled: Cell<bool>,
     /// Kept, because a handler may have caught it.
     refusal: RefCell<Option<Error>>,
+    has_failed: Cell<bool>,
     caps_results: bool,
     max_rows: Cell<Option<u64>>,
     result_rows: Cell<u64>,
@@ -74,6 +77,7 @@ impl Governed {
         if !decision.allowed {
             return Err(decision.refusal());
         }
+        hide_unreadable_rows(&statement)?;
         Ok(Self::allowed(statement, Some(&decision), effects))
     }
 
@@ -88,6 +92,7 @@ impl Governed {
             counts: RefCell::default(),
             names: RefCell::default(),
             refusal: RefCell::default(),
+            has_failed: Cell::new(false),
             caps_results: own.is_some(),
             max_rows: Cell::new(cap("max_rows")),
             result_rows: Cell::new(0),
@@ -115,6 +120,12 @@ impl Governed {
         statement.settle_failure("unused".into()).map(drop)
     }
 
+    /// For one that was handed over, and is about to run.
+    pub fn take_over(&self, planned: Inspection) -> Result<()> {
+        self.extend(planned.without_estimate())?;
+        hide_unreadable_rows(&self.statement.borrow())
+    }
+
     pub fn inspect<T>(&self, read: impl FnOnce(&Inspection) -> T) -> T {
         read(&self.statement.borrow().inspection)
     }
@@ -134,7 +145,8 @@ impl Governed {
         statement.needs_no_policy = false;
         self.is_unsettled
             .set(self.is_unsettled.get() || !statement.inspection.read_only);
-        self.obey(|| statement.reconsider())
+        self.obey(|| statement.reconsider())?;
+        hide_unreadable_rows(&statement)
     }
 
     pub fn count(&self, statement_type: &str, relation: Relation, rows: u64) {
@@ -173,9 +185,11 @@ impl Governed {
     /// Decides it on the rows that it has written so far, and fails unless it is still allowed.
     pub fn settle(&self) -> Result<()> {
         self.check_not_refused()?;
-        if !self.is_unsettled.replace(false) {
+        if !self.is_unsettled.get() {
             return Ok(());
         }
+        sequences::judge_used(self)?;
+        self.is_unsettled.set(false);
         self.obey(|| {
             self.statement
                 .borrow_mut()
@@ -185,8 +199,12 @@ impl Governed {
 
     /// Records that it has failed for a reason other than ours, and gives back its charge.
     pub fn abandon(&self) {
-        if self.refusal.borrow().is_none() {
-            self.statement.borrow().record_failure();
+        // A refusal has its outcome already, and so has a decision that was cut short.
+        if self.refusal.borrow().is_none()
+            && !self.has_failed.replace(true)
+            && let Ok(statement) = self.statement.try_borrow()
+        {
+            statement.record_failure();
         }
     }
 
@@ -230,4 +248,15 @@ impl Governed {
         self.refusal.replace(outcome.clone().err());
         outcome
     }
+}
+
+/// This is worked out beforehand, because nothing can be decided while an error is pending.
+fn hide_unreadable_rows(statement: &Statement) -> Result<()> {
+    if !statement.inspection.read_only
+        && !hooks::are_failing_rows_hidden()
+        && !statement.may_read_its_targets()?
+    {
+        hooks::hide_failing_rows();
+    }
+    Ok(())
 }

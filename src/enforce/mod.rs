@@ -5,6 +5,7 @@
 //! behalf are counted. At its end, and again at commit, it is decided on that count. Those errors
 //! are raised outside any handler of the role's, so the rows are rolled back.
 
+mod activity;
 mod admission;
 mod exempt;
 mod governed;
@@ -12,6 +13,7 @@ mod handover;
 mod pins;
 mod query;
 mod scope;
+mod sequences;
 mod step;
 mod warden;
 

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use crate::pg::Pin;
+use crate::pg::{Pin, activity};
 use crate::store::bindings::Binding;
 
 thread_local! {
@@ -27,7 +27,15 @@ pub fn apply(binding: Option<&Rc<Binding>>) {
     }
     OWNER.set(None);
     PINNED.take().into_iter().for_each(Pin::release);
-    for (name, value) in binding.iter().flat_map(|binding| &binding.settings) {
+    let own = binding.iter().flat_map(|binding| &binding.settings);
+    let own = own.map(|(name, value)| (name.as_str(), value.as_str()));
+    // Changing it would bring back the statements that are hidden in `pg_stat_activity`.
+    let is_own = |wanted: &str| {
+        own.clone()
+            .any(|(name, _)| name.eq_ignore_ascii_case(wanted))
+    };
+    let ours = activity::CLEARING_SETTING.filter(|(name, _)| binding.is_some() && !is_own(name));
+    for (name, value) in own.clone().chain(ours) {
         let pin = Pin::new(name, value);
         PINNED.with_borrow_mut(|pins| pins.push(pin));
     }

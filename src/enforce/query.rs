@@ -109,7 +109,7 @@ impl Starting for Nested {
             usage.accesses.retain(|access| governed.is_new(access));
         }
         // Its rows will be counted, so they are not estimated.
-        let mut found = Inspection::of_accesses(&usage, &writes);
+        let mut found = Inspection::of_accesses(&usage, &writes, &governed.effects);
         if query.is_only_explained() {
             found = found.explained();
         } else if query.creates_table() {

@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::governed::Governed;
+use crate::decide;
 use crate::error::Result;
 use crate::pg::catalog::Function;
-use crate::pg::{hooks, xact};
+use crate::pg::{hooks, process};
 
 pub enum Frame {
     /// A statement that is not decided yet, and the functions that it has been found to call.
@@ -26,7 +27,15 @@ struct Work {
     latest_write: Option<Rc<Governed>>,
     /// Those that must be looked at again before it commits.
     unsettled: Vec<Rc<Governed>>,
-    failed: Vec<Rc<Governed>>,
+}
+
+impl Work {
+    fn running(&self) -> impl Iterator<Item = &Rc<Governed>> {
+        self.frames.iter().filter_map(|frame| match frame {
+            Frame::Running(statement) => Some(statement),
+            Frame::Starting(_) => None,
+        })
+    }
 }
 
 thread_local! {
@@ -137,29 +146,17 @@ pub fn forget_failed(statement: &Rc<Governed>) {
         work.unsettled.retain(is_other);
         work.latest = work.latest.take().filter(is_other);
         work.latest_write = work.latest_write.take().filter(is_other);
-        work.failed.push(Rc::clone(statement));
     });
-    xact::after_abort(|| {
-        WORK.with_borrow_mut(|work| std::mem::take(&mut work.failed))
-            .iter()
-            .for_each(|statement| statement.abandon())
-    });
+    statement.abandon();
 }
 
 /// Those that are still running are among them: a procedure can commit on its way.
 pub fn settle_all() -> Result<()> {
     let all: Vec<_> = WORK.with_borrow(|work| {
-        let running = work.frames.iter().filter_map(|frame| match frame {
-            Frame::Running(statement) => Some(statement),
-            Frame::Starting(_) => None,
-        });
         // A command that commits on its way but has written nothing, such as VACUUM, can wait.
-        let running = running.filter(|statement| statement.has_written());
-        let is_running = |known: &&Rc<Governed>| {
-            work.frames
-                .iter()
-                .any(|frame| matches!(frame, Frame::Running(other) if Rc::ptr_eq(known, other)))
-        };
+        let running = work.running().filter(|statement| statement.has_written());
+        let is_running =
+            |known: &&Rc<Governed>| work.running().any(|other| Rc::ptr_eq(known, other));
         work.unsettled
             .iter()
             .filter(|known| !is_running(known))
@@ -174,6 +171,11 @@ pub fn end_transaction() {
     // `exit` destroys thread-locals, and a failed allocation exits from inside a borrow.
     let _ = WORK.try_with(|work| {
         if let Ok(mut work) = work.try_borrow_mut() {
+            // Nothing has unwound, so what was running has not been told of its failure.
+            if process::is_exiting() {
+                decide::record_unfinished();
+                work.running().for_each(|statement| statement.abandon());
+            }
             (work.latest, work.latest_write) = (None, None);
             work.unsettled.clear();
         }

@@ -4,13 +4,13 @@ use super::admission::{admit, governing, standing};
 use super::governed::{Governed, Subject};
 use super::query::{Nested, Own};
 use super::step::{Part, Tally, Work};
-use super::{exempt, handover, pins, scope};
+use super::{activity, exempt, handover, pins, scope, sequences};
 use crate::error::Result;
 use crate::inspect::{Effects, Inspection};
 use crate::pg::catalog::{Function, Relation};
 use crate::pg::hooks::{self, Running, Starting, Utility, Warden};
 use crate::pg::process;
-use crate::pg::tree::{Action, Shape};
+use crate::pg::tree::{Access, Action, Shape, Usage};
 use crate::store::bindings::{self, Standing};
 
 pub struct Enforcer;
@@ -102,6 +102,8 @@ impl Warden for Enforcer {
     }
 
     fn function(&self, function: Function) -> Result<()> {
+        activity::guard(function)?;
+        sequences::note(function);
         if scope::note_function(function) {
             return Ok(());
         }
@@ -124,6 +126,21 @@ impl Warden for Enforcer {
             .count(action.as_str(), relation, rows);
     }
 
+    fn trigger_changed(&self, access: Access) -> Result<()> {
+        let Some(owner) = scope::running().filter(|owner| owner.is_new(&access)) else {
+            return Ok(());
+        };
+        let usage = Usage {
+            accesses: [access].into(),
+            ..Usage::default()
+        };
+        owner.extend(Inspection::of_accesses(&usage, &[], &owner.effects))
+    }
+
+    fn dropping(&self, table: Relation) -> Result<()> {
+        bindings::refuse_drop(table)
+    }
+
     fn committing(&self) -> Result<()> {
         scope::settle_all()?;
         handover::withdraw_unused()
@@ -132,6 +149,8 @@ impl Warden for Enforcer {
     fn transaction_ended(&self) {
         handover::end_transaction();
         scope::end_transaction();
+        activity::end_transaction();
+        sequences::end_transaction();
     }
 }
 

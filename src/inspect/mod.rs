@@ -8,6 +8,7 @@ mod inspection;
 mod operations;
 mod planned;
 mod remote;
+mod sources;
 mod statement;
 mod usage;
 

@@ -21,12 +21,28 @@ impl Inspection {
     }
 
     /// Its operations alone, for a query whose rows will be counted.
-    pub fn of_accesses(usage: &Usage, writes: &[Write]) -> Self {
+    pub fn of_accesses(usage: &Usage, writes: &[Write], effects: &Effects) -> Self {
         let mut found = Self::default();
-        for access in &usage.accesses {
-            found.add_access(access);
-        }
+        found.add_accesses(usage, effects);
         found.add_uncountable(writes);
+        found
+    }
+
+    /// Reading any column of each table that this one changes.
+    pub fn reading_its_targets(&self) -> Self {
+        let mut found = Self {
+            database: self.database.clone(),
+            ..Self::default()
+        };
+        found.add_type("SELECT");
+        let is_change = |it: &&Operation| it.relation.is_some() && it.statement_type != "SELECT";
+        for operation in self.operations.iter().filter(is_change) {
+            found.operations.add(Operation {
+                statement_type: "SELECT".into(),
+                columns: None,
+                ..operation.clone()
+            });
+        }
         found
     }
 

@@ -12,11 +12,12 @@ impl Inspection {
     /// All but the rows.
     pub(super) fn add_usage(&mut self, usage: &Usage, effects: &Effects) {
         self.add_actions(&usage.actions);
-        for access in &usage.accesses {
-            self.add_access(access);
-        }
+        self.add_accesses(usage, effects);
         for &function in &usage.functions {
             self.add_function(function, effects);
+        }
+        if !usage.sequences.is_empty() {
+            self.absorb(self.on_sequences(usage.sequences.iter().copied()));
         }
         if usage.notifies {
             self.add_notify();
@@ -53,6 +54,13 @@ impl Inspection {
                 &access.columns,
                 access.with_children,
             );
+            let columns = access.relation.column_names(&access.columns);
+            self.add_generated(
+                access.action,
+                access.relation,
+                &columns,
+                access.with_children,
+            );
         }
         if !followers.is_complete {
             self.add_unknown_relation(access.action.as_str());
@@ -70,22 +78,27 @@ impl Inspection {
         let columns: BTreeSet<_> = relation.column_names(columns).into_iter().collect();
         for member in relation.family(with_children) {
             process::check_for_interrupts();
-            let Some(name) = member.qualified_name() else {
-                continue;
-            };
-            self.operations.add(Operation {
-                statement_type: statement_type.to_owned(),
-                relation: Some(name),
-                columns: Some(columns.clone()),
-                parents: member
-                    .ancestors()
-                    .into_iter()
-                    .filter_map(Relation::qualified_name)
-                    .collect(),
-                unknown: None,
-                resolved: false,
-            });
+            self.add_operation(statement_type, member, Some(columns.clone()));
         }
+    }
+
+    /// On the relation alone. `columns` is `None` if they are not known.
+    pub(super) fn add_operation(
+        &mut self,
+        statement_type: &str,
+        relation: Relation,
+        columns: Option<BTreeSet<String>>,
+    ) {
+        let Some(name) = relation.qualified_name() else {
+            return;
+        };
+        let ancestors = relation.ancestors().into_iter();
+        self.operations.add(Operation {
+            parents: ancestors.filter_map(Relation::qualified_name).collect(),
+            resolved: columns.is_none(),
+            columns,
+            ..Operation::unresolved(statement_type, Some(name), None)
+        });
     }
 
     /// For what lies behind a relation that could not be opened.

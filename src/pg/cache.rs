@@ -4,7 +4,7 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-use pgrx::pg_sys::{self, Datum, Oid};
+use pgrx::pg_sys::{self, Datum, Oid, SysCacheIdentifier};
 
 use super::Table;
 use crate::error::Result;
@@ -18,8 +18,23 @@ thread_local! {
 struct Watch {
     /// `None` for one that does not exist, whose creation could be behind any invalidation.
     tables: RefCell<Vec<Option<Oid>>>,
+    catalog: Cell<Option<Catalog>>,
     is_current: Cell<bool>,
 }
+
+/// A part of the server's catalog that a cache can depend on.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Catalog {
+    /// Their attributes and their memberships.
+    Roles,
+    Sequences,
+}
+
+const SYSTEM_CACHES: [(SysCacheIdentifier::Type, Catalog); 3] = [
+    (SysCacheIdentifier::AUTHOID, Catalog::Roles),
+    (SysCacheIdentifier::AUTHMEMROLEMEM, Catalog::Roles),
+    (SysCacheIdentifier::SEQRELID, Catalog::Sequences),
+];
 
 /// Each table needs a trigger that calls [`invalidate_caches`](super::trigger::Trigger).
 pub struct Cached<T> {
@@ -31,8 +46,14 @@ pub struct Cached<T> {
 impl<T> Cached<T> {
     pub fn new(tables: &'static [Table]) -> Self {
         if WATCHED.with_borrow(Vec::is_empty) {
-            // SAFETY: the callback lasts as long as the backend, and never raises.
-            unsafe { pg_sys::CacheRegisterRelcacheCallback(Some(on_invalidation), Datum::null()) };
+            // SAFETY: the callbacks last as long as the backend, and never raise.
+            unsafe {
+                pg_sys::CacheRegisterRelcacheCallback(Some(on_invalidation), Datum::null());
+                for (cache, _) in SYSTEM_CACHES {
+                    let callback = Some(on_catalog_change as _);
+                    pg_sys::CacheRegisterSyscacheCallback(cache as i32, callback, Datum::null());
+                }
+            }
         }
         let watch = Rc::<Watch>::default();
         WATCHED.with_borrow_mut(|watched| watched.push(Rc::clone(&watch)));
@@ -41,6 +62,11 @@ impl<T> Cached<T> {
             watch,
             value: RefCell::default(),
         }
+    }
+
+    pub fn depending_on(self, catalog: Catalog) -> Self {
+        self.watch.catalog.set(Some(catalog));
+        self
     }
 
     /// The value, if no word of a change has come. It does not ask for any, nor use the catalog.
@@ -80,6 +106,20 @@ unsafe extern "C-unwind" fn on_invalidation(_: Datum, table: Oid) {
                     .iter()
                     .any(|watched| watched.is_none_or(|watched| watched == table))
             {
+                watch.is_current.set(false);
+            }
+        }
+    });
+}
+
+unsafe extern "C-unwind" fn on_catalog_change(_: Datum, cache: i32, _: u32) {
+    let changed = SYSTEM_CACHES
+        .iter()
+        .find(|(known, _)| *known as i32 == cache);
+    let changed = changed.map(|&(_, catalog)| catalog);
+    let _ = WATCHED.try_with(|watched| {
+        for watch in watched.borrow().iter() {
+            if watch.catalog.get() == changed {
                 watch.is_current.set(false);
             }
         }

@@ -105,6 +105,7 @@ macro_rules! from_datum {
 from_datum!(bool, |datum| datum.value() as u8 != 0);
 from_datum!(i32, |datum| datum.value() as i32);
 from_datum!(i64, |datum| datum.value() as i64);
+from_datum!(Oid, |datum| Oid::from(datum.value() as u32));
 from_datum!(Role, |datum| Role::new((datum.value() as u32).into()));
 from_datum!(Timestamp, |datum| Timestamp(datum.value() as i64));
 from_datum!(Uuid, |datum| Uuid::from_bytes(*datum.cast_mut_ptr()));

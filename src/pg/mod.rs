@@ -6,13 +6,14 @@
 //! more, a server function needs only what every entry point here provides: the backend's one
 //! thread, and an open transaction.
 
+pub mod activity;
 mod allocator;
 mod amount;
 mod cache;
 pub mod call;
 pub mod catalog;
+mod connections;
 mod datum;
-mod function_hook;
 pub mod hooks;
 mod jsonb;
 pub mod lock;
@@ -34,10 +35,10 @@ pub mod xact;
 use pgrx::pg_sys;
 
 pub use amount::Amount;
-pub use cache::Cached;
+pub use cache::{Cached, Catalog};
 pub use datum::{Row, ToDatum};
 pub use pin::Pin;
-pub use report::{debug, inform, log, log_is_on, raise, warn};
+pub use report::{debug, inform, log, log_is_on, notice, raise, warn};
 pub use shmem::{Parcel, ParcelId, Shared};
 pub use table::{Order, Table};
 pub use time::{Interval, Timestamp};

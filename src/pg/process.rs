@@ -22,6 +22,12 @@ pub fn is_parallel_worker() -> bool {
     unsafe { pg_sys::ParallelWorkerNumber >= 0 }
 }
 
+/// Whether a `FATAL` error or the client's leaving is ending the process, which unwinds nothing.
+pub fn is_exiting() -> bool {
+    // SAFETY: reads a flag that only this thread sets.
+    unsafe { pg_sys::proc_exit_inprogress }
+}
+
 /// Raises if the query has been cancelled, and exits if the process has been told to.
 pub fn check_for_interrupts() {
     pg_sys::check_for_interrupts!();

@@ -91,6 +91,10 @@ pub fn inform(line: &str) {
     tell(PgLogLevel::INFO, line);
 }
 
+pub fn notice(line: &str) {
+    tell(PgLogLevel::NOTICE, line);
+}
+
 pub fn warn(line: &str) {
     let state = PgSqlErrorCode::ERRCODE_WARNING;
     ErrorReport::new(state, line.to_owned(), "pg_policy").report(PgLogLevel::WARNING);

@@ -50,6 +50,30 @@ impl Role {
         unsafe { pg_sys::superuser_arg(self.0) }
     }
 
+    pub fn can_log_in(self) -> bool {
+        let cache = pg_sys::SysCacheIdentifier::AUTHOID as _;
+        // SAFETY: the tuple is checked, read as the catalog's struct, and released.
+        unsafe {
+            let tuple = pg_sys::SearchSysCache1(cache, self.0.into());
+            !tuple.is_null() && {
+                let row = pg_sys::heap_tuple_get_struct::<pg_sys::FormData_pg_authid>(tuple);
+                let can_log_in = (*row).rolcanlogin;
+                pg_sys::ReleaseSysCache(tuple);
+                can_log_in
+            }
+        }
+    }
+
+    pub fn may_read_all_stats(self) -> bool {
+        self.inherits_from(Self(pg_sys::ROLE_PG_READ_ALL_STATS.into()))
+    }
+
+    /// Whether it has the other role's privileges without `SET ROLE`.
+    pub fn inherits_from(self, other: Self) -> bool {
+        // SAFETY: a catalog look-up.
+        unsafe { pg_sys::has_privs_of_role(self.0, other.0) }
+    }
+
     /// Whether it has been granted SET on a setting that is for superusers.
     #[cfg(not(feature = "pg14"))]
     pub fn may_set(self, setting: &CStr) -> bool {

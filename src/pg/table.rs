@@ -139,6 +139,11 @@ impl Table {
         })
     }
 
+    /// Reads every row, as committed now. It needs none of the table's indexes.
+    pub fn scan<T>(self, read: impl FnMut(Row<'_>) -> Result<T>) -> Result<Vec<T>> {
+        scan(self.oid(), read)
+    }
+
     /// Lends `fill` a function that inserts a row, given all its columns in order. Constraints
     /// and row triggers apply; statement triggers and privileges do not.
     pub fn insert<T>(self, fill: impl FnOnce(&mut dyn FnMut(&[&dyn ToDatum])) -> T) -> T {
@@ -181,6 +186,23 @@ impl Table {
             value
         }
     }
+}
+
+pub(super) fn scan<T>(table: Oid, mut read: impl FnMut(Row<'_>) -> Result<T>) -> Result<Vec<T>> {
+    // SAFETY: the scan and the table are closed here, or else by the abort. Each row is read
+    // while the scan still pins it.
+    super::with_scratch_memory(|| unsafe {
+        let table = pg_sys::table_open(table, ACCESS_SHARE);
+        let scan =
+            pg_sys::systable_beginscan(table, pg_sys::InvalidOid, false, null_mut(), 0, null_mut());
+        let rows = std::iter::repeat_with(|| pg_sys::systable_getnext(scan))
+            .take_while(|tuple| !tuple.is_null())
+            .map(|tuple| read(Row::new(tuple, (*table).rd_att)))
+            .collect();
+        pg_sys::systable_endscan(scan);
+        pg_sys::table_close(table, ACCESS_SHARE);
+        rows
+    })
 }
 
 /// Makes `table` the executor's one result relation, with its indexes open.

@@ -53,33 +53,52 @@ pub struct Update<'a> {
     data: &'a pg_sys::TriggerData,
 }
 
+/// The columns, counted from zero, in which two rows differ in any byte.
+///
+/// # Safety
+/// `columns` describes both rows, and all three outlive the iterator.
+pub(super) unsafe fn differing_columns(
+    columns: pg_sys::TupleDesc,
+    one: pg_sys::HeapTuple,
+    other: pg_sys::HeapTuple,
+) -> impl Iterator<Item = usize> {
+    // SAFETY: the caller's promise. Each value is compared by its own type's length and by-value flag.
+    unsafe {
+        (0..(*columns).natts as usize).filter(move |&column| {
+            let number = column as i32 + 1;
+            let type_oid = pg_sys::SPI_gettypeid(columns, number);
+            // A dropped column has no type.
+            if type_oid == pg_sys::InvalidOid {
+                return false;
+            }
+            let [one, other] = [one, other].map(|tuple| {
+                let mut is_null = false;
+                let datum = pg_sys::heap_getattr(tuple, number, columns, &mut is_null);
+                (!is_null).then_some(datum)
+            });
+            match (one, other) {
+                (Some(one), Some(other)) if one != other => {
+                    let (mut length, mut by_value) = (0, false);
+                    pg_sys::get_typlenbyval(type_oid, &mut length, &mut by_value);
+                    !pg_guard_ffi_boundary(|| datum_image_eq(one, other, by_value, length.into()))
+                }
+                _ => one != other,
+            }
+        })
+    }
+}
+
 impl Update<'_> {
     /// Counted from zero.
     pub fn changed_columns(&self) -> impl Iterator<Item = usize> {
-        // SAFETY: both tuples are the relation's, and each value is compared by its own type's
-        // length and by-value flag.
+        let data = self.data;
+        // SAFETY: both tuples are the relation's, and last until the trigger returns.
         unsafe {
-            let columns = (*self.data.tg_relation).rd_att;
-            (0..(*columns).natts as usize).filter(move |&column| {
-                let number = column as i32 + 1;
-                let [old, new] = [self.data.tg_trigtuple, self.data.tg_newtuple].map(|tuple| {
-                    let mut is_null = false;
-                    let datum = pg_sys::heap_getattr(tuple, number, columns, &mut is_null);
-                    (!is_null).then_some(datum)
-                });
-                let (mut length, mut by_value) = (0, false);
-                pg_sys::get_typlenbyval(
-                    pg_sys::SPI_gettypeid(columns, number),
-                    &mut length,
-                    &mut by_value,
-                );
-                match (old, new) {
-                    (Some(old), Some(new)) => {
-                        !pg_guard_ffi_boundary(|| datum_image_eq(old, new, by_value, length.into()))
-                    }
-                    _ => old.is_some() != new.is_some(),
-                }
-            })
+            differing_columns(
+                (*data.tg_relation).rd_att,
+                data.tg_trigtuple,
+                data.tg_newtuple,
+            )
         }
     }
 

@@ -3,15 +3,17 @@
 //! A binding has two halves. The row says whose policies apply, in this database. The role's
 //! `session_preload_libraries` loads the hooks, in every database, and the role cannot undo it.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 
 use super::preload;
+use super::vetting::{self, Obstacle};
 use crate::error::{Error, Result};
 use crate::json::{JsonText, JsonbBuf};
+use crate::pg::catalog::Relation;
 use crate::pg::role::Role;
-use crate::pg::{Cached, Order, Table, sql};
+use crate::pg::{Cached, Catalog, Order, Table, hooks, sql};
 
 const BINDINGS: Table = Table(c"bindings");
 const BY_ROLE: Table = Table(c"bindings_pkey");
@@ -20,6 +22,25 @@ pub struct Binding {
     pub principal_id: String,
     pub attributes: JsonbBuf,
     pub settings: Vec<(String, String)>,
+    /// The bound role, or the login that inherits from it.
+    holder: Role,
+    way_out: OnceCell<Option<Obstacle>>,
+}
+
+impl Binding {
+    /// Fails if the role has been given a way round its binding since it was bound.
+    pub fn check_holds(&self) -> Result<()> {
+        let way_out = match self.way_out.get() {
+            Some(known) => known,
+            None => {
+                let found = vetting::way_out(self.holder)?;
+                self.way_out.get_or_init(|| found)
+            }
+        };
+        way_out.clone().map_or(Ok(()), |obstacle| {
+            Err(obstacle.into_error(Error::refused, "this role is bound, but cannot be governed"))
+        })
+    }
 }
 
 #[derive(Clone)]
@@ -39,7 +60,7 @@ pub enum Standing {
 type Known = RefCell<HashMap<[Role; 3], Standing>>;
 
 thread_local! {
-    static CACHE: Cached<Known> = Cached::new(&[BINDINGS]);
+    static CACHE: Cached<Known> = Cached::new(&[BINDINGS]).depending_on(Catalog::Roles);
 }
 
 /// Whether the session is known to be free, without a look at any table.
@@ -77,6 +98,14 @@ pub fn of_session() -> Result<Standing> {
         };
         break;
     }
+    if matches!(standing, Standing::Free)
+        && let Some(binding) = inherited_by(roles[1])?
+    {
+        standing = Standing::Bound {
+            binding: Rc::new(binding),
+            is_login: false,
+        };
+    }
     known.borrow_mut().insert(roles, standing.clone());
     Ok(standing)
 }
@@ -90,6 +119,54 @@ pub fn refuse_if_bound() -> Result<()> {
                 .hint("Ask a person."),
         ),
     }
+}
+
+/// Without the extension, a bound role would be locked out or else free with all its grants.
+pub fn refuse_drop(table: Relation) -> Result<()> {
+    if !table.is(BINDINGS) {
+        return Ok(());
+    }
+    let names: Vec<_> = roles()?
+        .iter()
+        .map(|role| format!("{:?}", role.name()))
+        .collect();
+    if names.is_empty() {
+        return Ok(());
+    }
+    Err(Error::new(
+        pgrx::PgSqlErrorCode::ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST,
+        "cannot drop pg_policy while roles are bound",
+    )
+    .detail(format!("These are bound: {}.", names.join(", ")))
+    .hint("Revoke what they must not keep, and then run: SELECT pg_policy.unbind_role(role) FROM pg_policy.bindings"))
+}
+
+/// The row of a role that was dropped holds only its number, and is left out.
+fn roles() -> Result<Vec<Role>> {
+    let mut roles = BINDINGS.scan(|row| row.get::<Role>(0))?;
+    roles.retain(|role| role.exists());
+    Ok(roles)
+}
+
+/// The binding of the group whose privileges this login has. Only a preloaded server can govern
+/// such a login from its first statement.
+fn inherited_by(login: Role) -> Result<Option<Binding>> {
+    if !hooks::are_preloaded() || !BY_ROLE.exists() || login.is_superuser() {
+        return Ok(None);
+    }
+    let mut groups = roles()?;
+    groups.retain(|&role| !role.can_log_in() && login.inherits_from(role));
+    let Some(mut binding) = groups.first().copied().map(find).transpose()?.flatten() else {
+        return Ok(None);
+    };
+    binding.holder = login;
+    if groups.len() > 1 {
+        binding.way_out = OnceCell::from(Some(Obstacle {
+            cause: "it inherits from several bound roles".into(),
+            fix: "Choose one with SET ROLE, or bind the login itself.".into(),
+        }));
+    }
+    Ok(Some(binding))
 }
 
 fn find(role: Role) -> Result<Option<Binding>> {
@@ -108,6 +185,8 @@ fn find(role: Role) -> Result<Option<Binding>> {
             principal_id: row.get(1)?,
             attributes: row.get(2)?,
             settings: settings.collect(),
+            holder: role,
+            way_out: OnceCell::new(),
         })
     })
 }

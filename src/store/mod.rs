@@ -21,6 +21,7 @@ pub mod sessions;
 pub mod settings;
 pub mod tool_pins;
 pub mod unsettled;
+pub mod vetting;
 
 use sha2::{Digest, Sha256};
 use uuid::Uuid;

@@ -46,7 +46,9 @@ pub fn remove(role: Role) -> Result<()> {
 
 /// Has the role load the library, beside any that it loads already. The setting for this database
 /// is how other databases can tell that the role is still bound somewhere.
-pub fn add(role: Role) -> Result<()> {
+///
+/// Returns whether its connections were loading the library already.
+pub fn add(role: Role) -> Result<bool> {
     let preloads = Preloads::of(role)?;
     if let Some(database) = preloads.overridden_in.first() {
         return Err(Error::bad_argument(format!(
@@ -68,7 +70,9 @@ pub fn add(role: Role) -> Result<()> {
         Reach::Here,
         &with_us(preloads.here.as_ref().unwrap_or(everywhere)),
         None,
-    )
+    )?;
+    let mut own = preloads.here.iter().chain(&preloads.everywhere);
+    Ok(preloads.everywhere.is_some() && own.all(|list| lists_us(list)))
 }
 
 /// A role's values of `session_preload_libraries`.

@@ -51,6 +51,18 @@ impl Function {
         })
     }
 
+    pub(in crate::pg) fn oid(self) -> u32 {
+        self.0
+    }
+
+    /// Whether it may read a table. The server takes an immutable function's word that it does not.
+    pub fn may_read_tables(self) -> bool {
+        !self.is_built_in()
+            && self
+                .read(|row| row.provolatile as u8 != pg_sys::PROVOLATILE_IMMUTABLE)
+                .unwrap_or(true)
+    }
+
     pub fn is_built_in(self) -> bool {
         is_built_in(self.0)
     }

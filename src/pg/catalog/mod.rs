@@ -1,9 +1,11 @@
 //! What the catalog says of relations and functions. No look-up here waits for a lock.
 
+mod derived;
 mod foreign_keys;
 mod function;
 mod inheritance;
 mod relation;
+mod sequences;
 mod unique_keys;
 mod write_effects;
 

@@ -6,7 +6,7 @@ use pgrx::pg_sys::{self, AclResult::ACLCHECK_OK, Oid, SysCacheIdentifier as Cach
 
 use super::{Entry, is_built_in, schema_name};
 use crate::pg::tree::{Access, Action, Columns, Name, cells};
-use crate::pg::{c_string, owned};
+use crate::pg::{Table, c_string, owned};
 
 pub(super) const ACCESS_SHARE: i32 = pg_sys::AccessShareLock as i32;
 
@@ -84,6 +84,10 @@ impl Relation {
 
     pub fn is_built_in(self) -> bool {
         is_built_in(self.0)
+    }
+
+    pub fn is(self, own: Table) -> bool {
+        own.try_oid() == Some(self.0.into())
     }
 
     pub fn is_view(self) -> bool {
@@ -200,7 +204,7 @@ impl Relation {
         defaults.unwrap_or(null_mut())
     }
 
-    fn kind(self) -> u8 {
+    pub(super) fn kind(self) -> u8 {
         self.read(|row| row.relkind as u8).unwrap_or_default()
     }
 

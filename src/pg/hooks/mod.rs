@@ -1,13 +1,16 @@
 //! The server's hooks, as events for a [`Warden`]. Every hook chains to the one before it.
 //!
 //! The server's own work is never called through pgrx's guard, which would rebuild each `ERROR`
-//! and lose its position and constraint name. [`around`] passes errors on untouched.
+//! and lose its position and constraint name. [`around`] passes errors on whole.
 
 mod copy;
 mod counting;
 mod executor;
+mod failing_rows;
+mod object_access;
 mod parameters;
 mod row_cap;
+mod triggers;
 mod utility;
 
 use std::cell::Cell;
@@ -15,12 +18,13 @@ use std::ffi::{CStr, c_char, c_void};
 use std::rc::Rc;
 
 pub use executor::Query;
+pub use failing_rows::{are_failing_rows_hidden, hide_failing_rows};
 use pgrx::pg_sys::{self, XactEvent};
 pub use utility::Utility;
 
 use super::catalog::{Function, Relation};
-use super::tree::Action;
-use super::{function_hook, report, sql, xact};
+use super::tree::{Access, Action};
+use super::{connections, report, sql, xact};
 use crate::error::Result;
 
 /// Makes a [`Warden`] the one that watches every process which loads the library.
@@ -47,6 +51,10 @@ pub trait Warden {
     fn utility(&self, utility: &Utility<'_>) -> Result<Option<Box<dyn Running>>>;
     fn function(&self, function: Function) -> Result<()>;
     fn wrote(&self, action: Action, relation: Relation, rows: u64);
+    /// A BEFORE trigger has set these columns, in a row that is not stored yet.
+    fn trigger_changed(&self, access: Access) -> Result<()>;
+    /// Asked in every session that has the library, before any command drops the table.
+    fn dropping(&self, table: Relation) -> Result<()>;
     /// Deferred triggers have fired, and an error still aborts.
     fn committing(&self) -> Result<()>;
     /// Must not fail, or use the catalog.
@@ -83,11 +91,8 @@ pub trait Running {
 
 thread_local! {
     static WARDEN: Cell<Option<&'static dyn Warden>> = const { Cell::new(None) };
+    static IS_PRELOADED: Cell<bool> = const { Cell::new(false) };
     static HAS_CONNECTED: Cell<bool> = const { Cell::new(false) };
-}
-
-unsafe extern "C-unwind" {
-    fn pg_re_throw() -> !;
 }
 
 /// # Safety
@@ -96,11 +101,15 @@ pub unsafe fn install(warden: &'static dyn Warden) {
     WARDEN.set(Some(warden));
     // SAFETY: the library is never unloaded, so the hooks last as long as the process.
     unsafe {
-        function_hook::install();
+        IS_PRELOADED.set(pg_sys::process_shared_preload_libraries_in_progress);
+        object_access::install();
         executor::install();
         utility::install();
+        triggers::install();
+        failing_rows::install();
         report::boundary(|| {
             xact::install();
+            connections::install();
             pg_sys::RegisterXactCallback(Some(on_transaction), std::ptr::null_mut());
             // PostgreSQL 14 loads a session's libraries after the transaction that sets it up, so
             // an empty one takes its place. Otherwise the first statement is parsed without pins.
@@ -112,6 +121,11 @@ pub unsafe fn install(warden: &'static dyn Warden) {
     }
 }
 
+/// Whether every process of the server has the hooks, through `shared_preload_libraries`.
+pub fn are_preloaded() -> bool {
+    IS_PRELOADED.get()
+}
+
 fn is_client_session() -> bool {
     // SAFETY: reads of globals that only this thread sets.
     unsafe {
@@ -121,7 +135,7 @@ fn is_client_session() -> bool {
 }
 
 /// The warden, unless the extension's own SQL is running or there is nothing to watch.
-pub(super) fn on_duty() -> Option<&'static dyn Warden> {
+fn on_duty() -> Option<&'static dyn Warden> {
     WARDEN
         .get()
         .filter(|warden| !sql::is_internal() && !warden.is_off_duty())
@@ -142,7 +156,10 @@ unsafe extern "C-unwind" fn on_transaction(event: XactEvent::Type, _: *mut c_voi
         },
         XactEvent::XACT_EVENT_COMMIT
         | XactEvent::XACT_EVENT_ABORT
-        | XactEvent::XACT_EVENT_PREPARE => warden.transaction_ended(),
+        | XactEvent::XACT_EVENT_PREPARE => {
+            failing_rows::end_transaction();
+            warden.transaction_ended();
+        }
         _ => {}
     }
 }
@@ -161,6 +178,7 @@ unsafe fn around<S>(
     // jump discards.
     unsafe {
         let saved = (pg_sys::PG_exception_stack, pg_sys::error_context_stack);
+        let memory = pg_sys::CurrentMemoryContext;
         let has_failed = cee_scape::call_with_sigsetjmp(false, |handler| {
             pg_sys::PG_exception_stack = std::ptr::from_ref(handler).cast_mut().cast();
             work(&scope);
@@ -170,7 +188,7 @@ unsafe fn around<S>(
         undo();
         if has_failed {
             drop(scope);
-            pg_re_throw();
+            failing_rows::rethrow(memory);
         }
         report::boundary(|| after(scope));
     }

@@ -8,7 +8,7 @@ use pgrx::pg_sys::{
     QueryEnvironment,
 };
 
-use super::{around, copy, on_duty, statement_text};
+use super::{are_failing_rows_hidden, around, copy, on_duty, statement_text};
 use crate::pg::report;
 use crate::pg::tree::{Script, Statement};
 
@@ -116,6 +116,10 @@ unsafe extern "C-unwind" fn on_utility(
             })
         });
         let Some((running, planned)) = watched else {
+            // SET CONSTRAINTS is not decided, but it can raise an earlier statement's error.
+            if are_failing_rows_hidden() {
+                return around((), |()| run(planned, completion), || {}, Ok);
+            }
             return run(planned, completion);
         };
         let mut own_completion = QueryCompletion::default();

@@ -62,6 +62,18 @@ pub(in crate::pg) unsafe fn usage_of_plan(
         usage.add_privileges(plan.permInfos);
         writes(plan)
     };
+    if usage
+        .functions
+        .iter()
+        .any(|function| function.takes_sequence())
+    {
+        // SAFETY: a list of OIDs, in which the planner has noted every `regclass` constant.
+        let named = unsafe { cells(plan.relationOids).iter().map(|cell| cell.oid_value) };
+        usage.sequences = named
+            .map(Relation::new)
+            .filter(|one| one.is_sequence())
+            .collect();
+    }
     for write in &writes {
         usage.actions.insert(write.action);
         usage.accesses.extend(

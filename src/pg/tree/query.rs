@@ -10,7 +10,7 @@ use pgrx::pg_sys::{self, CmdType, NodeTag, Oid};
 use super::domains::{domain_checks, types_made, types_within};
 use super::{Node, Script, Statement, cast, children, nodes};
 use crate::pg::catalog::{Function, Relation};
-use crate::pg::process;
+use crate::pg::{process, with_scratch_memory};
 
 unsafe extern "C-unwind" {
     #[cfg_attr(feature = "pg14", link_name = "parse_variable_parameters")]
@@ -89,6 +89,8 @@ pub struct Usage {
     pub actions: BTreeSet<Action>,
     pub accesses: BTreeSet<Access>,
     pub functions: BTreeSet<Function>,
+    /// The sequences that those functions are given, or may be.
+    pub sequences: BTreeSet<Relation>,
     /// A rule has added a NOTIFY.
     pub notifies: bool,
 }
@@ -144,11 +146,18 @@ impl Statement<'_> {
 }
 
 impl Usage {
+    /// What the query of a view or a materialized view names itself.
+    pub fn of_definition(view: Relation) -> Self {
+        // SAFETY: null or a list of analysed queries.
+        with_scratch_memory(|| unsafe { Self::of(view.definition()) })
+    }
+
     /// # Safety
     /// `root` is null, or an analysed query or expression, or a list of them.
     unsafe fn of<T>(root: *mut T) -> Self {
         let mut usage = Self::default();
         let mut opened = BTreeSet::new();
+        let mut may_use_any_sequence = false;
         // SAFETY: each cast is to the struct of its tag, and each walker gets the kind of node
         // that it takes.
         unsafe {
@@ -169,6 +178,18 @@ impl Usage {
                     continue;
                 }
                 usage.add_functions(node);
+                if let Some(call) = cast!(node, FuncExpr, T_FuncExpr)
+                    && Function::new(call.funcid).takes_sequence()
+                {
+                    let first = nodes(call.args).next();
+                    match first.and_then(|argument| cast!(argument, Const, T_Const)) {
+                        Some(name) => {
+                            let oid = Oid::from(name.constvalue.value() as u32);
+                            usage.sequences.insert(Relation::new(oid));
+                        }
+                        None => may_use_any_sequence = true,
+                    }
+                }
                 // Code that the node runs, but that is not in the tree.
                 if let Some(call) = cast!(node, FuncExpr, T_FuncExpr)
                     && let given = nodes(call.args).count()
@@ -191,6 +212,9 @@ impl Usage {
                     pg_sys::expression_tree_walker(node.pointer(), visit, context)
                 });
             }
+        }
+        if may_use_any_sequence {
+            usage.sequences.extend(Relation::usable_sequences());
         }
         usage
     }
@@ -302,7 +326,7 @@ impl Usage {
 impl Columns {
     /// # Safety
     /// `set` is null, or a set of column numbers offset as privileges have them.
-    unsafe fn of(set: *mut pg_sys::Bitmapset) -> Self {
+    pub(in crate::pg) unsafe fn of(set: *mut pg_sys::Bitmapset) -> Self {
         let next = |&member: &i32| {
             // SAFETY: the caller's promise.
 

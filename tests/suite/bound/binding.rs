@@ -4,10 +4,6 @@ use super::*;
 
 const READ: &str = "SELECT count(*) FROM orders";
 
-fn plain_binding(role: &str) -> String {
-    format!("SELECT pg_policy.bind_role('{role}', 'bot')")
-}
-
 fn unbind(db: &Db, role: &str) -> bool {
     db.admin()
         .one(&format!("SELECT pg_policy.unbind_role('{role}')"))
@@ -22,12 +18,12 @@ fn preloads(db: &Db, role: &str) -> Vec<String> {
 }
 
 #[test]
-fn a_binding_governs_from_the_next_connection_and_unbinding_frees_at_once() {
+fn binding_ends_open_connections_and_unbinding_frees_at_once() {
     let shop = Shop::unbound(Db::new());
     let mut earlier = shop.agent();
     shop.db.admin().run(&plain_binding(&shop.role));
     let mut later = shop.agent();
-    earlier.run(READ);
+    assert!(earlier.try_run(READ).is_err());
     refusal(&mut later, READ, DENIED);
 
     assert!(unbind(&shop.db, &shop.role));
@@ -61,7 +57,13 @@ fn binding_again_replaces_the_binding_on_open_connections_too() {
 fn a_rollback_undoes_a_binding_and_an_unbinding() {
     let shop = Shop::unbound(Db::new());
     let (mut admin, role) = (shop.db.admin(), &shop.role);
+    let mut earlier = shop.agent();
     admin.run(&format!("BEGIN; {}; ROLLBACK", plain_binding(role)));
+    admin.fails(
+        &format!("BEGIN; {}; PREPARE TRANSACTION 'bind'", plain_binding(role)),
+        SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE,
+    );
+    earlier.run(READ);
     shop.agent().run(READ);
     assert_eq!(preloads(&shop.db, role), [""; 0]);
 
@@ -92,41 +94,14 @@ fn the_roles_other_libraries_are_kept() {
 }
 
 #[test]
-fn a_role_that_could_free_itself_cannot_be_bound() {
-    let db = Db::on_own_cluster(&[]);
-    let (mut superuser, mut admin) = (db.superuser(), db.admin());
-    superuser.run(
-        "CREATE ROLE root SUPERUSER;
-         CREATE ROLE near_root NOINHERIT IN ROLE root;
-         CREATE ROLE replicator REPLICATION;
-         CREATE ROLE near_replicator IN ROLE replicator;
-         CREATE ROLE administrator IN ROLE policy_admin;
-         CREATE ROLE near_administrator NOINHERIT IN ROLE administrator;
-         CREATE ROLE approver IN ROLE policy_approver;
-         CREATE ROLE pep IN ROLE policy_pep",
-    );
-    let mut roles = vec![
-        "root",
-        "near_root",
-        "replicator",
-        "near_replicator",
-        "administrator",
-        "near_administrator",
-        "approver",
-        "pep",
-    ];
-    if server_major() >= 15 {
-        superuser.run(
-            "CREATE ROLE loader;
-             GRANT SET ON PARAMETER session_preload_libraries TO loader;
-             CREATE ROLE near_loader NOINHERIT IN ROLE loader",
-        );
-        roles.extend(["loader", "near_loader"]);
-    }
-    for role in roles {
-        admin.fails(&plain_binding(role), BAD_ARGUMENT);
-    }
-    assert_eq!(admin.count("pg_policy.bindings"), 0);
+fn a_connection_that_opens_before_the_binding_commits_is_ended_too() {
+    let shop = Shop::unbound(Db::new());
+    let mut admin = shop.db.admin();
+    admin.run(&format!("BEGIN; {}", plain_binding(&shop.role)));
+    let mut in_between = shop.agent();
+    in_between.run(READ);
+    admin.run("COMMIT");
+    assert!(in_between.try_run(READ).is_err());
 }
 
 #[test]

@@ -40,14 +40,23 @@ fn only_the_last_unbinding_frees_the_role() {
 }
 
 #[test]
-fn dropping_the_extension_locks_the_role_out() {
-    let mut shop = Shop::with("");
-    let (before, mut agent) = (shop.rows(), shop.agent());
-    agent.run("TABLE notes");
-    shop.db.superuser().run("DROP EXTENSION pg_policy");
-    agent.fails(ONE_ROW, REFUSED);
-    assert_sqlstate("a new connection", query_as(&shop.role, &shop.db), REFUSED);
-    assert_eq!(shop.rows(), before);
+fn the_extension_cannot_be_dropped_until_its_roles_are_unbound() {
+    let mut shop = Shop::with(NO_ORDERS);
+    for drop in [
+        "DROP EXTENSION pg_policy",
+        "DROP EXTENSION plpgsql CASCADE",
+        "SET session_replication_role = replica; DROP EXTENSION pg_policy CASCADE",
+    ] {
+        let mut superuser = shop.db.superuser();
+        let error = superuser.fails(drop, SqlState::DEPENDENT_OBJECTS_STILL_EXIST);
+        assert!(error.detail().unwrap().contains(&shop.role), "{error:?}");
+    }
+    shop.assert_stops(ONE_ROW, DENIED);
+
+    shop.db.superuser().run(
+        "SELECT pg_policy.unbind_role(role) FROM pg_policy.bindings; DROP EXTENSION pg_policy",
+    );
+    shop.agent().run(ONE_ROW);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Bound roles: the server itself decides every statement of a login.
 
 mod binding;
+mod cancelling;
 mod counting;
 mod databases;
 mod decisions;
@@ -9,12 +10,15 @@ mod exemptions;
 mod function_calls;
 mod handover;
 mod holds;
+mod leaks;
 mod memory;
 mod nested_reads;
 mod obligations;
 mod pins;
 mod record;
+mod sequences;
 mod set_role;
+mod vetting;
 
 use std::fs;
 
@@ -178,6 +182,10 @@ impl Shop {
             .take_while(|sql| agent.try_run(sql).is_ok())
             .count()
     }
+}
+
+fn plain_binding(role: &str) -> String {
+    format!("SELECT pg_policy.bind_role('{role}', 'bot')")
 }
 
 fn binding_of(role: &str, attributes: &Value, settings: &Value) -> String {

@@ -19,6 +19,13 @@ struct Binding {
     free_in: Vec<String>,
     older_pids: Vec<i32>,
     has_hidden_sessions: bool,
+    obstacle: Option<Obstacle>,
+}
+
+#[derive(Deserialize)]
+struct Obstacle {
+    cause: String,
+    fix: String,
 }
 
 pub async fn hooks(database: &mut Database) -> Result<Vec<Finding>> {
@@ -66,6 +73,7 @@ pub async fn hooks(database: &mut Database) -> Result<Vec<Finding>> {
     ))
 }
 
+/// Binding ends such connections on the primary server, but it cannot reach a standby's.
 pub async fn connections(database: &mut Database) -> Result<Vec<Finding>> {
     let bindings = read(database).await?;
     let ungoverned = bindings.iter().filter(|one| !one.older_pids.is_empty());
@@ -93,12 +101,21 @@ pub async fn connections(database: &mut Database) -> Result<Vec<Finding>> {
     ))
 }
 
-/// A role is vetted only when it is bound.
+/// Grants and the server's settings can change after a role is bound.
 pub async fn privileges(database: &mut Database) -> Result<Vec<Finding>> {
     let bindings = read(database).await?;
     let mut findings = Vec::new();
     for binding in &bindings {
-        findings.extend(powers::of(database, &binding.role).await?);
+        let role = &binding.role;
+        let mut own = powers::of(database, role).await?;
+        // A power comes with the statement that takes it away, so it is not reported twice.
+        if let Some(Obstacle { cause, fix }) = &binding.obstacle
+            && own.iter().all(|found| found.status != Grade::Problem)
+        {
+            let message = format!("role {role:?} is bound, but cannot be governed: {cause}");
+            own.insert(0, Grade::Problem.finding(message, fix));
+        }
+        findings.extend(own);
     }
     Ok(or_ok(
         findings,

@@ -11,7 +11,10 @@ SELECT coalesce(json_agg(binding ORDER BY role), '[]') FROM (
            ARRAY(SELECT datname FROM preloads
                  WHERE setrole = r.oid AND datname <> current_database() AND NOT has_us) AS free_in,
            ARRAY(SELECT pid FROM pg_stat_activity
-                 WHERE usesysid = r.oid AND backend_start < bound_at ORDER BY pid) AS older_pids,
-           EXISTS (SELECT FROM pg_stat_activity WHERE usesysid = r.oid AND backend_start IS NULL) AS has_hidden_sessions
+                 WHERE usesysid = r.oid AND backend_start < bound_at AND pg_is_in_recovery()
+                 ORDER BY pid) AS older_pids,
+           pg_policy.binding_obstacle(role) AS obstacle,
+           EXISTS (SELECT FROM pg_stat_activity WHERE usesysid = r.oid AND backend_start IS NULL)
+               AND pg_is_in_recovery() AS has_hidden_sessions
     FROM pg_policy.bindings JOIN pg_roles r ON r.oid = role::oid
 ) AS binding

@@ -1,12 +1,14 @@
-//! Word of each function that the executor is about to use.
+//! Word of each function that the executor is about to use, and of each table that is about
+//! to be dropped.
 
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 
 use pgrx::pg_sys::{self, ObjectAccessType, Oid};
 
-use super::catalog::Function;
-use super::{hooks, report, sandbox, sql};
+use super::{WARDEN, on_duty};
+use crate::pg::catalog::{Function, Relation};
+use crate::pg::{report, sandbox, sql};
 
 thread_local! {
     static NEXT: Cell<pg_sys::object_access_hook_type> = const { Cell::new(None) };
@@ -30,13 +32,19 @@ unsafe extern "C-unwind" fn on_access(
     unsafe {
         if access == ObjectAccessType::OAT_FUNCTION_EXECUTE
             && !sql::is_internal()
-            && (sandbox::is_active() || hooks::on_duty().is_some())
+            && (sandbox::is_active() || on_duty().is_some())
         {
             report::boundary(|| {
                 let function = Function::new(object);
                 sandbox::admit(function)?;
-                hooks::on_duty().map_or(Ok(()), |warden| warden.function(function))
+                on_duty().map_or(Ok(()), |warden| warden.function(function))
             });
+        }
+        if access == ObjectAccessType::OAT_DROP
+            && (class, part) == (pg_sys::RelationRelationId, 0)
+            && let Some(warden) = WARDEN.get()
+        {
+            report::boundary(|| warden.dropping(Relation::new(object)));
         }
         if let Some(next) = NEXT.get() {
             next(access, class, object, part, extra);

@@ -1,0 +1,94 @@
+//! A constraint's error quotes the row or the key that broke it, with every column that the role
+//! has the privilege to read. Where policy allows less than that, the quotation is replaced.
+
+use std::cell::Cell;
+
+use pgrx::PgSqlErrorCode as State;
+use pgrx::pg_sys::{self, ErrorData};
+
+const HIDDEN: &std::ffi::CStr =
+    c"The values are not shown, because policy restricts reading this table.";
+/// The low bits of a packed SQLSTATE are its class.
+const CLASS: i32 = (1 << 12) - 1;
+
+unsafe extern "C-unwind" {
+    // Declared here to be called without pgrx's guard.
+    fn CopyErrorData() -> *mut ErrorData;
+    fn FlushErrorState();
+    fn ReThrowError(error: *mut ErrorData) -> !;
+    fn pg_re_throw() -> !;
+    fn geterrcode() -> i32;
+    fn pstrdup(text: *const std::ffi::c_char) -> *mut std::ffi::c_char;
+}
+
+thread_local! {
+    static ARE_HIDDEN: Cell<bool> = const { Cell::new(false) };
+    static NEXT: Cell<pg_sys::emit_log_hook_type> = const { Cell::new(None) };
+}
+
+/// For the rest of the transaction, since a deferred constraint fails only at its end.
+pub fn hide_failing_rows() {
+    ARE_HIDDEN.set(true);
+}
+
+pub fn are_failing_rows_hidden() -> bool {
+    ARE_HIDDEN.get()
+}
+
+pub(super) fn end_transaction() {
+    ARE_HIDDEN.set(false);
+}
+
+/// # Safety
+/// Called once.
+pub(super) unsafe fn install() {
+    // SAFETY: the caller's promise.
+    NEXT.set(unsafe { (&raw mut pg_sys::emit_log_hook).replace(Some(on_report)) });
+}
+
+/// Passes the pending error on. This is before any PL/pgSQL handler can read its detail.
+///
+/// # Safety
+/// An error is pending, and `memory` is the context that was current before it was raised.
+pub(super) unsafe fn rethrow(memory: pg_sys::MemoryContext) -> ! {
+    // SAFETY: the sequence that the server itself follows to change an error. The copy may not be
+    // made in the error's own context.
+    unsafe {
+        if !ARE_HIDDEN.get() || !quotes_a_row(geterrcode()) {
+            pg_re_throw();
+        }
+        pg_sys::CurrentMemoryContext = memory;
+        let error = CopyErrorData();
+        FlushErrorState();
+        hide(&mut *error);
+        ReThrowError(error)
+    }
+}
+
+/// For the errors of a commit, which pass through no other hook.
+unsafe extern "C-unwind" fn on_report(error: *mut ErrorData) {
+    // SAFETY: the server passes the report that it is about to log and send.
+    unsafe {
+        if ARE_HIDDEN.get() && quotes_a_row((*error).sqlerrcode) {
+            hide(&mut *error);
+        }
+        if let Some(next) = NEXT.get() {
+            next(error);
+        }
+    }
+}
+
+fn quotes_a_row(sqlstate: i32) -> bool {
+    let class = sqlstate & CLASS;
+    class == State::ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION as i32
+        || class == State::ERRCODE_WITH_CHECK_OPTION_VIOLATION as i32
+}
+
+/// # Safety
+/// The current memory context lasts as long as the report, which the server frees piece by piece.
+unsafe fn hide(error: &mut ErrorData) {
+    if !error.detail.is_null() {
+        // SAFETY: the caller's promise.
+        error.detail = unsafe { pstrdup(HIDDEN.as_ptr()) };
+    }
+}
