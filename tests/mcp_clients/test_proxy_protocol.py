@@ -144,6 +144,11 @@ class TestStatelessUpstream:
             with listening(command, tmp_path / "stateless.log") as url:
                 yield server_table("new", url=f"{url}/mcp", headers={"Authorization": "own"})
 
+    def test_a_large_integer_comes_back_as_exact_as_the_client_can_hold(self, agent, sdk):
+        exact = 12345678901234567890124
+        result = agent.call("new__successor", of=str(exact - 1))["structuredContent"]["result"]
+        assert result == (exact if sdk.language == "python" else float(exact))
+
     def test_everything_passes_and_the_clients_token_does_not(self, agent, upstream, tmp_path):
         credential = "own" if upstream == "http" else ""
         described = agent.call("new__describe_call")["structuredContent"]

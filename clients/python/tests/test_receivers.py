@@ -1,5 +1,6 @@
 """An approval covers the object that a tool acts on, however that is bound into it."""
 
+import io
 import json
 import sqlite3
 import threading
@@ -9,6 +10,7 @@ from functools import partial, update_wrapper, wraps
 
 import psycopg
 import pytest
+import tenacity
 from database import HOLD_LARGE_REFUNDS
 from pg_policy import ApprovalRequired, GateError, guard
 
@@ -77,6 +79,15 @@ def closure_under_another_decorator(gate, number):
     return guard(gate)(wraps(refund)(lambda amount: refund(amount)))
 
 
+def closure_under_a_librarys_decorator(gate, number):
+    @guard(gate)
+    @tenacity.retry(stop=tenacity.stop_after_attempt(2))
+    def refund(amount):
+        return number
+
+    return refund
+
+
 def named_partial(gate, number):
     def refund(amount, order=None):
         return order
@@ -86,7 +97,15 @@ def named_partial(gate, number):
 
 @pytest.mark.parametrize(
     "make",
-    [method, bound_method, class_method, closure, closure_under_another_decorator, named_partial],
+    [
+        method,
+        bound_method,
+        class_method,
+        closure,
+        closure_under_another_decorator,
+        closure_under_a_librarys_decorator,
+        named_partial,
+    ],
 )
 def test_an_approval_covers_an_equal_object_and_no_other(db, gate, make):
     approve(db, make(gate, 1))
@@ -131,13 +150,24 @@ def test_an_approver_sees_ids_and_no_other_state(db, shop):
     assert "hunter2" not in context
 
 
-def test_a_connection_counts_as_itself_however_it_is_used(db, shop):
-    with psycopg.connect(db.conninfo("pep")) as one, psycopg.connect(db.conninfo("pep")) as other:
-        approve(db, shop(connection=one).refund)
-        one.execute("SELECT 1")
-        with pytest.raises(ApprovalRequired):
-            shop(connection=other).refund(80)
-        assert shop(connection=one).refund(80) == "refunded"
+def test_a_database_connection_counts_as_where_it_leads(db, shop):
+    def refund_as(login, amount):
+        with psycopg.connect(db.conninfo(login)) as connection:
+            return shop(connection=connection).refund(amount)
+
+    approve(db, partial(refund_as, "pep"))
+    with pytest.raises(ApprovalRequired):
+        refund_as("admin", 80)
+    assert refund_as("pep", 80) == "refunded"
+
+
+def test_any_other_handle_counts_as_itself_however_it_is_used(db, shop):
+    one, other = io.StringIO(), io.StringIO()
+    approve(db, shop(file=one).refund)
+    with pytest.raises(ApprovalRequired):
+        shop(file=other).refund(80)
+    one.write("used")
+    assert shop(file=one).refund(80) == "refunded"
 
 
 def test_an_object_that_cannot_be_compared_gets_no_approval_until_it_is_named(db, shop):

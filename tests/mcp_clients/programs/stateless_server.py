@@ -38,6 +38,11 @@ async def count_to(limit: int, context: Context) -> list[int]:
 
 
 @server.tool()
+async def successor(of: str) -> int:
+    return int(of) + 1
+
+
+@server.tool()
 async def wait_forever() -> str:
     (directory / "waiting").touch()
     try:

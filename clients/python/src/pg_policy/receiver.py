@@ -14,9 +14,11 @@ import threading
 import uuid
 import weakref
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from contextvars import ContextVar
 from decimal import Decimal
 from itertools import pairwise
+from operator import attrgetter
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -47,6 +49,8 @@ def bound_into(function: object) -> dict[str, Any]:
     if not isinstance(function, FunctionType):
         owner = getattr(function, "__self__", function)
         return {} if owner is None or isinstance(owner, ModuleType) else {"self": owner}
+    if wrapped := _under_library_decorator(function):
+        return bound_into(wrapped)
     code, found = function.__code__, {}
     for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
         try:
@@ -56,6 +60,14 @@ def bound_into(function: object) -> dict[str, Any]:
         if type(value) not in (list, set) or not _only_adds_to(code, name):
             found[name] = value
     return found
+
+
+def _under_library_decorator(function: FunctionType) -> object:
+    """What another package's decorator wraps. Its own variables are machinery, such as a cache."""
+    wrapped = getattr(function, "__wrapped__", None)
+    packages = (function.__globals__.get("__name__"), getattr(wrapped, "__module__", None))
+    own, other = (str(name).partition(".")[0] for name in packages)
+    return wrapped if own != other and "-packages" in function.__code__.co_filename else None
 
 
 def bound_into_tool(tool: Any, base: Any) -> dict[str, Any]:
@@ -150,10 +162,10 @@ class _Walk:
         if inspect.isroutine(value):
             name = f"{getattr(value, '__module__', '')}.{getattr(value, '__qualname__', '')}"
             return [name, *self._named(bound_into(value), path)]
-        # A connection's own state changes as it is used, so it counts as that very object.
+        # A connection's own state changes as it is used, so it cannot be compared by that.
         is_handle = any(hasattr(kind, name) for name in ("close", "aclose", "dispose"))
         if is_handle and (len(self._open) > 1 or path != "self"):
-            return [_token(value, path)]
+            return [_address(value) or _token(value, path)]
         try:
             # This is how `copy` and `pickle` read an object, so it honours `__getstate__`.
             recipe = value.__reduce_ex__(4)
@@ -176,6 +188,14 @@ class _Walk:
             return {}
         members = vars(kind).items()
         return {n: v for n, v in members if type(v) in _SCALARS and not n.startswith("__")}
+
+
+def _address(handle: object) -> str | None:
+    """The database and login that a psycopg connection or pool leads to."""
+    for name in ("info.dsn", "dsn", "conninfo"):
+        with suppress(AttributeError):
+            return f"at {attrgetter(name)(handle)}"
+    return None
 
 
 def _token(handle: object, path: str) -> str:
