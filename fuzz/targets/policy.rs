@@ -26,7 +26,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         assert_eq!(meaning(&text[policy.span.clone()]).policies, [meant]);
     }
 
-    for warning in engine::check(text).expect("what parses can be checked") {
+    for warning in engine::check(text).unwrap_or_else(|mistake| vec![mistake]) {
         assert_readable(&warning, text);
     }
     let results = engine::run_tests(&document, &|| {});

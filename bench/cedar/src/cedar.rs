@@ -80,7 +80,7 @@ pub fn prepare(call: &Call) -> Request {
 /// The type of an action must end in `Action`.
 pub fn type_name(kind: &str) -> String {
     match kind {
-        "tool" | "api" => format!("{kind}::Action"),
+        "tool" | "rpc" | "api" => format!("{kind}::Action"),
         _ => kind.to_owned(),
     }
 }

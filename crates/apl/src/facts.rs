@@ -43,7 +43,8 @@ pub const BLAST_RADII: [&str; 4] = ["single", "scoped", "broad", "systemic"];
 pub const EXTERNALITIES: [&str; 3] = ["internal", "outbound", "physical"];
 
 /// All the values that these facts can have.
-pub const VALUES: [(&str, &[&str]); 7] = [
+pub const VALUES: [(&str, &[&str]); 8] = [
+    ("statement_type", &STATEMENT_TYPES),
     ("verb", &VERBS),
     ("reversibility", &REVERSIBILITIES),
     ("blast_radius", &BLAST_RADII),
@@ -74,8 +75,13 @@ pub const EVERYDAY_STATEMENT_TYPES: [&str; 14] = [
     "RELEASE",
 ];
 
-/// The other usual ones. Any further command goes by its first keyword too.
-pub const RARER_STATEMENT_TYPES: [&str; 13] = [
-    "COPY", "SET", "CALL", "DO", "CREATE", "ALTER", "DROP", "TRUNCATE", "GRANT", "REVOKE",
-    "VACUUM", "ANALYZE", "COMMENT",
+/// The first word of every command's tag, and the type of a text that does not parse.
+#[rustfmt::skip]
+pub const STATEMENT_TYPES: [&str; 48] = [
+    "ALTER", "ANALYZE", "BEGIN", "CALL", "CHECKPOINT", "CLOSE", "CLUSTER", "COMMENT", "COMMIT",
+    "COPY", "CREATE", "DEALLOCATE", "DECLARE", "DELETE", "DISCARD", "DO", "DROP", "EXECUTE",
+    "EXPLAIN", "FETCH", "GRANT", "IMPORT", "INSERT", "LISTEN", "LOAD", "LOCK", "MERGE", "MOVE",
+    "NOTIFY", "PREPARE", "REASSIGN", "REFRESH", "REINDEX", "RELEASE", "RESET", "REVOKE", "ROLLBACK",
+    "SAVEPOINT", "SECURITY", "SELECT", "SET", "SHOW", "START", "TRUNCATE", "UNLISTEN", "UPDATE",
+    "VACUUM", "UNKNOWN",
 ];

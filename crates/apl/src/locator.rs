@@ -19,6 +19,8 @@ pub enum Part<'p> {
         root: &'p str,
         key: &'p str,
     },
+    /// The first string or type with this text.
+    Written(&'p str),
     /// A string in a clause that has such a key.
     Value {
         root: &'p str,
@@ -41,14 +43,17 @@ impl<'s> Locator<'s> {
         message: &str,
         hint: &str,
     ) -> Option<Diagnostic> {
-        let position = |offset| {
-            self.tokens
-                .partition_point(|each| each.token.start < offset)
-        };
-        let tokens = &self.tokens[position(policy.span.start)..position(policy.span.end)];
+        let tokens = self.tokens_of(policy);
         let found = match part {
             Part::Heading => &tokens[usize::from(policy.name.is_some())],
             Part::Key { root, key } => find_key(tokens, root, key)?,
+            Part::Written(text) => {
+                let mut body = tokens[2 * usize::from(policy.name.is_some())..].iter();
+                body.find(|each| match each.token.kind {
+                    Kind::String => string::text(each.token).is_ok_and(|own| own == text),
+                    _ => each.mark == Some(Mark::Name) && each.token.text == text,
+                })?
+            }
             Part::Value { root, key, text } => tokens
                 .chunk_by(|_, next| next.mark != Some(Mark::Clause))
                 .filter(|clause| find_key(clause, root, key).is_some())
@@ -57,6 +62,19 @@ impl<'s> Locator<'s> {
                 .find(|each| string::text(each.token).is_ok_and(|own| own == text))?,
         };
         Some(Mistake::new(found.token.span(), message, hint).locate(self.source))
+    }
+
+    /// Whether the policy writes this key after a dot, and not only in brackets.
+    pub fn has_key(&self, policy: &Policy, root: &str, key: &str) -> bool {
+        find_key(self.tokens_of(policy), root, key).is_some()
+    }
+
+    fn tokens_of(&self, policy: &Policy) -> &[Marked<'s>] {
+        let position = |offset| {
+            self.tokens
+                .partition_point(|each| each.token.start < offset)
+        };
+        &self.tokens[position(policy.span.start)..position(policy.span.end)]
     }
 }
 

@@ -91,18 +91,37 @@ impl Pattern {
         }
     }
 
-    pub fn to_ascii_lowercase(&self) -> Self {
-        let lower = |part: &str| part.to_ascii_lowercase().into();
+    /// Of the globs, only a lone `*` matches the empty text.
+    pub fn matches_everything(&self) -> bool {
+        matches!(self, Self::Glob { .. }) && self.matches("")
+    }
+
+    /// This pattern, then `text`, then a wildcard.
+    pub fn then_any(&self, text: &str) -> Self {
+        let parts = self.parts().into_iter().enumerate();
+        let pieces = parts.flat_map(|(position, part)| {
+            let wildcard = (position > 0).then_some(Piece::Wildcard);
+            wildcard.into_iter().chain(part.chars().map(Piece::Char))
+        });
+        let end = text.chars().map(Piece::Char).chain([Piece::Wildcard]);
+        Self::from_pieces(pieces.chain(end))
+    }
+
+    /// Rewrites each of the texts between its wildcards.
+    pub fn map_parts(&self, rewrite: impl Fn(&str) -> String) -> Self {
+        let new = |part: &str| -> Box<str> { rewrite(part).into() };
         match self {
-            Self::Exact(exact) => Self::Exact(lower(exact)),
+            Self::Exact(exact) => Self::Exact(new(exact)),
             Self::Glob {
                 prefix,
                 inner,
                 suffix,
             } => Self::Glob {
-                prefix: lower(prefix),
-                inner: inner.iter().map(|part| lower(part)).collect(),
-                suffix: lower(suffix),
+                prefix: new(prefix),
+                inner: (inner.iter().map(|part| new(part)))
+                    .filter(|part| !part.is_empty())
+                    .collect(),
+                suffix: new(suffix),
             },
         }
     }

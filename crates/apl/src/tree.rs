@@ -27,6 +27,8 @@ pub struct Policy {
     pub budgets: Box<[Budget]>,
     pub reason: Option<String>,
     pub obligations: Box<[Obligation]>,
+    /// Names that are meant as written, although they look like slips.
+    pub unchecked: Box<[String]>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -52,6 +54,11 @@ impl Effect {
             Self::Permit => "permit",
             Self::Guide => "guide",
         }
+    }
+
+    /// Whether a policy with this effect stops calls.
+    pub fn restricts(self) -> bool {
+        matches!(self, Self::Forbid | Self::RequireApproval)
     }
 
     /// What a policy with this effect asks for when it applies.
@@ -95,10 +102,12 @@ pub struct Scope {
 
 impl Scope {
     pub fn covers(&self, kind: &str, id: &str) -> bool {
-        self.kind
-            .as_ref()
-            .is_none_or(|own| own.eq_ignore_ascii_case(kind))
-            && self.ids.iter().any(|pattern| pattern.matches(id))
+        self.admits_type(kind) && self.ids.iter().any(|pattern| pattern.matches(id))
+    }
+
+    pub fn admits_type(&self, kind: &str) -> bool {
+        let own = self.kind.as_ref();
+        own.is_none_or(|own| own.eq_ignore_ascii_case(kind))
     }
 }
 

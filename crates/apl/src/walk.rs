@@ -3,6 +3,18 @@
 use crate::{Expr, Path, Policy};
 
 impl Expr {
+    /// The string that this is, or the strings in the list that this is.
+    pub fn texts(&self) -> impl Iterator<Item = &str> {
+        let items = match self {
+            Self::List(items) => items,
+            one => std::slice::from_ref(one),
+        };
+        items.iter().filter_map(|item| match item {
+            Self::Text(text) => Some(&**text),
+            _ => None,
+        })
+    }
+
     /// Calls `visit` for this and, wherever it returns true, for what is inside.
     pub fn walk<'e>(&'e self, visit: &mut impl FnMut(&'e Self) -> bool) {
         if !visit(self) {

@@ -5,13 +5,16 @@
 //! that many bytes. A node is its tag and then its parts; a sequence is its length in decimal and
 //! then its items; an optional part is a sequence of none or one.
 
+use std::collections::HashSet;
+use std::sync::OnceLock;
 use std::time::Duration;
 
-use apl::{Budget, Comparison, Expr, Field, Operator, Path, Pattern};
+use apl::{Budget, Comparison, Expr, Field, Operator, Path, Pattern, Policy};
 use rust_decimal::Decimal;
-use sha2::{Digest, Sha256};
+use sha2::{Digest as _, Sha256};
 
 use crate::Entity;
+use crate::direction::Direction;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct CounterId(pub [u8; 16]);
@@ -34,32 +37,41 @@ pub struct Unchargeable {
     pub reason: String,
 }
 
+pub(crate) type Digest = [u8; 32];
+
 /// A budget, with a digest of what it measures.
 #[derive(Debug)]
 pub(crate) struct Meter {
     pub budget: Budget,
-    digest: [u8; 32],
+    pub digest: Digest,
+    pub direction: Direction,
+    /// Whether its condition takes in other spellings of a name.
+    pub reads_widely: bool,
+    /// The digests of the budgets that it has replaced, once it has been read.
+    pub predecessors: OnceLock<Vec<Digest>>,
 }
 
 impl Meter {
-    /// The window and `per principal` stay out of the digest: they choose how a counter is read,
-    /// not what goes into it.
-    pub fn new(policy: &str, budget: Budget) -> Self {
-        let mut encoder = Encoder::default();
-        encoder.field("pg_policy budget 1");
-        encoder.field(policy);
-        encoder.field(if budget.value.is_some() {
-            "sum"
-        } else {
-            "count"
-        });
-        encoder.sequence(budget.value.as_slice(), Encoder::expr);
-        encoder.expr(&budget.condition);
-        encoder.sequence(budget.by.as_slice(), Encoder::path);
-        Self {
-            budget,
-            digest: encoder.finish(),
+    /// One for each of a policy's budgets.
+    pub fn all(name: &str, policy: &Policy) -> Box<[Self]> {
+        let budgets = policy.budgets.iter().zip(Direction::of_budgets(policy));
+        let meter = |(budget, direction): (&Budget, _)| Self {
+            digest: digest(name, budget),
+            budget: budget.clone(),
+            direction,
+            reads_widely: policy.effect.restricts(),
+            predecessors: OnceLock::new(),
+        };
+        let mut meters: Box<[_]> = budgets.map(meter).collect();
+        // Budgets may share a counter, and none of them may be loosened by what another counts.
+        let loosened = meters
+            .iter()
+            .filter(|it| it.direction != Direction::Stricter);
+        let loosened: HashSet<_> = loosened.map(|meter| meter.digest).collect();
+        for meter in &mut meters {
+            meter.reads_widely &= !loosened.contains(&meter.digest);
         }
+        meters
     }
 
     pub fn counter(
@@ -68,14 +80,42 @@ impl Meter {
         session: Option<&str>,
         group: Option<&str>,
     ) -> CounterId {
+        CounterId::new(self.digest, principal, session, group)
+    }
+}
+
+/// The window and `per principal` stay out of the digest: they choose how a counter is read, not
+/// what goes into it.
+fn digest(policy: &str, budget: &Budget) -> Digest {
+    let mut encoder = Encoder::default();
+    encoder.field("pg_policy budget 1");
+    encoder.field(policy);
+    encoder.field(if budget.value.is_some() {
+        "sum"
+    } else {
+        "count"
+    });
+    encoder.sequence(budget.value.as_slice(), Encoder::expr);
+    encoder.expr(&budget.condition);
+    encoder.sequence(budget.by.as_slice(), Encoder::path);
+    encoder.finish()
+}
+
+impl CounterId {
+    pub(crate) fn new(
+        budget: Digest,
+        principal: Entity<'_>,
+        session: Option<&str>,
+        group: Option<&str>,
+    ) -> Self {
         let mut encoder = Encoder::default();
-        encoder.field(self.digest);
+        encoder.field(budget);
         encoder.field(principal.kind.to_ascii_lowercase());
         encoder.field(principal.id);
         encoder.fields(session.as_slice());
         encoder.fields(group.as_slice());
         let digest = encoder.finish();
-        CounterId(std::array::from_fn(|position| digest[position]))
+        Self(std::array::from_fn(|position| digest[position]))
     }
 }
 

@@ -6,6 +6,9 @@
 //! and visits the buckets that the resulting keys combine to. Its cost follows the number of
 //! different cuts, not of policies.
 //!
+//! A rule may cover other spellings of an action or a resource, so those are filed and looked up
+//! [squashed](names::squashed), and a table also without its schema.
+//!
 //! Keys may collide and a glob's key ignores some of it, so the caller checks each candidate.
 
 use std::hash::BuildHasher;
@@ -16,7 +19,7 @@ use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 use smallvec::{SmallVec, smallvec};
 
-use crate::{Entity, Request};
+use crate::{Entity, Request, names};
 
 /// Three lists of ids multiply. Past this many buckets for each id written, an entry is filed
 /// under its longest list alone, which keeps the index linear in the size of the policies.
@@ -55,7 +58,8 @@ impl Index {
                 scopes[role] = None;
             }
         }
-        let keys = [0, 1, 2].map(|role| self.dimensions[role].file(scopes[role]));
+        let keys =
+            Role::ALL.map(|role| self.dimensions[role as usize].file(role, scopes[role as usize]));
         for_each_bucket(&keys, |bucket| {
             let (entry, older) = (self.entries, self.buckets.insert(bucket, self.links.len()));
             self.links.push(Link { entry, older });
@@ -69,7 +73,8 @@ impl Index {
         if self.entries == 0 {
             return found;
         }
-        let keys = Role::ALL.map(|role| self.dimensions[role as usize].keys(request.entity(role)));
+        let keys =
+            Role::ALL.map(|role| self.dimensions[role as usize].keys(role, request.entity(role)));
         // So many globs match that a scan is the cheaper way.
         if product(keys.each_ref().map(|keys| keys.len())) > self.entries.max(64) {
             return (0..self.entries).collect();
@@ -123,13 +128,17 @@ struct Dimension {
 }
 
 impl Dimension {
-    fn file(&mut self, scope: Option<&Scope>) -> Keys {
+    fn file(&mut self, role: Role, scope: Option<&Scope>) -> Keys {
         let Some(scope) = scope else {
             self.has_any = true;
             return smallvec![ANY];
         };
         let kind = scope.kind.as_deref().map(hash_kind);
-        let file_one = |pattern| {
+        let file_one = |pattern: &Pattern| {
+            let pattern = match role {
+                Role::Principal => pattern,
+                _ => &pattern.map_parts(|part| names::squashed(part).collect()),
+            };
             let (cut, head, tail) = literal_text(pattern);
             if let Err(position) = self.cuts.binary_search(&(cut, kind.is_some())) {
                 self.cuts.insert(position, (cut, kind.is_some()));
@@ -141,13 +150,26 @@ impl Dimension {
         scope.ids.iter().map(file_one).collect()
     }
 
-    fn keys(&self, entity: Entity<'_>) -> Keys {
+    fn keys(&self, role: Role, entity: Entity<'_>) -> Keys {
         let mut keys = Keys::new();
         if self.has_any {
             keys.push(ANY);
         }
-        let id = entity.id.as_bytes();
         let kind = hash_kind(entity.kind);
+        match role {
+            _ if self.cuts.is_empty() => {}
+            Role::Principal => self.probe(kind, entity.id.as_bytes(), &mut keys),
+            Role::Resource if entity.is("table") => {
+                names::endings(entity.id).for_each(|id| self.probe(kind, &squash(id), &mut keys));
+            }
+            _ => self.probe(kind, &squash(entity.id), &mut keys),
+        }
+        keys.sort_unstable();
+        keys.dedup();
+        keys
+    }
+
+    fn probe(&self, kind: u64, id: &[u8], keys: &mut Keys) {
         for &(cut, typed) in &self.cuts {
             let mut probe = |head: &[u8], tail: &[u8]| {
                 let key = key(cut, typed.then_some(kind), head, tail);
@@ -162,10 +184,16 @@ impl Dimension {
                 Cut::Window(length) => id.windows(length).for_each(|window| probe(window, &[])),
             }
         }
-        keys.sort_unstable();
-        keys.dedup();
-        keys
     }
+}
+
+/// Most ids are short and in ASCII, and then this neither allocates nor decodes.
+fn squash(id: &str) -> SmallVec<[u8; 64]> {
+    if !id.is_ascii() {
+        return names::squashed(id).collect::<String>().into_bytes().into();
+    }
+    let kept = id.bytes().filter(|&byte| !names::is_filler(byte.into()));
+    kept.map(|byte| byte.to_ascii_lowercase()).collect()
 }
 
 /// A cut, and what it yields for any id that matches `pattern`.

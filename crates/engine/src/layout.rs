@@ -5,6 +5,7 @@ use apl::{Comparison, Expr, Field, Pattern, Role, Scope};
 use serde::{Deserialize, Serialize};
 
 use crate::index::Index;
+use crate::names;
 use crate::rule::Rule;
 
 /// A rule's position is its place by priority, and then by name.
@@ -22,10 +23,11 @@ impl Layout {
     pub(crate) fn push(&mut self, given_at: usize, rule: &Rule) {
         let position = self.order.len();
         self.order.push(given_at);
+        let [principal, action, resource] = rule.scopes.each_ref().map(Option::as_ref);
+        let wider = rule.wider_resource_scope();
         self.rule_index
-            .push(rule.scopes.each_ref().map(Option::as_ref));
+            .push([principal, action, wider.as_ref().or(resource)]);
         // A budget's own condition says which calls it counts, not its rule's action or resource.
-        let principal = rule.scopes[Role::Principal as usize].as_ref();
         for (within, meter) in rule.meters.iter().enumerate() {
             self.meters.push((position, within));
             self.meter_index.push([
@@ -59,5 +61,9 @@ fn implied_action(condition: &Expr) -> Option<Scope> {
         }
         _ => return None,
     };
-    Some(Scope { kind: None, ids })
+    let named = Scope { kind: None, ids };
+    let ids = [&*named.ids, &names::built_in_actions(&named)]
+        .concat()
+        .into();
+    Some(Scope { ids, ..named })
 }

@@ -1,9 +1,10 @@
 //! Matches scopes against a resource whose name is only partly known.
 
-use apl::{Pattern, Scope};
+use apl::{Pattern, Role};
 
-use crate::Entity;
+use crate::rule::Rule;
 use crate::unknown::{Known, Problem, Unknown, any};
+use crate::{Entity, names};
 
 /// How much of a resource's name is known.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,13 +19,22 @@ pub enum Naming {
 }
 
 impl Naming {
-    /// True if `scope` covers the resource whatever its name turns out to be, false if it cannot.
-    pub(crate) fn covers(self, scope: &Scope, resource: Entity<'_>) -> Known<'static, bool> {
-        let of_another_type = |kind: &str| !kind.eq_ignore_ascii_case(resource.kind);
-        if scope.kind.as_deref().is_some_and(of_another_type) {
-            return Ok(false);
-        }
-        any(scope.ids.iter().map(|id| self.matches(id, resource.id)))
+    /// True if `rule` covers the resource whatever its name turns out to be, false if it cannot.
+    pub(crate) fn covers(self, rule: &Rule, resource: Entity<'_>) -> Known<'static, bool> {
+        let Some(scope) = &rule.scopes[Role::Resource as usize] else {
+            return Ok(true);
+        };
+        let ids = scope
+            .ids
+            .iter()
+            .filter(|_| scope.admits_type(resource.kind));
+        let name = names::sql(resource.id);
+        let tables = rule.tables.iter().filter(|_| resource.is("table"));
+        let widely = tables.map(|table| match self {
+            Self::WithoutSchema if names::matches_sql(table, &name) => Ok(true),
+            _ => self.matches(table, &name),
+        });
+        any(ids.map(|id| self.matches(id, resource.id)).chain(widely))
     }
 
     /// Why whatever depends on the whole name is unknown; `None` if nothing is.

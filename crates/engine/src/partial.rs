@@ -91,7 +91,7 @@ impl PolicySet {
     ) {
         let evaluator = Evaluator::new(request, facts).with_naming(naming);
         for (rule, meter) in self.meters_for(request, || facts.checkpoint()) {
-            let doubt = match evaluator.truth(&meter.budget.condition) {
+            let doubt = match evaluator.counts(meter) {
                 Ok(true) => None,
                 Err(unknown) if unknown.withheld().is_some() => unknown.withheld(),
                 _ => continue,

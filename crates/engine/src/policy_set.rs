@@ -100,8 +100,7 @@ impl PolicySet {
             if !rule.covers(Role::Principal, request) || !rule.covers(Role::Action, request) {
                 return None;
             }
-            let scope = rule.scopes[Role::Resource as usize].as_ref();
-            let covers = scope.map_or(Ok(true), |scope| naming.covers(scope, request.resource));
+            let covers = naming.covers(rule, request.resource);
             if !rule.applies(covers) {
                 return None;
             }

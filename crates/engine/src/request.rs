@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use apl::Role;
+use apl::{Policy, Role};
 use rust_decimal::Decimal;
 
 use crate::{CounterId, Json, Source};
@@ -55,6 +55,12 @@ pub trait Facts<'a> {
 
     /// What was charged to `counter` within the last `window`; `None` when that cannot be known.
     fn spent(&self, counter: CounterId, window: Duration) -> Option<Decimal>;
+
+    /// The versions of a policy that were replaced within the last `window`, the newest first.
+    /// Asked once for each compiled policy whose budgets are read.
+    fn earlier_versions(&self, _policy: &str, _window: Duration) -> Vec<Policy> {
+        Vec::new()
+    }
 
     /// Whether a value may be there although these facts cannot give it.
     fn withholds(&self, _: Source<'_>) -> bool {

@@ -1,10 +1,11 @@
 //! A policy in the form that the engine keeps.
 
-use apl::{Clause, Effect, Policy, Role, Scope};
+use apl::{Clause, Effect, Expr, Field, Path, Pattern, Policy, Role, Scope};
 
 use crate::counter::Meter;
+use crate::direction::Direction;
 use crate::unknown::{Known, is_withheld};
-use crate::{Entity, Obligation, Request, Verdict};
+use crate::{Entity, Obligation, Request, names};
 
 #[derive(Debug)]
 pub(crate) struct Rule {
@@ -12,6 +13,8 @@ pub(crate) struct Rule {
     pub priority: i32,
     pub effect: Effect,
     pub scopes: [Option<Scope>; 3],
+    /// The tables in the resource scope of a rule that restricts, as [`names::sql`] spells them.
+    pub tables: Box<[Pattern]>,
     pub clauses: Box<[Clause]>,
     pub meters: Box<[Meter]>,
     pub reason: Option<String>,
@@ -20,20 +23,46 @@ pub(crate) struct Rule {
 
 impl Rule {
     pub fn compile(name: String, priority: i32, policy: Policy) -> Self {
-        Self {
-            meters: policy
-                .budgets
-                .into_iter()
-                .map(|budget| Meter::new(&name, budget))
-                .collect(),
+        let mut rule = Self {
+            meters: Meter::all(&name, &policy),
             obligations: policy.obligations.iter().map(Obligation::compile).collect(),
             name: name.into(),
             priority,
             effect: policy.effect,
             scopes: policy.scopes,
+            tables: Box::default(),
             clauses: policy.clauses,
             reason: policy.reason,
+        };
+        if rule.effect.restricts() {
+            let scope = rule.scopes[Role::Resource as usize].as_ref();
+            rule.tables = scope.map(names::tables_of).unwrap_or_default().into();
+            rule.cover_built_in_tools();
         }
+        rule
+    }
+
+    /// The gateway asks about `execute_sql`, not `postgresql_execute`. So the scope takes in that
+    /// action, and a clause keeps it to the tools that were named.
+    fn cover_built_in_tools(&mut self) {
+        let Some(scope) = &mut self.scopes[Role::Action as usize] else {
+            return;
+        };
+        let actions = names::built_in_actions(scope);
+        if actions.is_empty() {
+            return;
+        }
+        let action = Expr::Path(Box::new(Path {
+            field: Field::Id(Role::Action),
+            keys: Box::default(),
+        }));
+        let is_like = |id: &Pattern| Expr::Like(action.clone().into(), id.clone().into());
+        let clause = Clause {
+            text: "the action scope names the tool that was called".into(),
+            condition: Expr::Or(scope.ids.iter().map(is_like).collect()),
+        };
+        self.clauses = [&[clause], &*self.clauses].concat().into();
+        scope.ids = [&*scope.ids, &actions].concat().into();
     }
 
     /// The order in which rules are reported.
@@ -41,20 +70,54 @@ impl Rule {
         (self.priority, &self.name)
     }
 
+    /// How its clauses read names: `None` if exactly.
+    pub fn direction(&self) -> Option<Direction> {
+        self.effect.restricts().then_some(Direction::Stricter)
+    }
+
     pub fn covers(&self, role: Role, request: &Request<'_>) -> bool {
         self.covers_entity(role, request.entity(role))
     }
 
     pub fn covers_entity(&self, role: Role, entity: Entity<'_>) -> bool {
-        self.scopes[role as usize]
-            .as_ref()
-            .is_none_or(|scope| scope.covers(entity.kind, entity.id))
+        self.scopes[role as usize].as_ref().is_none_or(|scope| {
+            scope.covers(entity.kind, entity.id)
+                || self.effect.restricts() && self.covers_widely(role, scope, entity)
+        })
+    }
+
+    fn covers_widely(&self, role: Role, scope: &Scope, entity: Entity<'_>) -> bool {
+        let is_of_type = scope.admits_type(entity.kind);
+        match role {
+            Role::Action if is_of_type && entity.is("tool") => scope
+                .ids
+                .iter()
+                .any(|id| names::matches_tool(id, entity.id)),
+            Role::Resource if entity.is("table") => {
+                let name = names::sql(entity.id);
+                self.tables.iter().any(|id| names::matches_sql(id, &name))
+            }
+            Role::Resource if is_of_type && entity.has_sql_name() => {
+                let name = names::sql(entity.id);
+                (scope.ids.iter()).any(|id| names::sql_pattern(id).matches(&name))
+            }
+            _ => false,
+        }
+    }
+
+    /// The resource scope to index it under, if that is more than the one written: a scope of
+    /// another type, such as `schema`, also covers tables.
+    pub fn wider_resource_scope(&self) -> Option<Scope> {
+        let scope = self.scopes[Role::Resource as usize].as_ref()?;
+        (!self.tables.is_empty() && !scope.admits_type("table")).then(|| Scope {
+            kind: None,
+            ids: [&*scope.ids, &self.tables].concat().into(),
+        })
     }
 
     /// Unknown fails closed: a rule that restricts applies, and any other does not. What is
     /// withheld is left open, so that rule is kept.
     pub fn applies(&self, holds: Known<'_, bool>) -> bool {
-        holds
-            .unwrap_or_else(|_| self.effect.verdict() > Some(Verdict::Allow) || is_withheld(&holds))
+        holds.unwrap_or_else(|_| self.effect.restricts() || is_withheld(&holds))
     }
 }

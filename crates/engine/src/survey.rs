@@ -69,11 +69,8 @@ impl PolicySet {
 }
 
 fn is_unconditional(rule: &Rule) -> bool {
-    let covers_all = |scope: &Scope| {
-        // Of the globs, only a lone `*` matches the empty text.
-        let is_star = |id: &Pattern| matches!(id, Pattern::Glob { .. }) && id.matches("");
-        scope.kind.is_none() && scope.ids.iter().any(is_star)
-    };
+    let covers_all =
+        |scope: &Scope| scope.kind.is_none() && scope.ids.iter().any(Pattern::matches_everything);
     let resource = rule.scopes[Role::Resource as usize].as_ref();
     rule.clauses.is_empty() && resource.is_none_or(covers_all)
 }
@@ -90,14 +87,7 @@ fn collect_actions<'a>(condition: &'a Expr, ids: &mut BTreeSet<&'a str>) {
         Expr::Compare(Comparison::Equal | Comparison::In, operands)
             if operands.iter().any(is_action) =>
         {
-            let values = operands.iter().flat_map(|operand| match operand {
-                Expr::List(items) => items,
-                one => std::slice::from_ref(one),
-            });
-            ids.extend(values.filter_map(|value| match value {
-                Expr::Text(id) => Some(&**id),
-                _ => None,
-            }));
+            ids.extend(operands.iter().flat_map(Expr::texts));
         }
         _ => {}
     }

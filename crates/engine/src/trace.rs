@@ -57,7 +57,7 @@ impl Trace {
         let truths: Vec<_> = evaluator.with_budgets(rule, || {
             rule.clauses
                 .iter()
-                .map(|clause| evaluator.truth(&clause.condition))
+                .map(|clause| evaluator.meets(rule, clause))
                 .collect()
         });
         let holds = all(truths.iter().copied());

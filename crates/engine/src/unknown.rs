@@ -28,6 +28,8 @@ pub(crate) enum Problem {
     Budget,
     Unqualified,
     Unnamed,
+    /// A name matches in another spelling, where that may loosen the rule as well as tighten it.
+    Spelling,
     /// With no path, it is a budget's counter.
     Withheld,
     NameWithheld,
@@ -108,6 +110,9 @@ impl fmt::Display for Unknown<'_> {
             }
             Problem::Unnamed => {
                 return f.write_str("the resource is not known; name each one that the call uses");
+            }
+            Problem::Spelling => {
+                return f.write_str("a name differs from the policy's in spelling");
             }
             Problem::Withheld | Problem::NameWithheld => "is withheld",
             Problem::Missing => "is missing",

@@ -63,16 +63,20 @@ fn an_error_fails_a_check_and_a_warning_fails_a_strict_one() {
             .says("^^^")
             .says("did you mean `when`?");
     }
-    let slip = r#"forbid when { context.statement_type == "drop" }"#;
+    let never = r#"forbid when { context.statement_type == "drop" }"#;
+    CLI.pipe(never, &["check", "-"])
+        .exits(1)
+        .says("write \"DROP\"");
+    let slip = r#"forbid when { context.environment == "prod" }"#;
     CLI.pipe(slip, &["check", "-"])
         .exits(0)
         .says("warning")
-        .says("write \"DROP\"");
+        .says("write \"production\"");
     let report = CLI
         .pipe(slip, &["check", "-", "--strict", "--json"])
         .exits(1)
         .json();
-    assert_eq!(report["problems"][0]["column"], 41);
+    assert_eq!(report["problems"][0]["column"], 38);
     assert_harmless(
         &CLI.pipe(format!("permit {HOSTILE}"), &["check", "-"])
             .exits(1)

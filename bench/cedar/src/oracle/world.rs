@@ -5,8 +5,9 @@ use serde_json::{Value, json};
 
 use crate::case::{Call, Entity};
 
-/// Indexed like [`Call::entities`].
-pub const KINDS: [[&str; 2]; 3] = [["agent", "user"], ["tool", "api"], ["table", "file"]];
+/// Indexed like [`Call::entities`]. None is `tool` or `table`, whose names our forbids read in
+/// other spellings too, as Cedar's do not.
+pub const KINDS: [[&str; 2]; 3] = [["agent", "user"], ["rpc", "api"], ["folder", "file"]];
 /// Some are parts of others, differ only in case, hold a star or spell the same number.
 const TEXTS: [&str; 9] = ["a", "ab", "aba", "Ab", "b.a", "a*b", "éab", "1", "1.0"];
 /// Past the length at which the engine compares lists by hashing.

@@ -7,13 +7,14 @@ use crate::lexer::Kind;
 use crate::outline::Mark;
 use crate::{Clause, Effect, Expr, Pattern, Policy, Role, Scope, string};
 
-const CLAUSES: [&str; 6] = [
+const CLAUSES: [&str; 7] = [
     "principal",
     "action",
     "resource",
     "when",
     "unless",
     "reason",
+    "unchecked",
 ];
 
 impl Parser<'_> {
@@ -25,7 +26,7 @@ impl Parser<'_> {
                 self.expected_one_of("an effect", &Effect::ALL.map(Effect::as_str), &[])
             })?;
         let mut scopes = [None, None, None];
-        let mut reason = None;
+        let (mut reason, mut unchecked) = (None, Vec::new());
         let (mut clauses, mut obligations) = (Vec::new(), Vec::new());
         while !self.at_boundary() {
             self.mark(Mark::Clause);
@@ -47,6 +48,13 @@ impl Parser<'_> {
                     "keep one reason, and say the rest with `advice`",
                 )?;
                 reason = Some(self.prose("a reason")?);
+            } else if self.eat("unchecked") {
+                let name = |parser: &mut Self| Ok(parser.id_pattern()?.parts().join("*"));
+                if self.eat("[") {
+                    unchecked.extend(self.items("]", name)?);
+                } else {
+                    unchecked.push(name(self)?);
+                }
             } else if let Some(obligation) = self.obligation()? {
                 obligations.push(obligation);
             } else {
@@ -63,6 +71,7 @@ impl Parser<'_> {
             budgets: std::mem::take(&mut self.budgets).into(),
             reason,
             obligations: obligations.into(),
+            unchecked: unchecked.into(),
         })
     }
 

@@ -45,13 +45,15 @@ impl Forbids {
             session: None,
         };
         let covers_all = |forbid: &&Rule| {
-            Role::ALL
-                .into_iter()
-                .zip(&scopes)
-                .all(|(role, (kind, ids))| {
-                    ids.iter()
-                        .all(|id| forbid.covers_entity(role, Entity { kind, id }))
-                })
+            // Compiling gives a clause to a rule on one of the gateway's own tools.
+            forbid.clauses.is_empty()
+                && Role::ALL
+                    .into_iter()
+                    .zip(&scopes)
+                    .all(|(role, (kind, ids))| {
+                        ids.iter()
+                            .all(|id| forbid.covers_entity(role, Entity { kind, id }))
+                    })
         };
         if let Some(forbid) = self.0.in_scope(&request, || {}).find(covers_all) {
             warn(

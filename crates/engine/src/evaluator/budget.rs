@@ -6,9 +6,11 @@ use rust_decimal::Decimal;
 
 use super::Evaluator;
 use crate::counter::Meter;
+use crate::direction::Direction;
 use crate::equality::Scalar;
+use crate::rule::Rule;
 use crate::unknown::{Known, Problem, Unknown};
-use crate::{Charge, Facts, Source};
+use crate::{Charge, CounterId, Facts, Source, lineage};
 
 impl<'p, 'a, F: Facts<'a>> Evaluator<'_, 'p, 'a, F> {
     pub(super) fn spent(&self, meter: &'p Meter) -> Known<'p, Decimal> {
@@ -30,17 +32,43 @@ impl<'p, 'a, F: Facts<'a>> Evaluator<'_, 'p, 'a, F> {
                 });
             }
         }
-        self.facts
-            .spent(counter, meter.budget.window)
+        let (principal, session) = (self.request.principal, self.session(meter));
+        let earlier = meter.predecessors.get().into_iter().flatten();
+        earlier
+            .map(|&digest| CounterId::new(digest, principal, session, group.as_deref()))
+            .chain([counter])
+            .try_fold(Decimal::ZERO, |total, counter| {
+                total.checked_add(self.facts.spent(counter, meter.budget.window)?)
+            })
             .ok_or(Unknown {
                 path: None,
                 problem: Problem::Budget,
             })
     }
 
+    pub(super) fn find_predecessors(&self, rule: &Rule) {
+        let unread = rule
+            .meters
+            .iter()
+            .filter(|it| it.predecessors.get().is_none());
+        if let Some(window) = unread.map(|meter| meter.budget.window).max() {
+            let versions = self.facts.earlier_versions(&rule.name, window);
+            let found = lineage::predecessors(&rule.name, &rule.meters, versions);
+            for (meter, digests) in rule.meters.iter().zip(found) {
+                meter.predecessors.get_or_init(|| digests);
+            }
+        }
+    }
+
+    /// Whether the budget counts this call.
+    pub fn counts(&self, meter: &'p Meter) -> Known<'p, bool> {
+        let direction = meter.reads_widely.then_some(Direction::Stricter);
+        self.toward(direction, || self.truth(&meter.budget.condition))
+    }
+
     /// Adds what this call owes to `charges`.
     pub fn charge(&self, meter: &'p Meter, charges: &mut Vec<Charge>) -> Known<'p, ()> {
-        match self.truth(&meter.budget.condition) {
+        match self.counts(meter) {
             Ok(true) => self.measure(meter, charges),
             _ => Ok(()),
         }

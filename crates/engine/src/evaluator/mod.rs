@@ -2,15 +2,17 @@
 
 mod budget;
 mod lookup;
+mod spelling;
 
 use std::cell::{Cell, RefCell};
 
-use apl::{Comparison, Expr, Numeral, Operator, Pattern};
+use apl::{Clause, Comparison, Expr, Numeral, Operator, Pattern};
 use rust_decimal::Decimal;
 use smallvec::SmallVec;
 
 use self::lookup::{Found, Remembered};
 use crate::counter::Meter;
+use crate::direction::Direction;
 use crate::equality::{self, Item, Scalar};
 use crate::rule::Rule;
 use crate::unknown::{Known, Problem, all, any, not};
@@ -25,6 +27,8 @@ pub(crate) struct Evaluator<'e, 'p, 'a, F: Facts<'a>> {
     facts: &'e F,
     /// The budgets that may be read. Any other is unknown.
     meters: Cell<&'p [Meter]>,
+    /// That of the condition in hand; `None` where every name is exact.
+    direction: Cell<Option<Direction>>,
     remembered: RefCell<Remembered<'p, F::Json>>,
     steps: Cell<u32>,
 }
@@ -36,6 +40,7 @@ impl<'e, 'p, 'a, F: Facts<'a>> Evaluator<'e, 'p, 'a, F> {
             naming: Naming::Whole,
             facts,
             meters: Cell::new(&[]),
+            direction: Cell::new(None),
             remembered: RefCell::default(),
             steps: Cell::new(0),
         }
@@ -50,19 +55,19 @@ impl<'e, 'p, 'a, F: Facts<'a>> Evaluator<'e, 'p, 'a, F> {
     /// A first pass takes every budget as unknown. If that settles the matter, no amount could
     /// change it, so a counter is read only when it can count, wherever in the rule it stands.
     pub fn holds(&self, rule: &'p Rule) -> Known<'p, bool> {
-        let clauses = || {
-            all(rule
-                .clauses
-                .iter()
-                .map(|clause| self.truth(&clause.condition)))
-        };
+        let clauses = || all(rule.clauses.iter().map(|clause| self.meets(rule, clause)));
         match clauses() {
             Err(_) if !rule.meters.is_empty() => self.with_budgets(rule, clauses),
             settled => settled,
         }
     }
 
+    pub fn meets(&self, rule: &Rule, clause: &'p Clause) -> Known<'p, bool> {
+        self.toward(rule.direction(), || self.truth(&clause.condition))
+    }
+
     pub fn with_budgets<T>(&self, rule: &'p Rule, work: impl FnOnce() -> T) -> T {
+        self.find_predecessors(rule);
         self.meters.set(&rule.meters);
         let result = work();
         self.meters.set(&[]);
@@ -74,10 +79,13 @@ impl<'e, 'p, 'a, F: Facts<'a>> Evaluator<'e, 'p, 'a, F> {
         match expr {
             Expr::Bool(truth) => Ok(*truth),
             Expr::Has(path) => self.has(path),
-            Expr::Not(inner) => not(self.truth(inner)),
+            Expr::Not(inner) => not(self.reversed(|| self.truth(inner))),
             Expr::And(terms) => all(terms.iter().map(|term| self.truth(term))),
             Expr::Or(terms) => any(terms.iter().map(|term| self.truth(term))),
-            Expr::Compare(comparison, operands) => self.compare(*comparison, operands),
+            Expr::Compare(comparison, operands) => self
+                .widen(self.compare(*comparison, operands), || {
+                    self.compare_widely(*comparison, operands)
+                }),
             Expr::Like(subject, pattern) => self.like(subject, pattern),
             _ => match self.scalar(expr)? {
                 Scalar::Text { text: "true", .. } => Ok(true),
@@ -87,10 +95,14 @@ impl<'e, 'p, 'a, F: Facts<'a>> Evaluator<'e, 'p, 'a, F> {
         }
     }
 
-    fn compare(&self, comparison: Comparison, [left, right]: &'p [Expr; 2]) -> Known<'p, bool> {
+    fn compare(&self, comparison: Comparison, operands: &'p [Expr; 2]) -> Known<'p, bool> {
+        let [left, right] = operands;
         match comparison {
             Comparison::Equal => self.scalar(left)?.equals(&self.scalar(right)?),
-            Comparison::NotEqual => not(self.scalar(left)?.equals(&self.scalar(right)?)),
+            Comparison::NotEqual => not(self.reversed(|| {
+                let exact = self.compare(Comparison::Equal, operands);
+                self.widen(exact, || self.compare_widely(Comparison::Equal, operands))
+            })),
             Comparison::Less => Ok(self.number(left)? < self.number(right)?),
             Comparison::LessOrEqual => Ok(self.number(left)? <= self.number(right)?),
             Comparison::Greater => Ok(self.number(left)? > self.number(right)?),
@@ -115,9 +127,11 @@ impl<'e, 'p, 'a, F: Facts<'a>> Evaluator<'e, 'p, 'a, F> {
 
     fn like(&self, subject: &'p Expr, pattern: &Pattern) -> Known<'p, bool> {
         match self.scalar(subject)? {
-            Scalar::Text { text, .. } => Ok(pattern.matches(text)),
+            Scalar::Text { text, .. } => self.widen(Ok(pattern.matches(text)), || {
+                self.like_widely(subject, pattern)
+            }),
             Scalar::Kind(kind) => Ok(pattern
-                .to_ascii_lowercase()
+                .map_parts(str::to_ascii_lowercase)
                 .matches(&kind.to_ascii_lowercase())),
             Scalar::Number(_) => Err(Problem::NotAString.within(subject)),
         }
@@ -134,7 +148,7 @@ impl<'e, 'p, 'a, F: Facts<'a>> Evaluator<'e, 'p, 'a, F> {
             Expr::Size(list) => Ok(Scalar::Number(self.items(list)?.count().into())),
             Expr::If(parts) => {
                 let [condition, then, otherwise] = &**parts;
-                let chosen = if self.truth(condition)? {
+                let chosen = if self.either_way(|| self.truth(condition))? {
                     then
                 } else {
                     otherwise
@@ -158,7 +172,7 @@ impl<'e, 'p, 'a, F: Facts<'a>> Evaluator<'e, 'p, 'a, F> {
             | Expr::And(_)
             | Expr::Or(_)
             | Expr::Compare(..)
-            | Expr::Like(..) => self.truth(expr).map(Scalar::boolean),
+            | Expr::Like(..) => self.either_way(|| self.truth(expr)).map(Scalar::boolean),
         }
     }
 

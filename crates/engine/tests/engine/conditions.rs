@@ -190,7 +190,10 @@ fn a_string_is_not_a_list() {
             r#"context.glob like "ex\*""#,
         ],
     );
-    assert_all(Failed, &[r#"action like "ex\*""#, r#"action like "EX*""#]);
+    assert_all(
+        Failed,
+        &[r#"action like "ex\*""#, r#"principal.id like "BO*""#],
+    );
 }
 
 #[test]

@@ -7,4 +7,5 @@ mod documents;
 mod fixture;
 mod naming;
 mod properties;
+mod spellings;
 mod warnings;

@@ -180,8 +180,9 @@ proptest! {
             let partial = set.evaluate_partly_named(&call(&table), naming, &&world);
             let scanned = policies.iter().enumerate().filter(|(_, (effect, glob))| {
                 let covers = |name: &String| matches(glob.as_bytes(), name.as_bytes());
+                let in_any_schema = |name: &String| covers(name) || matches(format!("*.{glob}").as_bytes(), name.as_bytes());
                 match *effect {
-                    "forbid" | "require_approval" => names.iter().any(covers),
+                    "forbid" | "require_approval" => names.iter().any(in_any_schema),
                     _ => names.iter().all(covers),
                 }
             });

@@ -9,7 +9,8 @@ fn warnings(text: &str) -> Vec<String> {
             each.line, each.column, each.message, each.hint
         )
     };
-    check(text).unwrap().into_iter().map(show).collect()
+    let found = check(text).unwrap_or_else(|error| vec![error]);
+    found.into_iter().map(show).collect()
 }
 
 #[track_caller]
@@ -77,7 +78,9 @@ fn a_value_that_a_fact_never_has_is_underlined_with_its_fix() {
         ),
         (r#"context.read_only == "yes""#, ["is never", "true, false"]),
     ] {
-        assert_warns(&format!("forbid when {{ {condition} }}"), &parts);
+        let policy = format!("forbid when {{ {condition} }}");
+        assert_warns(&policy, &parts);
+        assert_eq!(check(&policy).is_ok(), condition.contains("environment"));
     }
 }
 
@@ -157,15 +160,15 @@ fn what_may_be_meant_is_left_alone() {
 }
 
 #[test]
-fn a_table_without_its_schema_stops_no_statement() {
+fn a_guide_on_a_table_without_its_schema_guides_no_statement() {
     assert_warns(
-        r#"forbid resource TABLE ["public.a", "salaries"]"#,
+        r#"guide max_rows 1 resource TABLE ["public.a", "salaries"]"#,
         &["has no schema", "write \"public.salaries\""],
     );
     for text in [
-        r#"forbid resource table ["salaries", "*.salaries"]"#,
-        r#"forbid resource table "*""#,
-        r#"forbid resource file "salaries""#,
+        r#"guide max_rows 1 resource table ["salaries", "*.salaries"]"#,
+        r#"forbid resource table "salaries""#,
+        r#"guide max_rows 1 resource file "salaries""#,
         r#"permit resource table "salaries""#,
     ] {
         assert_eq!(warnings(text), [""; 0], "{text}");

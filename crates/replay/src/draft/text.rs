@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use apl::facts::EVERYDAY_STATEMENT_TYPES;
+use apl::facts::{EVERYDAY_STATEMENT_TYPES, STATEMENT_TYPES};
 use apl::{is_word, literal, literal_pattern};
 
 use super::{Draft, MOST_RESOURCES, Name, Permit, SQL_ACTION, StatementType, Use};
@@ -125,8 +125,13 @@ fn policy(name: &str, used: &Use, permit: &Permit, takes_sql: bool) -> String {
     }
     lines.extend(conditions);
     lines.extend(match &used.statement_type {
-        StatementType::Is(kind) => Some(format!(
+        StatementType::Is(kind) if STATEMENT_TYPES.contains(&&**kind) => Some(format!(
             "  when {{ context.statement_type == {} }}",
+            literal(kind)
+        )),
+        // Only a key in brackets may be compared with a value of the caller's own.
+        StatementType::Is(kind) => Some(format!(
+            "  when {{ context[\"statement_type\"] == {} }}",
             literal(kind)
         )),
         StatementType::Absent if takes_sql => {

@@ -1,0 +1,107 @@
+//! Finds what would leave a rule protecting nothing: a misspelt name, or a value that a fact
+//! never has. A mistake keeps a policy from being stored.
+
+mod catalog;
+mod lexicon;
+mod mentions;
+mod types;
+mod unknown_names;
+mod values;
+
+use std::cell::OnceCell;
+use std::collections::HashSet;
+
+use apl::{Diagnostic, Locator, Part, Policy};
+
+pub use self::catalog::Catalog;
+pub(crate) use self::values::{compared_values, resembled, shown};
+
+/// Something in a policy that matches nothing.
+#[derive(Clone, Debug)]
+pub struct Doubt {
+    pub severity: Severity,
+    /// As the policy has it.
+    pub written: String,
+    pub message: String,
+    pub hint: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Severity {
+    /// The author meant something else.
+    Mistake,
+    /// It is like nothing here, and may be a future or remote name.
+    Absent,
+    /// The policy lists it as `unchecked`.
+    Unchecked,
+}
+
+/// Looks at the policies of one text.
+pub struct Vetting<'s> {
+    source: &'s str,
+    /// Most texts give no reason to find their tokens.
+    locator: OnceCell<Locator<'s>>,
+    checkpoint: &'s dyn Fn(),
+}
+
+impl<'s> Vetting<'s> {
+    /// `source` is known to parse. `checkpoint` is called for each name, and may unwind.
+    pub fn new(source: &'s str, checkpoint: &'s dyn Fn()) -> Self {
+        Self {
+            source,
+            locator: OnceCell::new(),
+            checkpoint,
+        }
+    }
+
+    /// Whether a catalog could add to the policy's doubts.
+    pub fn needs_catalog(policy: &Policy) -> bool {
+        !mentions::of(policy).is_empty() || types::foreign_scope(policy).is_some()
+    }
+
+    /// Without a catalog, only what is wrong in every database is found.
+    pub fn doubts(&self, policy: &Policy, catalog: Option<&Catalog>) -> Vec<Doubt> {
+        let is_dotted = |key: &str| self.locator().has_key(policy, "context", key);
+        let mut doubts = values::doubts(policy, &is_dotted);
+        doubts.extend(types::doubts(policy, catalog));
+        if let Some(catalog) = catalog {
+            doubts.extend(unknown_names::doubts(policy, catalog, self.checkpoint));
+        }
+        let unchecked: HashSet<_> = policy.unchecked.iter().collect();
+        for doubt in &mut doubts {
+            if unchecked.contains(&doubt.written) {
+                doubt.severity = Severity::Unchecked;
+            }
+        }
+        doubts
+    }
+
+    /// The policy's first mistake, underlined.
+    pub fn check(&self, policy: &Policy, catalog: Option<&Catalog>) -> Result<(), Diagnostic> {
+        let mut doubts = self.doubts(policy, catalog).into_iter();
+        let Some(mistake) = doubts.find(|doubt| doubt.severity == Severity::Mistake) else {
+            return Ok(());
+        };
+        let locate = |part| (self.locator()).warn(policy, part, &mistake.message, &mistake.hint);
+        let located = locate(Part::Written(&mistake.written)).or_else(|| locate(Part::Heading));
+        Err(located.expect("every policy has a heading"))
+    }
+
+    fn locator(&self) -> &Locator<'s> {
+        let parse = || Locator::parse(self.source).expect("the source parses").1;
+        self.locator.get_or_init(parse)
+    }
+}
+
+impl Doubt {
+    /// `otherwise` says when the text is right as it is.
+    fn mistake(written: &str, message: String, fix: &str, otherwise: &str) -> Self {
+        let kept = apl::literal(written);
+        Self {
+            severity: Severity::Mistake,
+            written: written.into(),
+            message,
+            hint: format!("{fix}; {otherwise}, add `unchecked {kept}` to the policy"),
+        }
+    }
+}
