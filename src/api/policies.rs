@@ -5,6 +5,7 @@ use crate::error::{Error, Result};
 use crate::json::{JsonText, json_text};
 use crate::limits;
 use crate::pg::call::{Rows, export};
+use crate::pg::tree::Renamings;
 use crate::pg::{ToDatum, process};
 use crate::store::packs::{self, Pack};
 use crate::store::policies::{self, DEFAULT_PRIORITY, Revision, Stored};
@@ -18,7 +19,8 @@ export!(
     unload_pack,
     list_packs,
     parse_apl,
-    test_policies
+    test_policies,
+    guard_renames
 );
 
 fn upsert_policy(
@@ -100,8 +102,12 @@ fn list_packs() -> Result<Rows> {
     packs::ALL.iter().map(row).collect::<Result<_>>().map(Rows)
 }
 
-fn parse_apl(document: &str) -> Result<JsonText> {
-    let document = policies::parse(document)?;
+fn parse_apl(text: &str) -> Result<JsonText> {
+    let document = policies::parse(text)?;
+    let vetting = engine::Vetting::new(text, &process::check_for_interrupts);
+    for policy in &document.policies {
+        vetting.check(policy, None)?;
+    }
     let policies = document
         .policies
         .iter()
@@ -122,6 +128,10 @@ fn test_policies(document: &str) -> Result<JsonText> {
     Ok(
         json_text!({ ok: passed == tests.len() && !is_empty, passed: passed, failed: tests.len() - passed, tests: tests }),
     )
+}
+
+fn guard_renames(command: Renamings) -> Result<()> {
+    policies::renames::check(&command.0)
 }
 
 fn replace_set(set_name: &str, document: &str) -> Result<Revision> {

@@ -10,7 +10,7 @@ use super::facts::{Facts, Lazy};
 use crate::inspect::{Operation, Unknown};
 use crate::json::{Jsonb, JsonbBuf, Value};
 use crate::pg::{self, process};
-use crate::store::entities;
+use crate::store::{entities, policies};
 
 pub struct Question<'a> {
     pub request: Request<'a>,
@@ -115,6 +115,10 @@ impl<'a> engine::Facts<'a> for &'a Question<'_> {
             .ledger
             .spent(counter, window)
             .unwrap_or_else(|error| pg::raise(error))
+    }
+
+    fn earlier_versions(&self, policy: &str, window: Duration) -> Vec<apl::Policy> {
+        policies::earlier_versions(policy, window).unwrap_or_else(|error| pg::raise(error))
     }
 
     fn checkpoint(&self) {

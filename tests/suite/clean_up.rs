@@ -10,22 +10,47 @@ fn wait_until_rows_left(db: &Db, table: &str, rows: i64) {
     });
 }
 
-#[test]
-fn expired_charges_go_and_live_ones_still_count() {
-    let db = Db::with_policies(&format!(
-        r#"{PERMIT_ALL}
-           policy "brief" forbid action tool "ping" when temporal {{
-             count(action == "ping") within interval '1 second' per principal >= 100
-           }}
-           policy "lasting" forbid action tool "export" when temporal {{
-             count(action == "export") within interval '1 hour' per principal >= 2
+/// A rule that allows 20 calls of a tool.
+fn budget(name: &str, window: &str) -> String {
+    format!(
+        r#"policy "{name}" forbid action tool "{name}" when temporal {{
+             count(action == "{name}") within interval '{window}' per principal >= 20
            }}"#
+    )
+}
+
+/// Dates every charge so far back, as if that time had passed, and waits for a whole sweep.
+fn age_charges(db: &Db, age: &str) {
+    db.superuser().run(&format!(
+        "BEGIN;
+         ALTER TABLE pg_policy.budget_charges DISABLE TRIGGER guard;
+         UPDATE pg_policy.budget_charges
+         SET charged_at = charged_at - interval '{age}', expires_at = expires_at - interval '{age}';
+         ALTER TABLE pg_policy.budget_charges ENABLE ALWAYS TRIGGER guard;
+         COMMIT"
     ));
     let mut pep = db.pep();
-    assert_eq!(pep.decision(tool("export")), "allow");
+    pep.run("SELECT pg_policy.open_session('brief', 'agent', 'bot', '{}', '1 second')");
+    pep.run(EVALUATE);
+    wait_until_rows_left(db, "sessions", 0);
+}
+
+#[test]
+fn a_charge_is_kept_for_a_window_that_is_widened_later_and_then_goes() {
+    let rules = |window| format!("{PERMIT_ALL} {}", budget("ping", window));
+    let db = Db::with_policies(&rules("1 hour"));
+    let (mut admin, mut pep) = (db.admin(), db.pep());
     assert_eq!(pep.allowed_of(20, tool("ping")), 20);
+    age_charges(&db, "20 days");
+    admin.load(&rules("90 days"));
+    assert_eq!(pep.decision(tool("ping")), "deny");
+    age_charges(&db, "60 days");
+    assert_eq!(pep.decision(tool("ping")), "deny");
+
+    admin.load(&rules("1 hour"));
+    assert_eq!(pep.decision(tool("ping")), "allow");
     wait_until_rows_left(&db, "budget_charges", 1);
-    assert_eq!(pep.allowed_of(3, tool("export")), 1);
+    assert_eq!(pep.allowed_of(20, tool("ping")), 19);
 }
 
 #[test]

@@ -30,6 +30,7 @@ mod installation;
 mod language;
 mod large_sets;
 mod limits;
+mod names;
 mod packs;
 mod policy_changes;
 mod privileges;

@@ -1,10 +1,14 @@
 //! The stored policies and their history.
 
+pub mod renames;
+mod vetting;
+
 use std::collections::{HashMap, HashSet};
+use std::time::Duration;
 
 use crate::error::{Error, Result};
 use crate::pg::lock::{self, Subject};
-use crate::pg::{Row, Table, process, role, sql};
+use crate::pg::{Cached, Row, Table, Timestamp, process, role, sql};
 
 pub const DEFAULT_PRIORITY: i32 = 100;
 
@@ -64,6 +68,7 @@ impl Revision {
 pub fn upsert(mut policy: Stored) -> Result<Revision> {
     let old = lock_and_find(None, vec![policy.name.clone()])?.pop();
     policy.set_name = old.as_ref().and_then(|old| old.set_name.clone());
+    vetting::check(&policy, old.as_ref())?;
     revise(
         if old.as_ref() == Some(&policy) {
             vec![]
@@ -109,6 +114,9 @@ fn replace(old: &[Stored], mut policies: Vec<Stored>, names: &HashSet<String>) -
         .collect();
     let old: HashMap<_, _> = old.iter().map(|old| (&old.name, old)).collect();
     policies.retain(|policy| old.get(&policy.name) != Some(&policy));
+    for policy in &policies {
+        vetting::check(policy, old.get(&policy.name).copied())?;
+    }
     revise(policies, dropped)
 }
 
@@ -142,6 +150,41 @@ pub fn restore(version: i64) -> Result<Revision> {
     }
     let names = policies.iter().map(|policy| policy.name.clone()).collect();
     replace(&old, policies, &names)
+}
+
+/// The versions of a policy that were replaced within the last `window`, the newest first.
+pub fn earlier_versions(name: &str, window: Duration) -> Result<Vec<apl::Policy>> {
+    // A change is dated from the start of its transaction, which may have committed much later.
+    let since = Timestamp::now() - window - Duration::from_hours(24);
+    let mut versions = Vec::new();
+    sql::for_each(
+        "SELECT apl FROM (
+             SELECT version, apl, lead(changed_at) OVER (ORDER BY version) AS replaced_at
+             FROM pg_policy.policy_history WHERE name = $1
+         ) AS versions WHERE apl IS NOT NULL AND replaced_at > $2 ORDER BY version DESC",
+        &[&name, &since],
+        |row| parse_one(row.get(0)?).map(|version| versions.push(version)),
+    )?;
+    Ok(versions)
+}
+
+/// The longest window of any stored budget, enabled or not.
+pub fn longest_window() -> Result<Duration> {
+    thread_local! {
+        static CACHE: Cached<Duration> = Cached::new(&[Table(c"policies")]);
+    }
+    let read = || {
+        let mut longest = Duration::ZERO;
+        let query = "SELECT apl FROM pg_policy.policies WHERE apl ILIKE '%temporal%'";
+        sql::for_each(query, &[], |row| {
+            // A policy that does not parse stops every call, and must not stop the clean-up too.
+            let budgets = parse_one(row.get(0)?).into_iter().flat_map(|it| it.budgets);
+            longest = budgets.fold(longest, |longest, budget| longest.max(budget.window));
+            Ok(())
+        })?;
+        Ok(longest)
+    };
+    CACHE.with(|cache| cache.get(read)).map(|longest| *longest)
 }
 
 pub fn set_exists(set_name: &str) -> Result<bool> {
