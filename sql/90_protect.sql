@@ -11,7 +11,7 @@ DECLARE
     append_only CONSTANT name[] :=
         '{access_requests, audit_logs, audit_purges, policy_history, request_closures}';
     cached CONSTANT name[] :=
-        '{bindings, declared_functions, entities, issuers, policies, settings, signing_keys}';
+        '{bindings, declared_functions, entities, issuers, login_limits, policies, settings, signing_keys}';
     t record;
 BEGIN
     FOR t IN
@@ -23,6 +23,7 @@ BEGIN
             WHEN 'held_texts' THEN 'WHERE expires_at > now()'
             -- A dropped role is dumped as a number, which elsewhere may be another role's.
             WHEN 'bindings' THEN 'WHERE role::oid IN (SELECT oid FROM pg_catalog.pg_roles)'
+            WHEN 'login_limits' THEN 'WHERE role::oid IN (SELECT oid FROM pg_catalog.pg_roles)'
             ELSE '' END);
         EXECUTE format(
             'CREATE TRIGGER guard BEFORE INSERT OR DELETE OR TRUNCATE %3$s ON %1$s

@@ -34,12 +34,13 @@ GRANT EXECUTE ON FUNCTION
     pg_policy.revoke_token, pg_policy.add_signing_key, pg_policy.retire_signing_key,
     pg_policy.list_signing_keys, pg_policy.add_issuer, pg_policy.drop_issuer,
     pg_policy.revoke_grant, pg_policy.declare_function, pg_policy.bind_role, pg_policy.unbind_role,
-    pg_policy.binding_obstacle, pg_policy.unpin_tools
+    pg_policy.binding_obstacle, pg_policy.unpin_tools, pg_policy.limit_login, pg_policy.lift_login_limit
 TO policy_admin;
 GRANT SELECT ON
     pg_policy.policies, pg_policy.policy_history, pg_policy.settings,
     pg_policy.entities, pg_policy.sessions, pg_policy.api_keys, pg_policy.issuers,
-    pg_policy.access_requests, pg_policy.declared_functions, pg_policy.bindings, pg_policy.tool_pins
+    pg_policy.access_requests, pg_policy.declared_functions, pg_policy.bindings, pg_policy.tool_pins,
+    pg_policy.login_limits
 TO policy_admin;
 
 GRANT EXECUTE ON FUNCTION

@@ -51,3 +51,62 @@ BEGIN
 END $$;
 
 REVOKE ALL ON FUNCTION pg_policy.guard_publications FROM PUBLIC;
+
+-- Logins that speak for one principal, and what `pg-policy init` has done.
+
+CREATE TABLE pg_policy.login_limits (
+    role         regrole PRIMARY KEY,  -- follows a rename, and is dumped by name
+    principal_id text NOT NULL
+);
+
+CREATE FUNCTION pg_policy.limit_login(role regrole, principal_id text)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'pg_policy_limit_login';
+
+CREATE FUNCTION pg_policy.lift_login_limit(role regrole)
+RETURNS boolean LANGUAGE c AS 'MODULE_PATHNAME', 'pg_policy_lift_login_limit';
+
+CREATE FUNCTION pg_policy.mark_limited_login()
+RETURNS trigger LANGUAGE c AS 'MODULE_PATHNAME', 'pg_policy_mark_limited_login';
+
+CREATE TRIGGER mark AFTER INSERT ON pg_policy.login_limits
+    FOR EACH ROW EXECUTE FUNCTION pg_policy.mark_limited_login();
+ALTER TABLE pg_policy.login_limits ENABLE ALWAYS TRIGGER mark;
+
+CREATE TABLE pg_policy.set_ups (
+    principal_id text COLLATE "C" PRIMARY KEY,
+    notes        jsonb NOT NULL
+);
+
+CREATE FUNCTION pg_policy.record_set_up(principal_id text, notes text)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'pg_policy_record_set_up';
+
+SELECT pg_extension_config_dump('pg_policy.login_limits', 'WHERE role::oid IN (SELECT oid FROM pg_catalog.pg_roles)');
+SELECT pg_extension_config_dump('pg_policy.set_ups', '');
+CREATE TRIGGER guard BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE ON pg_policy.login_limits
+    FOR EACH STATEMENT EXECUTE FUNCTION pg_policy.guard();
+CREATE TRIGGER guard BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE ON pg_policy.set_ups
+    FOR EACH STATEMENT EXECUTE FUNCTION pg_policy.guard();
+CREATE TRIGGER invalidate_caches BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE ON pg_policy.login_limits
+    FOR EACH STATEMENT EXECUTE FUNCTION pg_policy.invalidate_caches();
+ALTER TABLE pg_policy.login_limits ENABLE ALWAYS TRIGGER guard, ENABLE ALWAYS TRIGGER invalidate_caches;
+ALTER TABLE pg_policy.set_ups ENABLE ALWAYS TRIGGER guard;
+
+DO $$
+DECLARE
+    grantee text;
+BEGIN
+    FOR grantee IN
+        SELECT 'PUBLIC'
+        UNION
+        SELECT acl.grantee::regrole::text FROM pg_default_acl, aclexplode(defaclacl) AS acl
+        WHERE acl.grantee NOT IN (0, (SELECT oid FROM pg_roles WHERE rolname = current_user))
+    LOOP
+        EXECUTE format(
+            'REVOKE ALL ON pg_policy.login_limits, pg_policy.set_ups FROM %1$s;
+             REVOKE ALL ON FUNCTION pg_policy.limit_login, pg_policy.lift_login_limit,
+                 pg_policy.mark_limited_login, pg_policy.record_set_up FROM %1$s',
+            grantee);
+    END LOOP;
+END $$;
+GRANT EXECUTE ON FUNCTION pg_policy.limit_login, pg_policy.lift_login_limit TO policy_admin;
+GRANT SELECT ON pg_policy.login_limits TO policy_admin;

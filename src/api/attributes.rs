@@ -8,7 +8,7 @@ use crate::json::{Jsonb, canonical, json_text};
 use crate::limits;
 use crate::pg::call::export;
 use crate::pg::{Interval, Timestamp};
-use crate::store::{entities, sessions};
+use crate::store::{entities, login_limits, sessions};
 
 export!(open_session, upsert_entity, drop_entity);
 
@@ -23,6 +23,7 @@ fn open_session<'a>(
         kind: limits::id("principal_type", principal_type)?.trim(),
         id: limits::id("principal_id", principal_id)?,
     };
+    login_limits::check(principal)?;
     let attributes = canonical::object("attributes", attributes.unwrap_or(Jsonb::EMPTY_OBJECT))?;
     sessions::open(
         limits::id("session_id", session_id)?,

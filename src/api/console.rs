@@ -13,7 +13,7 @@ use crate::json::{JsonText, Jsonb, canonical, json_text};
 use crate::pg::call::export;
 use crate::pg::{Timestamp, role};
 use crate::store::settings::{Setting, Settings};
-use crate::store::{api_keys, request_pages};
+use crate::store::{api_keys, login_limits, request_pages};
 
 export!(
     console_status,
@@ -103,7 +103,8 @@ fn sign_out(token: Option<&str>) -> Result<bool> {
 }
 
 fn pending_notices() -> Result<JsonText> {
-    Ok(JsonText::of(&request_pages::notices()?))
+    let only = login_limits::principal()?;
+    Ok(JsonText::of(&request_pages::notices(only.as_deref())?))
 }
 
 fn approver(token: Option<&str>, function: &str) -> Result<Caller> {

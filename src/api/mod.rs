@@ -12,6 +12,7 @@ mod envelopes;
 mod keys;
 mod policies;
 mod requests;
+mod set_up;
 mod settings;
 mod statements;
 mod tool_pins;

@@ -7,12 +7,14 @@ use crate::error::{Error, Result};
 use crate::json::{JsonText, Jsonb, json_text};
 use crate::pg::call::export;
 use crate::pg::process;
-use crate::store::tool_pins;
+use crate::store::{login_limits, tool_pins};
 use crate::{audit, limits};
 
 export!(pin_tools, unpin_tools);
 
 fn pin_tools(server: &str, tools: Jsonb<'_>) -> Result<JsonText> {
+    // Pins belong to no principal, so this refuses only a login that is limited elsewhere.
+    login_limits::principal()?;
     let server = limits::id("server", server)?;
     let hint =
         r#"Pass each tool's definition under its name: '{"search": {"description": "..."}}'."#;

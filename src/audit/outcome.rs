@@ -1,14 +1,17 @@
 //! What came of a call, linked to the decision that allowed it.
 
+use engine::Entity;
 use uuid::Uuid;
 
 use super::{Kind, Record};
 use crate::error::{Error, Result};
-use crate::json::json_text;
+use crate::json::{Jsonb, json_text};
 use crate::pg::process;
+use crate::store::login_limits;
 
 /// The record of an outcome of the decision `log_id`, which must have been to allow.
 pub fn outcome(log_id: Uuid, status: String, rows: Option<i64>) -> Result<Record> {
+    check_own_decision(log_id)?;
     let details = json_text!({ decision_id: log_id, rows: rows });
     let mut record = Record {
         status: Some(status),
@@ -23,6 +26,22 @@ pub fn outcome(log_id: Uuid, status: String, rows: Option<i64>) -> Result<Record
         record.input_hash = decision.input_hash;
     }
     Ok(record)
+}
+
+/// Fails if this login is limited to another principal than the decision's.
+pub fn check_own_decision(log_id: Uuid) -> Result<()> {
+    if login_limits::principal()?.is_none() || process::is_standby() {
+        return Ok(());
+    }
+    let Some(record) = super::find(log_id)? else {
+        // Whose it is cannot be told.
+        return login_limits::check_unlimited();
+    };
+    let kind = record.details.root().field("principal_type");
+    login_limits::check(Entity {
+        kind: kind.and_then(Jsonb::as_str).unwrap_or_default(),
+        id: record.user_id.as_deref().unwrap_or_default(),
+    })
 }
 
 fn allowing_decision(log_id: Uuid) -> Result<Record> {

@@ -7,6 +7,7 @@ use super::{Claim, Statement};
 use crate::error::Result;
 use crate::json::{JsonText, Jsonb, ObjectText, canonical};
 use crate::limits;
+use crate::store::login_limits;
 
 /// A resource type or id that was left out. It is plain text, like any other.
 const ANY: &str = "*";
@@ -23,7 +24,8 @@ pub struct Call<'a> {
 }
 
 impl<'a> Call<'a> {
-    /// Takes `evaluate`'s arguments, with each entity as its type and id.
+    /// Takes `evaluate`'s arguments, with each entity as its type and id. Every decision starts
+    /// here, so this is where a limited login is refused another's.
     pub fn new(
         principal: (&'a str, &'a str),
         action: (&'a str, &'a str),
@@ -46,6 +48,7 @@ impl<'a> Call<'a> {
             },
             session: limits::optional_id("session_id", session_id)?,
         };
+        login_limits::check(request.principal)?;
         let context = match context {
             None | Some(Jsonb::Null) => Jsonb::EMPTY_OBJECT,
             Some(context) => context,

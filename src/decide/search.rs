@@ -9,15 +9,16 @@ use super::{AGENT, Call, Judge, Ledger, TOOL, grants};
 use crate::error::Result;
 use crate::limits;
 use crate::pg::{self, process};
-use crate::store::entities;
 use crate::store::rules::Rules;
 use crate::store::settings::Mode;
+use crate::store::{entities, login_limits};
 
 /// Candidates in memory at once.
 const BATCH: usize = 500;
 
 /// Those of an agent's tools that are not always denied.
 pub fn callable_tools<'a>(principal_id: &str, tools: &'a [String]) -> Result<Vec<&'a str>> {
+    login_limits::check_agent(principal_id)?;
     let rules = Rules::current()?;
     // With no policy yet, a refusal explains more than an empty list would.
     if rules.settings.mode != Mode::Enforce || rules.policies.is_empty() {
@@ -48,6 +49,9 @@ pub fn callable_tools<'a>(principal_id: &str, tools: &'a [String]) -> Result<Vec
 
 /// Up to `limit` ids after `after`, in byte order, with which in `role` the call would be allowed.
 pub fn search(call: &Call<'_>, role: Role, after: &str, limit: usize) -> Result<Vec<String>> {
+    if role == Role::Principal {
+        login_limits::check_unlimited()?;
+    }
     let judge = Judge::new(Ledger::for_simulation())?;
     let kind = call.request.entity(role).kind;
     let named = match role {

@@ -8,7 +8,7 @@ use super::refusals;
 use crate::error::{Error, Result};
 use crate::json::JsonText;
 use crate::pg::Timestamp;
-use crate::store::{api_keys, keys};
+use crate::store::{api_keys, keys, login_limits};
 
 const DEFAULT_RATE_LIMIT: i32 = 100;
 pub(super) const NO_RATE_LIMIT: i32 = i32::MAX;
@@ -39,6 +39,7 @@ impl Caller {
                     Error::unauthenticated(refusal.to_string()).hint(refusal.hint()),
                 )
             })?;
+        login_limits::check_agent(&verified.user_id).map_err(|error| refuse(None, error))?;
         let revoked = |what, hint| {
             refuse(
                 Some(&verified.user_id),

@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::json::{JsonText, Jsonb, canonical, json_text};
 use crate::pg::{Timestamp, process};
 use crate::store::changes::Change;
-use crate::store::{api_keys, keys};
+use crate::store::{api_keys, keys, login_limits};
 
 const FUNCTION: &str = "issue_token";
 
@@ -62,6 +62,8 @@ struct Holder<'a> {
 }
 
 fn sign(function: &str, holder: Holder<'_>, lifetime: Duration) -> Result<String> {
+    login_limits::check_agent(holder.user_id)
+        .map_err(|error| refusals::record(function, None, error))?;
     let issued_at = Timestamp::now().unix_seconds();
     let expires_at = issued_at + lifetime.as_secs() as i64;
     let scopes: Scopes = holder

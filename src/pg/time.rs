@@ -23,6 +23,12 @@ impl Timestamp {
         Self(unsafe { pg_sys::GetCurrentTimestamp() })
     }
 
+    /// When the client's current message arrived.
+    pub fn of_statement() -> Self {
+        // SAFETY: only reads a variable.
+        Self(unsafe { pg_sys::GetCurrentStatementStartTimestamp() })
+    }
+
     pub fn unix_micros(self) -> i64 {
         self.0.saturating_add(SERVER_EPOCH)
     }

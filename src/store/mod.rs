@@ -11,6 +11,7 @@ pub mod expiry;
 pub mod held_texts;
 pub mod keys;
 mod layouts;
+pub mod login_limits;
 pub mod packs;
 pub mod policies;
 pub mod preload;

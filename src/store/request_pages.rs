@@ -82,13 +82,14 @@ pub fn waiting(after: Option<Uuid>) -> Result<(i64, Vec<String>)> {
     Ok(waiting.expect("one row"))
 }
 
-/// The newest pending requests, with nothing of who asked or for what.
-pub fn notices() -> Result<Vec<JsonText>> {
+/// The newest pending requests, with nothing of who asked or for what. With an `agent`, only its own.
+pub fn notices(agent: Option<&str>) -> Result<Vec<JsonText>> {
     sql::query(
         "SELECT * FROM (SELECT request_id, kind, created_at, expires_at FROM pg_policy.access_requests
-                        WHERE status = 'pending' AND expires_at > $1 OFFSET 0) AS pending
+                        WHERE status = 'pending' AND expires_at > $1
+                          AND ($3 IS NULL OR user_id = $3 AND lower(principal_type) = 'agent') OFFSET 0) AS pending
          ORDER BY request_id DESC LIMIT $2",
-        &[&Timestamp::now(), &NOTICES],
+        &[&Timestamp::now(), &NOTICES, &agent],
         |row| {
             Ok(json_text!({
                 request_id: row.get::<Uuid>(0)?,

@@ -79,6 +79,8 @@ fn a_restore_in_another_time_zone_keeps_every_row_and_the_chain() {
     let elsewhere = Db::empty_on_own_cluster(&["timezone=Pacific/Chatham", "datestyle=SQL, DMY"]);
     let bound_role = format!("CREATE ROLE {} LOGIN", populated.bound_role);
     elsewhere.superuser().run(&bound_role);
+    let limited_role = format!("CREATE ROLE {}_limited LOGIN", db.name);
+    elsewhere.superuser().run(&limited_role);
     for option in ["--single-transaction", "--jobs=2"] {
         let copy = elsewhere.sibling("");
         db.restore_into(&copy, &[option]);

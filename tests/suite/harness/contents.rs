@@ -95,6 +95,15 @@ impl Db {
         admin.run(&format!(
             r#"SELECT pg_policy.bind_role('{bound_role}', 'psql', '{{"team": "data"}}', '{{"app.tenant_id": "acme"}}')"#
         ));
+        if self
+            .relations("r")
+            .contains(&"pg_policy.login_limits".into())
+        {
+            let limited = self.login("limited", &["policy_pep"]).role;
+            self.superuser().run(&format!(
+                "SELECT pg_policy.limit_login('{limited}', 'bot'), pg_policy.record_set_up('bot', '{{}}')"
+            ));
+        }
         Populated {
             api_key: self.api_key_for("bot", "read"),
             token,
