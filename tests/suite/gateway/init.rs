@@ -6,14 +6,14 @@ use super::shop::*;
 use super::tcp::TcpServer;
 use crate::harness::*;
 
-fn init(url: &str, arguments: &[&str]) -> Command {
+pub fn init(url: &str, arguments: &[&str]) -> Command {
     let mut command = pg_policy();
     command.args(["init", "--policy-url", url]).args(arguments);
     command
 }
 
 /// The server that a desktop client would start from the printed configuration.
-fn as_pasted(printed: &str) -> Command {
+pub fn as_pasted(printed: &str) -> Command {
     let pasted = &printed[printed.find("\n{").unwrap()..printed.find("\n}").unwrap() + 2];
     let configuration: Value = serde_json::from_str(pasted).unwrap();
     let server = configuration["mcpServers"]
@@ -33,7 +33,7 @@ fn as_pasted(printed: &str) -> Command {
 }
 
 /// The printed lines of shell, and a client with the printed header.
-fn as_typed(printed: &str) -> (Server, Http) {
+pub fn as_typed(printed: &str) -> (Server, Http) {
     let lines = printed.split_once("Or serve HTTP:").unwrap().1.trim();
     let script = lines.split_once("\n\n").unwrap().0;
     let script = script.replace("  pg-policy ", "  exec \"$0\" ") + " \"$@\"";
@@ -80,8 +80,31 @@ fn what_it_prints_works_as_printed_and_outlasts_a_second_run() {
     let (_server, mut client) = as_typed(&first);
     assert_eq!(client.query("TABLE later").unwrap()["rows"], json!([[7]]));
 
+    let others_key = db.api_key_for("agent", "write");
+    let mut stdio = db.login_as(&format!("{}_stdio", db.name));
+    let old_key = first
+        .split_once("Bearer ")
+        .unwrap()
+        .1
+        .lines()
+        .next()
+        .unwrap();
+    let tokens = [
+        format!("issue_token('{old_key}')"),
+        "issue_token_for('agent')".into(),
+    ]
+    .map(|call| stdio.one::<String>(&format!("SELECT pg_policy.{call} ->> 'access_token'")));
+
     let renewed = stdout_of(&mut init(&url, &["--new-secrets"]));
-    as_typed(&renewed).1.query("TABLE notes").unwrap();
+    let (server, mut client) = as_typed(&renewed);
+    client.query("TABLE notes").unwrap();
+    server.client(&others_key).query("TABLE notes").unwrap();
+    let [of_key, of_login] = tokens.map(|token| format!("verify_token('{token}')"));
+    for call in [format!("issue_token('{old_key}')"), of_key, of_login] {
+        let refused = SqlState::INVALID_AUTHORIZATION_SPECIFICATION;
+        db.pep().fails(&format!("SELECT pg_policy.{call}"), refused);
+    }
+    assert!(stdio.try_run("SELECT").is_err());
     assert_says(
         refusal_of(&mut as_pasted(&first)),
         "password authentication failed",
@@ -144,4 +167,98 @@ fn the_data_role_is_bound_and_an_adjusted_binding_is_kept() {
     stdout_of(&mut init(&db.url("postgres"), &arguments));
     let attributes = superuser.json("(SELECT attributes FROM pg_policy.bindings)");
     assert_eq!(attributes, json!({"team": "data"}));
+}
+
+#[test]
+fn each_principal_gets_logins_that_speak_for_it_alone() {
+    let db = Db::empty("");
+    db.superuser().run("CREATE TABLE notes (id int)");
+    let long = "Zoë's \"bot\" ".repeat(6);
+    let principals = ["agent", "other", &format!("{long}1"), &format!("{long}2")];
+    for principal in principals {
+        let printed = stdout_of(&mut init(&db.url("postgres"), &["--principal", principal]));
+        assert_says(&printed, &format!("as {principal} alone"));
+        let mut pasted = as_pasted(&printed);
+        Launched::start(&mut pasted).query("TABLE notes").unwrap();
+        let mut changed = pg_policy();
+        changed.envs(
+            pasted
+                .get_envs()
+                .map(|(name, value)| (name, value.unwrap())),
+        );
+        let refusal = refusal_of(changed.args(["mcp", "--principal", "boss"]));
+        assert_says(refusal, "may speak only for agent");
+    }
+    let mut superuser = db.superuser();
+    for (table, job) in [("bindings", "agent"), ("login_limits", "stdio")] {
+        let own = format!("(SELECT count(DISTINCT principal_id) FROM pg_policy.{table})");
+        assert_eq!(superuser.json(&own), principals.len());
+        let first =
+            format!("SELECT role::text FROM pg_policy.{table} WHERE principal_id = 'agent'");
+        assert_eq!(
+            superuser.one::<String>(&first),
+            format!("{}_{job}", db.name)
+        );
+    }
+}
+
+#[test]
+fn no_secret_reaches_the_log_of_a_server_that_logs_everything() {
+    let db = Db::empty_on_own_cluster(&[
+        "log_statement=all",
+        "log_transaction_sample_rate=1",
+        "log_parameter_max_length_on_error=-1",
+        "session_preload_libraries=auto_explain",
+        "auto_explain.log_min_duration=0",
+        "auto_explain.log_verbose=on",
+        "auto_explain.log_nested_statements=on",
+    ]);
+    let printed = stdout_of(&mut init(&db.url("postgres"), &[]));
+    let (server, mut client) = as_typed(&printed);
+    client.query("SELECT 1").unwrap();
+    Launched::start(&mut as_pasted(&printed))
+        .query("SELECT 1")
+        .unwrap();
+    let key = printed
+        .split_once("Bearer ")
+        .unwrap()
+        .1
+        .lines()
+        .next()
+        .unwrap();
+    let mistyped = server.client(&format!("{key}x"));
+    assert_eq!(mistyped.post("/mcp", "{}").status, 401);
+
+    let log = db.cluster.log();
+    assert!(log.contains("GRANT CONNECT") && log.contains("issue_token"));
+    for secret in [key, "SCRAM-SHA-256$", "eyJ"] {
+        let line = log.lines().find(|line| line.contains(secret));
+        assert_eq!(line, None);
+    }
+}
+
+#[test]
+fn the_servers_warnings_and_hints_are_shown() {
+    let db = Db::empty("");
+    let react = |level: &str| {
+        db.superuser().run(&format!(
+            "CREATE OR REPLACE FUNCTION react() RETURNS event_trigger LANGUAGE plpgsql
+             AS $$ BEGIN RAISE {level} 'mind this' USING DETAIL = 'The cause.', HINT = 'The fix.'; END $$"
+        ));
+    };
+    react("EXCEPTION");
+    db.superuser().run(
+        "CREATE EVENT TRIGGER react ON ddl_command_start WHEN tag IN ('CREATE EXTENSION')
+         EXECUTE FUNCTION react()",
+    );
+    let whole = "mind this\ndetail: The cause.\nhint: The fix.";
+    let mut command = init(&db.url("postgres"), &[]);
+    assert_says(refusal_of(&mut command), whole);
+    react("WARNING");
+    let output = command.output().unwrap();
+    assert!(output.status.success());
+    assert_says(
+        String::from_utf8_lossy(&output.stderr),
+        &format!("warning: {whole}"),
+    );
 }

@@ -5,6 +5,7 @@ mod connections;
 mod front_door;
 mod holds;
 mod init;
+mod init_again;
 mod obligations;
 mod openapi;
 mod outages;

@@ -5,17 +5,17 @@ use std::io::Write;
 use anyhow::Result;
 use serde_json::json;
 
-use super::{Login, Options, SetUp};
+use super::logins::Login;
+use super::{Options, SetUp};
 use crate::postgres::Conninfo;
 
-pub(super) fn print(set_up: &SetUp, options: &Options, info: &Conninfo) -> Result<()> {
-    let SetUp {
-        database,
-        gateway,
-        agent,
-        packs,
-        api_key,
-    } = set_up;
+pub(super) fn print(
+    set_up: &SetUp,
+    status: &[String],
+    options: &Options,
+    info: &Conninfo,
+) -> Result<()> {
+    let (database, principal) = (&set_up.database, options.principal());
     let url = |login: &Login| {
         info.url_for(
             &login.role,
@@ -23,7 +23,7 @@ pub(super) fn print(set_up: &SetUp, options: &Options, info: &Conninfo) -> Resul
             database,
         )
     };
-    let (policy_url, data_url, principal) = (url(gateway), url(agent), options.principal.trim());
+    let [stdio_url, policy_url, data_url] = set_up.logins().map(url);
     let flags = if options.allow_writes {
         &["--allow-writes"][..]
     } else {
@@ -31,24 +31,26 @@ pub(super) fn print(set_up: &SetUp, options: &Options, info: &Conninfo) -> Resul
     };
     // A desktop client has a PATH of its own.
     let program = std::env::current_exe()?;
-    let over_stdio = json!({ "mcpServers": { database: {
+    let server = match set_up.is_first {
+        true => database.clone(),
+        false => format!("{database}-{principal}"),
+    };
+    let over_stdio = json!({ "mcpServers": { server: {
         "command": program,
         "args": ([&["mcp", "--principal", principal], flags].concat()),
-        "env": { "PG_POLICY_URL": policy_url, "PG_POLICY_DATA_URL": data_url },
+        "env": { "PG_POLICY_URL": stdio_url, "PG_POLICY_DATA_URL": data_url },
     }}});
-    let secrets = match (&gateway.password, &agent.password, api_key) {
-        (Some(_), Some(_), Some(_)) => "The passwords and the key are shown only this once.",
-        _ => {
-            "PASSWORD and API_KEY stand for secrets from an earlier run, which still work.\nIf they are lost, run this again with --new-secrets."
-        }
+    let has_passwords = set_up.logins().iter().all(|login| login.password.is_some());
+    let secrets = if has_passwords && set_up.api_key.is_some() {
+        "The passwords and the key are shown only this once."
+    } else {
+        "PASSWORD and API_KEY stand for secrets from an earlier run, which this one has not changed.\nIf they are lost, run this again with --new-secrets."
     };
     write!(
         std::io::stdout(),
-        "Database {database} is ready.
+        "Database {database} is set up.
 
-  {:width$}  asks for decisions
-  {:width$}  runs the agent's SQL, and may {} the tables now in {}
-  packs loaded: {}
+  {}
 
 For Claude Desktop, Cursor or any client that starts its own servers, paste this into its configuration:
 
@@ -66,14 +68,9 @@ and point clients at http://127.0.0.1:8000/mcp, with this header for {principal}
 
 {secrets}
 ",
-        gateway.role,
-        agent.role,
-        if options.allow_writes { "read and write" } else { "read" },
-        options.schema.join(", "),
-        if packs.is_empty() { "none".to_owned() } else { packs.join(", ") },
+        status.join("\n  "),
         [&["serve"], flags].concat().join(" "),
-        api_key.as_deref().unwrap_or("API_KEY"),
-        width = gateway.role.chars().count(),
+        set_up.api_key.as_deref().unwrap_or("API_KEY"),
     )?;
     Ok(())
 }

@@ -1,21 +1,25 @@
 //! `pg-policy init`: from a bare database to a working set-up, in one transaction.
 //!
-//! It only adds what is missing, so a second run leaves the first one's passwords, key and
-//! policies as they are.
+//! A later run adds what is new. It leaves the passwords, key and policies as they are, and gives
+//! back nothing that has been taken away.
 
+mod grants;
+mod installer;
 mod instructions;
+mod logins;
+mod notes;
+mod packs;
+mod secrets;
+mod status;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
-use postgres_protocol::escape::escape_literal;
-use serde::de::DeserializeOwned;
 
-use crate::postgres::{Conninfo, Pool, Session, Step, quote_identifier};
-use crate::secret;
-
-/// Postgres would cut a longer name short.
-const NAME_BYTES: usize = 63;
-const ROLE_COMMENT: &str = "Made by pg-policy init";
+use self::grants::Grants;
+use self::installer::{Installer, warn};
+use self::logins::{Login, Names};
+use self::notes::Notes;
+use crate::postgres::{Conninfo, Pool, quote_identifier};
 
 #[derive(Args)]
 pub struct Options {
@@ -28,7 +32,7 @@ pub struct Options {
         value_name = "URL"
     )]
     policy_url: String,
-    /// The agent's id in policies and in the log
+    /// The agent's id in policies and in the log; each id gets logins of its own
     #[arg(long, value_name = "ID", default_value = "agent")]
     principal: String,
     /// A pack to load; may be repeated [default: risk, if there are no policies yet]
@@ -37,26 +41,35 @@ pub struct Options {
     /// A schema whose tables the agent may use; may be repeated
     #[arg(long, value_name = "NAME", default_value = "public")]
     schema: Vec<String>,
-    /// Let the agent insert, update and delete too, as far as policy allows
+    /// Let the agent insert, update and delete too, as far as policy allows; without it, those are revoked
     #[arg(long)]
     allow_writes: bool,
-    /// Give the two roles new passwords, and make another key
+    /// Replace the principal's passwords and key, and end all use of the old ones
     #[arg(long)]
     new_secrets: bool,
 }
 
-/// What there now is. A secret is known only if this run made it.
-struct SetUp {
-    database: String,
-    gateway: Login,
-    agent: Login,
-    packs: Vec<String>,
-    api_key: Option<String>,
+impl Options {
+    fn principal(&self) -> &str {
+        self.principal.trim()
+    }
 }
 
-struct Login {
-    role: String,
-    password: Option<String>,
+/// What this run did. A secret is known only if this run made it.
+struct SetUp {
+    database: String,
+    is_first: bool,
+    stdio: Login,
+    gateway: Login,
+    agent: Login,
+    api_key: Option<String>,
+    left_out: Vec<String>,
+}
+
+impl SetUp {
+    fn logins(&self) -> [&Login; 3] {
+        [&self.stdio, &self.gateway, &self.agent]
+    }
 }
 
 pub async fn run(options: Options) -> Result<()> {
@@ -65,27 +78,41 @@ pub async fn run(options: Options) -> Result<()> {
         .await
         .context("cannot use --policy-url; check it, and that the server is running")?;
     let mut session = pool.lease().await?;
-    let set_up = set_up(&mut Installer(&mut session), &options).await?;
-    session.one(Step::COMMIT).await?;
-    instructions::print(&set_up, &options, &info)
+    let installer = &mut Installer(&mut session);
+    begin(installer).await?;
+    let database = install_extension(installer).await?;
+    let (set_up, notes) = set_up(installer, database, &options).await?;
+    let status = status::describe(installer, &set_up, &notes, &options).await?;
+    installer.run("COMMIT").await?;
+    let ended = match options.new_secrets {
+        true => secrets::end_old_access(installer, set_up.logins(), options.principal()).await,
+        false => Ok(()),
+    };
+    // The new secrets are in force by now, so they are shown whatever else has failed.
+    instructions::print(&set_up, &status, &options, &info)?;
+    ended.context("old connections or tokens may still work; run this again with --new-secrets")
 }
 
-async fn set_up(installer: &mut Installer<'_>, options: &Options) -> Result<SetUp> {
-    installer.run("BEGIN").await?;
-    installer
-        .run("SET LOCAL search_path = pg_catalog, pg_temp")
-        .await?;
-    // Two runs at once take turns.
-    installer
-        .run("SELECT pg_advisory_xact_lock(hashtext('pg-policy init'))")
-        .await?;
-    let (database, is_superuser, is_available): (String, bool, bool) = installer
-        .ask(
-            "SELECT json_build_array(current_database(), current_setting('is_superuser')::boolean,
-             EXISTS (SELECT FROM pg_available_extensions WHERE name = 'pg_policy'))",
-            &[],
-        )
-        .await?;
+async fn begin(installer: &mut Installer<'_>) -> Result<()> {
+    for command in [
+        "BEGIN ISOLATION LEVEL READ COMMITTED",
+        "SET LOCAL search_path = pg_catalog, pg_temp",
+        "SET LOCAL client_min_messages = warning",
+        // Two runs at once take turns.
+        "SELECT pg_advisory_xact_lock(hashtext('pg-policy init'))",
+    ] {
+        installer.run(command).await?;
+    }
+    Ok(())
+}
+
+/// Returns the database's name.
+async fn install_extension(installer: &mut Installer<'_>) -> Result<String> {
+    let query =
+        "SELECT json_build_array(current_database(), current_setting('is_superuser')::boolean,
+        EXISTS (SELECT FROM pg_available_extensions WHERE name = 'pg_policy'))";
+    let (database, is_superuser, is_available): (String, bool, bool) =
+        installer.ask(query, &[]).await?;
     ensure!(
         is_superuser,
         "init makes roles and grants, so it needs a superuser; pass one's URL as --policy-url"
@@ -94,158 +121,109 @@ async fn set_up(installer: &mut Installer<'_>, options: &Options) -> Result<SetU
         is_available,
         "the pg_policy extension is not installed on this server; run make install there"
     );
+    installer.hide_secrets().await?;
     installer
         .run("CREATE EXTENSION IF NOT EXISTS pg_policy")
         .await?;
     installer.run("ALTER EXTENSION pg_policy UPDATE").await?;
-
-    let gateway = installer
-        .login(&database, "gateway", options.new_secrets)
-        .await?;
-    installer
-        .run(&format!(
-            "GRANT policy_pep TO {}",
-            quote_identifier(&gateway.role)
-        ))
-        .await?;
-    let agent = installer
-        .login(&database, "agent", options.new_secrets)
-        .await?;
-    // A binding that exists may have been adjusted.
-    installer
-        .ask::<Option<String>>(
-            "SELECT to_json(pg_policy.bind_role($1::regrole, $2))
-             WHERE NOT EXISTS (SELECT FROM pg_policy.bindings WHERE role = $1::regrole)",
-            &[
-                Some(&quote_identifier(&agent.role)),
-                Some(options.principal.trim()),
-            ],
-        )
-        .await?;
-    for schema in &options.schema {
-        installer
-            .grant(schema, &agent.role, options.allow_writes)
-            .await?;
-    }
-    let packs = installer.load(&options.pack).await?;
-    let api_key = installer.ask(
-        "SELECT pg_policy.create_api_key($1, '{write}') -> 'api_key'
-         WHERE $2 OR NOT EXISTS (SELECT FROM pg_policy.api_keys WHERE user_id = $1 AND revoked_at IS NULL)",
-        &[Some(options.principal.trim()), Some(&options.new_secrets.to_string())],
-    ).await?;
-    Ok(SetUp {
-        database,
-        gateway,
-        agent,
-        packs,
-        api_key,
-    })
+    Ok(database)
 }
 
-struct Installer<'a>(&'a mut Session);
+async fn set_up(
+    installer: &mut Installer<'_>,
+    database: String,
+    options: &Options,
+) -> Result<(SetUp, Notes)> {
+    let principal = options.principal();
+    let noted = Notes::read(installer, principal).await?;
+    let has_notes = noted.is_some();
+    let mut notes = match noted {
+        Some(notes) => notes,
+        None => first_notes(installer, &database, principal).await?,
+    };
+    let names = Names::new(&database, Some(principal).filter(|_| !notes.is_first));
+    let mut stdio = Login::open(installer, &names, &mut notes, "stdio").await?;
+    let mut gateway = Login::open(installer, &names, &mut notes, "gateway").await?;
+    let mut agent = Login::open(installer, &names, &mut notes, "agent").await?;
 
-impl Installer<'_> {
-    async fn run(&mut self, sql: &str) -> Result<()> {
-        Ok(self.0.one(Step::new(sql)).await.map(drop)?)
+    // Roles outlive their database, so they may be old where the database is new.
+    let query = "SELECT to_json(EXISTS (
+        SELECT FROM pg_shdepend, pg_database d WHERE datname = current_database() AND refobjid = $1::regrole
+        AND deptype = 'a' AND (dbid = d.oid OR classid = 'pg_database'::regclass AND objid = d.oid)))";
+    let has_grants: bool = installer.ask(query, &[&agent.quoted()]).await?;
+    let is_repeat = has_notes || has_grants || !notes.key_ids.is_empty();
+    if stdio.is_new && !gateway.is_new && !options.new_secrets {
+        warn(&format!(
+            "clients that were set up for stdio hold the password of {:?}, which speaks for any principal\n\
+             hint: Run this again with --new-secrets, and paste the new lines.",
+            gateway.role
+        ));
     }
+    for login in [&mut stdio, &mut gateway, &mut agent] {
+        if login.is_new || options.new_secrets {
+            login.set_password(installer).await?;
+        }
+        if login.is_new || !is_repeat {
+            let (database, role) = (quote_identifier(&database), login.quoted());
+            let grant = format!("GRANT CONNECT ON DATABASE {database} TO {role}");
+            installer.run(&grant).await?;
+        }
+    }
+    gateway.serve_policy(installer).await?;
+    stdio.serve_policy(installer).await?;
+    stdio.limit(installer, principal).await?;
+    agent.bind(installer, principal).await?;
 
-    async fn ask<T: DeserializeOwned>(
-        &mut self,
-        sql: &str,
-        parameters: &[Option<&str>],
-    ) -> Result<T> {
-        Ok(self.0.one(Step::new(sql).with(parameters)).await?.json()?)
+    let mut grants = Grants::read(installer, agent.quoted()).await?;
+    match is_repeat && !agent.is_new {
+        true if has_notes => grants.recall(&notes),
+        true => grants.assume_given(options),
+        false => {}
     }
+    let left_out = grants.apply(installer, options, &mut notes).await?;
+    packs::load(installer, &options.pack).await?;
+    let mut api_key = None;
+    if notes.key_ids.is_empty() || options.new_secrets {
+        api_key = Some(secrets::replace_key(installer, &mut notes, principal).await?);
+    }
+    notes.write(installer, principal).await?;
+    let set_up = SetUp {
+        database,
+        is_first: notes.is_first,
+        stdio,
+        gateway,
+        agent,
+        api_key,
+        left_out,
+    };
+    Ok((set_up, notes))
+}
 
-    /// Roles belong to the cluster, so they are named for their database.
-    async fn login(&mut self, database: &str, job: &str, renews: bool) -> Result<Login> {
-        let stem = if database.starts_with("pg_") {
-            format!("db_{database}")
-        } else {
-            database.to_owned()
-        };
-        let end = (0..=NAME_BYTES - "_gateway".len())
-            .rfind(|&end| stem.is_char_boundary(end))
-            .unwrap_or(0);
-        let role = format!("{}_{job}", &stem[..end]);
-        let comment = format!("{ROLE_COMMENT} for database {database}");
-        let is_ours: Option<bool> = self.ask(
-            "SELECT to_json(shobj_description(oid, 'pg_authid') IS NOT DISTINCT FROM $2) FROM pg_roles WHERE rolname = $1",
-            &[Some(&role), Some(&comment)],
-        ).await?;
-        let name = quote_identifier(&role);
-        match is_ours {
-            Some(false) => bail!(
-                "role {role:?} exists, and init did not make it; rename it, or set up by hand as docs/mcp.md shows"
-            ),
-            Some(true) => {}
-            None => {
-                self.run(&format!("CREATE ROLE {name} LOGIN")).await?;
-                self.run(&format!(
-                    "COMMENT ON ROLE {name} IS {}",
-                    escape_literal(&comment)
-                ))
-                .await?;
-            }
-        }
-        let password = (is_ours.is_none() || renews).then(secret::random);
-        if let Some(password) = &password {
-            // Hashed here, so that it cannot reach the server's log.
-            let verifier = postgres_protocol::password::scram_sha_256(password.as_bytes());
-            self.run(&format!(
-                "ALTER ROLE {name} PASSWORD {}",
-                escape_literal(&verifier)
-            ))
-            .await?;
-        }
-        self.run(&format!(
-            "GRANT CONNECT ON DATABASE {} TO {name}",
-            quote_identifier(database)
-        ))
-        .await?;
-        Ok(Login { role, password })
+/// For a principal without notes. Version 0.1 kept none, so only its keys tell whom it set up.
+async fn first_notes(
+    installer: &mut Installer<'_>,
+    database: &str,
+    principal: &str,
+) -> Result<Notes> {
+    let mut notes = Notes::default();
+    let query = "SELECT to_json(NOT EXISTS (SELECT FROM pg_policy.set_ups WHERE notes -> 'is_first' = 'true'))";
+    notes.is_first = installer.ask(query, &[]).await?;
+    let names = Names::new(database, None);
+    if !notes.is_first || names.find(installer, "agent").await?.is_none() {
+        return Ok(notes);
     }
-
-    async fn grant(&mut self, schema: &str, role: &str, writes: bool) -> Result<()> {
-        ensure!(
-            !schema.starts_with("pg_"),
-            "schema {schema:?} is the system's; name one that holds your tables"
-        );
-        let (schema, role) = (quote_identifier(schema), quote_identifier(role));
-        let privileges = if writes {
-            "SELECT, INSERT, UPDATE, DELETE"
-        } else {
-            "SELECT"
-        };
-        self.run(&format!("GRANT USAGE ON SCHEMA {schema} TO {role}"))
-            .await?;
-        self.run(&format!(
-            "GRANT {privileges} ON ALL TABLES IN SCHEMA {schema} TO {role}"
-        ))
-        .await?;
-        if writes {
-            self.run(&format!(
-                "GRANT USAGE ON ALL SEQUENCES IN SCHEMA {schema} TO {role}"
-            ))
-            .await?;
-        }
-        Ok(())
+    let keys = secrets::unnoted_keys(installer).await?;
+    let own = keys.iter().filter(|(user, _)| user == principal);
+    notes.key_ids = own.map(|(_, key_id)| key_id.clone()).collect();
+    if let Some((first, _)) = keys.first().filter(|_| notes.key_ids.is_empty()) {
+        notes.is_first = false;
+        let agent = Login::open(installer, &names, &mut Notes::default(), "agent").await?;
+        agent.bind(installer, first).await?;
+        warn(&format!(
+            "role {:?} was set up for principal {first:?}, so {principal:?} gets logins of its own\n\
+             hint: Run this with that --principal too, to bring its set-up up to date.",
+            agent.role
+        ));
     }
-
-    /// Returns every pack that is then loaded.
-    async fn load(&mut self, packs: &[String]) -> Result<Vec<String>> {
-        if packs.is_empty() {
-            // `risk` allows by default, so it must not be slipped in among somebody's own policies.
-            self.run("SELECT pg_policy.load_pack('risk') WHERE NOT EXISTS (SELECT FROM pg_policy.policy_history)").await?;
-        }
-        for pack in packs {
-            self.ask::<i64>("SELECT pg_policy.load_pack($1)", &[Some(pack)])
-                .await?;
-        }
-        self.ask(
-            "SELECT to_json(ARRAY(SELECT name FROM pg_policy.list_packs() WHERE loaded))",
-            &[],
-        )
-        .await
-    }
+    Ok(notes)
 }

@@ -199,6 +199,11 @@ impl Session {
                 }
                 Message::NoticeResponse(body) => {
                     let (severity, notice) = report(body.fields())?;
+                    if let Some(show) = step.and_then(|step| step.on_warning)
+                        && severity == "WARNING"
+                    {
+                        show(&notice);
+                    }
                     reply.info = (severity == "INFO")
                         .then_some(notice.message)
                         .or(reply.info);

@@ -5,7 +5,7 @@ use postgres_protocol::IsNull;
 use postgres_protocol::message::frontend;
 use serde::de::DeserializeOwned;
 
-use crate::error::{Error, PAST_LIMIT, Result, UNSUPPORTED};
+use crate::error::{Error, PAST_LIMIT, Report, Result, UNSUPPORTED};
 use crate::json;
 
 /// How much of a result is kept.
@@ -31,6 +31,7 @@ pub struct Step<'a> {
     parameters: &'a [Option<&'a str>],
     pub(super) limit: Limit,
     pub(super) excess: Excess,
+    pub(super) on_warning: Option<fn(&Report)>,
 }
 
 impl<'a> Step<'a> {
@@ -45,12 +46,21 @@ impl<'a> Step<'a> {
                 bytes: 64 << 20,
             },
             excess: Excess::Fail,
+            on_warning: None,
         }
     }
 
     /// Parameters go as text, and the server works out their types.
     pub fn with(self, parameters: &'a [Option<&'a str>]) -> Self {
         Self { parameters, ..self }
+    }
+
+    /// Otherwise the server's warnings are passed over.
+    pub fn on_warning(self, show: fn(&Report)) -> Self {
+        Self {
+            on_warning: Some(show),
+            ..self
+        }
     }
 
     pub fn keeping(self, limit: Limit) -> Self {
