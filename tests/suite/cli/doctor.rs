@@ -77,7 +77,8 @@ fn finding<'a>(report: &'a Value, check: &str) -> &'a Value {
 
 fn checks_that_are(report: &Value, status: &str) -> String {
     let checks = report["checks"].as_array().unwrap().iter();
-    let checks = checks.filter(|found| found["status"] == status);
+    // Other tests make roles on the same cluster, of which `set_up` may warn.
+    let checks = checks.filter(|found| found["status"] == status && found["check"] != "set_up");
     let names: Vec<_> = checks
         .map(|found| found["check"].as_str().unwrap())
         .collect();
@@ -105,11 +106,10 @@ fn what_a_login_cannot_check_is_skipped_and_never_fine() {
         .says("lacks policy_auditor")
         .says("10 checks skipped");
 
-    let _session = db.login_as(&patient.agent);
     let report = examine(&Cli::of(db, &db.admin()), &[]);
     assert_eq!(
         checks_that_are(&report, "skipped"),
-        "workers chain connections data_role"
+        "workers chain data_role"
     );
 }
 
@@ -128,6 +128,51 @@ fn a_setting_that_was_left_on_is_found() {
     }
     patient.db.admin().run("SELECT pg_policy.drop_policy('p')");
     assert_eq!(finding(&patient.examine(), "policies")["status"], "warning");
+}
+
+#[test]
+fn what_undoes_a_set_up_is_found() {
+    let patient = Patient::of(Db::on_own_cluster(&[]));
+    let (db, pep) = (&patient.db, patient.db.pep().role);
+    assert_eq!(finding(&patient.examine(), "set_up")["status"], "ok");
+    for (setting, through) in [
+        ("log_statement = 'all'", "log_parameter_max_length"),
+        ("log_parameter_max_length_on_error = -1", "_on_error"),
+        ("pgaudit.log_parameter = on", "pgaudit"),
+    ] {
+        let fault = format!("ALTER ROLE {pep} SET {setting}");
+        patient.cure(&fault, "set_up", "problem", through);
+    }
+    let backup = "CREATE ROLE backup LOGIN IN ROLE pg_read_all_data";
+    patient.cure(backup, "set_up", "warning", "pg_dump");
+    let unbind = format!("SELECT pg_policy.unbind_role('{}')", patient.agent);
+    patient.cure(&unbind, "data_role", "problem", "is not bound");
+
+    let init = ["init", "--url", &db.url("postgres")];
+    let (name, init) = (&db.name, || stdout_of(pg_policy().args(init)));
+    // The patient's own role has the name that init wants.
+    db.superuser()
+        .run(&format!("ALTER ROLE {} RENAME TO by_hand", patient.agent));
+    init();
+    for (fault, message) in [
+        (
+            format!("SELECT pg_policy.unbind_role('{name}_agent')"),
+            "is not bound",
+        ),
+        (
+            format!("SELECT pg_policy.lift_login_limit('{name}_stdio')"),
+            "is not limited",
+        ),
+        (
+            format!("ALTER ROLE {name}_stdio RESET ALL"),
+            "is not limited",
+        ),
+    ] {
+        db.superuser().run(&fault);
+        patient.cli.run(&["doctor"]).exits(1).says(message);
+        init();
+        assert_eq!(finding(&patient.examine(), "set_up")["status"], "ok");
+    }
 }
 
 #[test]
@@ -161,21 +206,21 @@ fn an_unloaded_hook_is_found() {
 }
 
 #[test]
-fn a_connection_from_before_its_binding_is_found() {
-    let patient = Patient::new();
-    let (db, role) = (&patient.db, &patient.agent);
-    let bind = format!("SELECT pg_policy.bind_role('{role}', 'other')");
-    let governed = db.login_as(role);
-    db.admin().run(&bind);
-    assert_eq!(finding(&patient.examine(), "connections")["status"], "ok");
-    drop(governed);
-    patient.wait_for_agent_to_leave();
+fn a_standbys_connection_from_before_its_binding_is_found() {
+    let patient = Patient::of(Db::on_own_cluster(&[]));
+    let role = patient.db.login("late", &[]).role;
+    let standby = patient.db.standby();
+    let cli = Cli::of(&standby, &standby.superuser());
+    assert_eq!(finding(&examine(&cli, &[]), "connections")["status"], "ok");
 
-    db.admin()
-        .run(&format!("SELECT pg_policy.unbind_role('{role}')"));
-    let mut free = db.login_as(role);
-    patient.cure(&bind, "connections", "problem", "1 connection from before");
-    assert!(free.try_run("SELECT 1").is_err());
+    let _free = standby.login_as(&role);
+    let bind = format!("SELECT pg_policy.bind_role('{role}', 'other')");
+    patient.db.admin().run(&bind);
+    wait_until("the standby has the binding", || {
+        standby.superuser().count("pg_policy.bindings") == 2
+    });
+    let report = examine(&cli, &[]);
+    assert_eq!(finding(&report, "connections")["status"], "problem");
 }
 
 #[test]
@@ -225,7 +270,7 @@ fn an_over_privileged_role_is_found() {
             "triggers",
         ),
     ] {
-        patient.cure(&fault, "data_role", status, message);
+        patient.cure(&fault, "bound_roles", status, message);
     }
     assert_eq!(finding(&patient.examine(), "data_role")["status"], "ok");
     patient

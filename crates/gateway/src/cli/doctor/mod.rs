@@ -4,6 +4,7 @@ mod bindings;
 mod finding;
 mod powers;
 mod server;
+mod set_up;
 mod settings;
 
 use anyhow::Result;
@@ -90,6 +91,8 @@ async fn check_extension(report: &mut Report, db: &mut Database, checkpoint: Opt
     report.add("durability", ANY_ROLE, settings::durability(db).await);
     report.add("workers", server::STATISTICS, server::workers(db).await);
     report.add("chain", AUDITOR, chain(db, checkpoint).await);
+    let catalogs = "the right to read the catalogs";
+    report.add("set_up", catalogs, set_up::faults(db).await);
     report.add("hooks", ADMIN, bindings::hooks(db).await);
     report.add("connections", ADMIN, bindings::connections(db).await);
     report.add("bound_roles", ADMIN, bindings::privileges(db).await);
@@ -109,7 +112,14 @@ async fn check_data(report: &mut Report, url: &str) {
                 CATALOGS,
                 server::track_counts(database).await,
             );
-            report.add("data_role", CATALOGS, powers::of_login(database).await);
+            match set_up::binding(database).await {
+                Ok(unbound) => {
+                    report.add("data_role", CATALOGS, Ok(unbound));
+                    report.add("data_role", CATALOGS, powers::of_login(database).await);
+                }
+                // The server refuses every statement of a bound role that it cannot govern.
+                Err(error) => report.add("data_role", CATALOGS, Ok([failure(&error)])),
+            }
         }
         Err(error) => report.add("data_role", CATALOGS, Ok([failure(error)])),
     }
