@@ -110,3 +110,21 @@ BEGIN
 END $$;
 GRANT EXECUTE ON FUNCTION pg_policy.limit_login, pg_policy.lift_login_limit TO policy_admin;
 GRANT SELECT ON pg_policy.login_limits TO policy_admin;
+
+-- Budgets read their policy's earlier versions.
+
+CREATE INDEX ON pg_policy.policy_history (name);
+
+-- Rules go by name, so a command that would take a table or a column out from under one fails.
+
+CREATE FUNCTION pg_policy.guard_renames()
+RETURNS event_trigger LANGUAGE c AS 'MODULE_PATHNAME', 'pg_policy_guard_renames';
+
+CREATE EVENT TRIGGER pg_policy_guard_renames ON ddl_command_start
+WHEN TAG IN (
+    'ALTER TABLE', 'ALTER VIEW', 'ALTER MATERIALIZED VIEW', 'ALTER FOREIGN TABLE', 'ALTER SEQUENCE',
+    'ALTER INDEX', 'ALTER TYPE', 'ALTER SCHEMA', 'ALTER EXTENSION')
+EXECUTE FUNCTION pg_policy.guard_renames();
+ALTER EVENT TRIGGER pg_policy_guard_renames ENABLE ALWAYS;
+
+REVOKE ALL ON FUNCTION pg_policy.guard_renames FROM PUBLIC;
