@@ -6,16 +6,18 @@
 # make psql       open psql on a throwaway server
 # make test       test the extension and the binary; T=text runs those whose name has that text
 # make test-suite only those of them that need a server
+# make test-release
+#                 the slow tests that .ci/run leaves out or shortens; run it before a release
 # make test-matrix
-#                 make test on PostgreSQL 14 to 18; MAJORS="14 16" picks some
+#                 make test-suite on PostgreSQL 14 to 18; MAJORS="14 16" picks some
 # make test-integrations
 #                 test the Python package and the examples with the real frameworks; takes T too
 # make test-clients
-#                 test the gateway with the MCP SDKs and other real clients; takes T too
+#                 test the gateway with the MCP SDKs and other real clients; takes T and SHORT=1
 # make test-package
 #                 test the packages and the containers' scripts; PROFILE=debug builds sooner
 # make test-upgrade
-#                 test the update from each release, and pg_upgrade
+#                 test the update from each release and, unless SHORT=1, pg_upgrade
 # make test-oracle
 #                 compare the engine's answers with Cedar's, on generated policies
 # make stress     strike faults under load, and try the limits; takes T too, and SHORT=1
@@ -25,8 +27,12 @@
 #
 # PG_CONFIG picks the PostgreSQL installation; the default is the pg_config on PATH.
 
+# Cargo would find the flags of `make --jobs`, and warn that it cannot reach its job server.
+unexport MAKEFLAGS
+
 .PHONY: all gateway install package demo psql fuzz stress bench lint
-.PHONY: test test-suite test-matrix test-integrations test-clients test-package test-upgrade test-oracle
+.PHONY: test test-suite test-release test-matrix test-integrations test-clients test-package
+.PHONY: test-upgrade test-oracle
 
 all:
 	@scripts/install-packages build
@@ -50,14 +56,15 @@ psql:
 	@scripts/with-server psql
 
 test:
-	@scripts/install-packages build server pgaudit pg_cron
-	@scripts/test-with-server -- $(T)
-	@# By itself it shares its libraries' build with the binary that the suite runs.
-	@cargo test -p pg-policy-gateway -- $(T)
+	@scripts/install-packages build
+	@scripts/test-crates $(T)
+	@scripts/test-with-server suite $(T)
 
 test-suite:
-	@scripts/install-packages build server pgaudit pg_cron
-	@scripts/test-with-server --test suite -- $(T)
+	@scripts/test-with-server suite $(T)
+
+test-release:
+	@$(MAKE) --keep-going --jobs 1 test-oracle test-upgrade test-clients test-package stress test-matrix
 
 test-matrix:
 	@scripts/test-matrix $(MAJORS)
@@ -78,7 +85,7 @@ test-oracle:
 	@bench/cedar/cargo test -- --nocapture
 
 stress:
-	@SHORT=$(SHORT) scripts/test-with-server --test stress -- --test-threads 1 --nocapture $(T)
+	@RUST_TEST_THREADS=1 RUST_TEST_NOCAPTURE=1 scripts/test-with-server stress $(T)
 
 fuzz:
 	@fuzz/run $(T)

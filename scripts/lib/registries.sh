@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # What the recipes in scripts/tools are written with. Each function fills the directory $home.
-# shellcheck disable=SC2154 # home comes from install-tool
+# shellcheck disable=SC2154 # home and may_install come from install-tool
 # shellcheck source=scripts/lib/base.sh
 source "$(dirname "${BASH_SOURCE[0]}")/base.sh"
 
@@ -9,6 +9,7 @@ tools=$(realpath -m "${CARGO_TARGET_DIR:-$repo/target}/tools")
 # install_once FUNCTION [ARGUMENT...]: fills a fresh $home, unless that very command filled it.
 install_once() {
     [[ $(cat "$home/installed" 2>/dev/null) != "$*" ]] || return 0
+    $may_install || die "$home is not installed; the script that starts the tests must do that"
     say "Installing into $home: $*"
     rm -rf "$home"
     "$@" >&2

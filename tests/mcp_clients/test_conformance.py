@@ -11,6 +11,8 @@ from harness.processes import listening
 from harness.sdks import HANDSHAKE, STATELESS
 from harness.tools import PROGRAMS, tool
 
+pytestmark = pytest.mark.slow
+
 APPLICABLE = {
     "server-initialize": [HANDSHAKE],
     "ping": [HANDSHAKE],

@@ -139,6 +139,7 @@ class TestFilesystem:
 
 
 @one_client
+@pytest.mark.slow
 class TestPostgres:
     @pytest.fixture
     def command(self, database):
@@ -208,6 +209,7 @@ class TestPostgres:
 
 
 @one_client
+@pytest.mark.slow
 class TestRedis:
     @pytest.fixture
     def command(self, tmp_path):

@@ -15,22 +15,19 @@ const DISK_FULL: Cause = Cause::Error(SqlState::DISK_FULL);
 struct Disk(PathBuf);
 
 impl Disk {
-    fn under(db: &Db, directory: &str) -> Option<Self> {
+    fn under(db: &Db, directory: &str) -> Self {
         let path = db.cluster.home().join("disk");
         fs::create_dir(&path).unwrap();
         let mut mount = Command::new("mount");
         mount.args(["-t", "tmpfs", "-o", "size=160m", "tmpfs"]);
-        if !mount.arg(&path).status().is_ok_and(|end| end.success()) {
-            println!("SKIPPED: no disk was filled, because this user may not mount a tmpfs");
-            return None;
-        }
+        stdout_of(mount.arg(&path));
         let disk = Self(path);
         db.cluster.stop(Shutdown::Clean);
         let original = db.cluster.home().join("data").join(directory);
         stdout_of(Command::new("mv").arg(&original).arg(&disk.0));
         std::os::unix::fs::symlink(disk.0.join(directory), original).unwrap();
         db.cluster.start();
-        Some(disk)
+        disk
     }
 
     fn fill(&self) {
@@ -52,11 +49,10 @@ impl Drop for Disk {
 }
 
 #[test]
+#[ignore = "needs the right to mount"]
 fn the_disk_of_the_tables_fills() {
     let db = Db::on_own_cluster(&[]);
-    let Some(disk) = Disk::under(&db, "base") else {
-        return;
-    };
+    let disk = Disk::under(&db, "base");
     let load = Load::start(&db);
     for _ in 0..rounds() {
         load.break_calls(&[Cause::UNRECORDED], || disk.fill());
@@ -68,12 +64,11 @@ fn the_disk_of_the_tables_fills() {
 }
 
 #[test]
+#[ignore = "needs the right to mount"]
 fn the_disk_of_the_write_ahead_log_fills() {
     // Postgres cannot go on without its log, and would fail to recover until there is room.
     let db = Db::on_own_cluster(&["restart_after_crash=off"]);
-    let Some(disk) = Disk::under(&db, "pg_wal") else {
-        return;
-    };
+    let disk = Disk::under(&db, "pg_wal");
     let load = Load::start(&db);
     for _ in 0..rounds().min(3) {
         let mut superuser = db.superuser();

@@ -102,7 +102,6 @@ fn the_python_example_runs_approved_refunds_until_the_budget_is_spent() {
         "order 3: refunded",
         "order 4: refused: The limit of 3 refunds a day",
     ];
-    stdout_of(Command::new(repository().join("scripts/install-packages")).arg("psycopg"));
     // Debian's own Python is the one that sees Debian's psycopg.
     assert_prints(
         &mut db.program("/usr/bin/python3"),

@@ -164,7 +164,7 @@ def test_the_callers_transaction_is_left_alone(db, client):
 @pytest.fixture
 def pooled(db):
     """The way to `db` through PgBouncer, whose clients take turns on one server connection."""
-    program = output_of(REPOSITORY / "scripts/install-tool", "pgbouncer")
+    program = output_of(REPOSITORY / "scripts/install-tool", "--find", "pgbouncer")
     home = Path(db.host)
     users, settings, log = (home / f"{db.name}.{kind}" for kind in ("users", "ini", "log"))
     users.write_text(f'"{db.user("pep")}" ""\n')

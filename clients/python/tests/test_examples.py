@@ -8,7 +8,7 @@ from database import HOLD_LARGE_REFUNDS, REPOSITORY, output_of
 
 
 def test_the_node_example_keeps_to_the_cap_and_the_denial(db):
-    modules = output_of(REPOSITORY / "scripts/install-tool", "node-postgres")
+    modules = output_of(REPOSITORY / "scripts/install-tool", "--find", "node-postgres")
     environment = {**db.environment("example"), "NODE_PATH": modules}
     printed = output_of("node", REPOSITORY / "examples/node_agent.cjs", env=environment)
     whole, cut, denied = printed.splitlines()

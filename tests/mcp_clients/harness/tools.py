@@ -10,6 +10,6 @@ PROGRAMS = REPOSITORY / "tests/mcp_clients/programs"
 
 @functools.cache
 def tool(name):
-    """The path that a recipe in scripts/tools prints, once it has installed its program."""
-    command = [REPOSITORY / "scripts/install-tool", name]
+    """The path that a recipe in scripts/tools prints. The script `run` has installed it."""
+    command = [REPOSITORY / "scripts/install-tool", "--find", name]
     return subprocess.check_output(command, text=True).strip()

@@ -251,10 +251,8 @@ fn copy_from_counts() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL 15"]
 fn merge_counts() {
-    if server_major() < 15 {
-        return eprintln!("skipped: MERGE came with PostgreSQL 15");
-    }
     assert_held_after(
         "",
         &["MERGE INTO orders USING notes ON status = 'stale' WHEN MATCHED THEN DELETE"],

@@ -120,10 +120,8 @@ fn a_preloaded_server_governs_a_groups_members_and_open_connections() {
 }
 
 #[test]
+#[ignore = "needs the extension pg_cron"]
 fn a_pg_cron_job_in_a_background_worker_is_governed_or_the_role_cannot_be_bound() {
-    if lacks_extension("pg_cron") {
-        return;
-    }
     let settings = [
         "shared_preload_libraries=pg_cron",
         "cron.use_background_workers=on",

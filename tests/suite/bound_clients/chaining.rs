@@ -51,10 +51,8 @@ fn pg_stat_statements_counts_each_statement_once_in_any_load_order() {
 }
 
 #[test]
+#[ignore = "needs the extension pgaudit"]
 fn pgaudit_logs_no_parameter_of_the_extensions_own_statements() {
-    if lacks_extension("pgaudit") {
-        return;
-    }
     let db = Db::on_own_cluster(&[
         "shared_preload_libraries=pgaudit",
         "pgaudit.log=all",
@@ -73,10 +71,8 @@ fn pgaudit_logs_no_parameter_of_the_extensions_own_statements() {
 }
 
 #[test]
+#[ignore = "needs the extension pgaudit"]
 fn pgaudit_logs_each_statement_once_in_any_load_order() {
-    if lacks_extension("pgaudit") {
-        return;
-    }
     for order in load_orders("pgaudit") {
         let shop = shop_after_a_session("pgaudit", &[&order, "pgaudit.log=all"]);
         let log = shop.db.cluster.log();

@@ -29,7 +29,6 @@ fn assert_reads_ran_and_mass_delete_was_held(shop: &Shop, seen: &Value) {
 
 #[test]
 fn psycopg_prepares_pipelines_and_copies_but_is_held_on_a_mass_delete() {
-    stdout_of(Command::new(repository().join("scripts/install-packages")).arg("psycopg"));
     let shop = Shop::new();
     // Nobody knows how much a COPY will send, so the risk pack wants it approved.
     let copy = "COPY customers (name, tenant_id) FROM STDIN";
@@ -46,11 +45,10 @@ fn psycopg_prepares_pipelines_and_copies_but_is_held_on_a_mass_delete() {
 
 #[test]
 fn node_postgres_prepares_and_pages_but_is_held_on_a_mass_delete() {
-    let modules =
-        stdout_of(Command::new(repository().join("scripts/install-tool")).arg("node-postgres"));
+    let modules = installed_tool("node-postgres");
     let shop = Shop::new();
     let mut node = shop.program("node");
-    let seen = report_of(node.env("NODE_PATH", modules.trim()), "node_session.cjs");
+    let seen = report_of(node.env("NODE_PATH", modules), "node_session.cjs");
     assert_eq!(seen["write_in_transaction"], 3);
     assert_eq!(seen["suspended_portal"], 1000);
     assert_reads_ran_and_mass_delete_was_held(&shop, &seen);

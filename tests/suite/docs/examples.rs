@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use super::page::Page;
 use super::script::{STEP_DONE, Script};
@@ -54,8 +54,6 @@ fn follow(db: &Db, page: &Page) -> Result<(), String> {
 
 #[test]
 fn every_example_runs_and_prints_what_its_page_shows() {
-    let packages = ["curl", "jwt", "openssl"];
-    stdout_of(Command::new(repository().join("scripts/install-packages")).args(packages));
     let db = Db::empty_on_own_cluster(&[]);
     let fault = |page: &Page| Some(format!("{}.md, {}", page.name(), follow(&db, page).err()?));
     let faults: Vec<_> = Page::all().iter().filter_map(fault).collect();

@@ -1,6 +1,5 @@
 //! The OpenID AuthZEN Authorization API 1.0.
 
-use std::io::{Write, stderr};
 use std::{fs, thread};
 
 use super::shop::*;
@@ -318,17 +317,9 @@ const INTEROP_POLICIES: &str = r#"
 "#;
 
 #[test]
+#[ignore = "needs the directory ../shared/cases/authzen"]
 fn the_working_group_s_interop_vectors_pass() {
     let directory = repository().join("../shared/cases/authzen");
-    if !directory.exists() {
-        // Unlike eprintln!, this shows for a test that passes.
-        writeln!(
-            stderr(),
-            "SKIPPED: the AuthZEN vectors are not in ../shared/cases/authzen"
-        )
-        .unwrap();
-        return;
-    }
     let read = |name| -> Value {
         serde_json::from_slice(&fs::read(directory.join(name)).unwrap()).unwrap()
     };

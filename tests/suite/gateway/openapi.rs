@@ -28,9 +28,8 @@ fn the_openapi_file_is_valid_and_lists_exactly_the_routes_served() {
     let server = db.serve(&[]);
     let path = db.cluster.home().join(format!("{}.yaml", db.name));
     fs::write(&path, server.stranger().get("/openapi.yaml").text).unwrap();
-    let python =
-        stdout_of(Command::new(repository().join("scripts/install-tool")).arg("openapi-validator"));
-    let document = stdout_of(Command::new(python.trim()).args(["-c", VALIDATE]).arg(path));
+    let python = installed_tool("openapi-validator");
+    let document = stdout_of(Command::new(python).args(["-c", VALIDATE]).arg(path));
     let document: Value = serde_json::from_str(&document).unwrap();
     let paths = document["paths"].as_object().unwrap();
     assert_eq!(

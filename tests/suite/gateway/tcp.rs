@@ -58,7 +58,6 @@ pub const EC_KEY: &str = "-nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256";
 
 /// Makes `ca.crt`, and from it `web.crt` and `web.key` for db.test and 127.0.0.1.
 pub fn make_web_certificate(db: &Db) {
-    stdout_of(Command::new(repository().join("scripts/install-packages")).arg("openssl"));
     openssl(
         db,
         &format!("req -x509 {EC_KEY} -subj /CN=ca -out ca.crt -keyout ca.key"),

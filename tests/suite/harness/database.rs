@@ -1,6 +1,5 @@
 //! A database that belongs to one test, and the ways to log in to it.
 
-use std::io::{self, Write};
 use std::process::Command;
 use std::sync::Arc;
 use std::thread;
@@ -192,17 +191,6 @@ impl Db {
             eprintln!("  {line:.300}");
         }
     }
-}
-
-/// Says so if the server lacks another extension that a test needs.
-pub fn lacks_extension(name: &str) -> bool {
-    let available = format!("pg_available_extensions WHERE name = '{name}'");
-    let is_lacking = Db::empty("").superuser().count(&available) == 0;
-    if is_lacking {
-        // Written past the test runner, which hides what a passing test prints.
-        writeln!(io::stderr(), "SKIPPED: this server has no {name}").unwrap();
-    }
-    is_lacking
 }
 
 impl Drop for Db {

@@ -2,25 +2,15 @@
 
 use std::env;
 use std::process::Command;
-use std::sync::LazyLock;
 
-use super::checkout::repository;
-use super::cluster::stdout_of;
 use super::database::Db;
 use super::http::Http;
 use super::process::Process;
-
-static BINARY: LazyLock<String> = LazyLock::new(|| {
-    let mut build = Command::new(repository().join("scripts/build-gateway"));
-    // Cargo sets these for a test, and build scripts that watch them would run again.
-    remove_variables(&mut build, "CARGO_PKG_");
-    remove_variables(&mut build, "CARGO_MANIFEST_");
-    stdout_of(build.arg("debug")).trim().to_owned()
-});
+use super::tools::gateway_binary;
 
 /// The binary, with none of the user's connection settings or files.
 pub fn pg_policy() -> Command {
-    let mut command = Command::new(&*BINARY);
+    let mut command = Command::new(gateway_binary());
     remove_variables(&mut command, "PG");
     command.env("HOME", "/nonexistent");
     command

@@ -14,12 +14,13 @@ pub mod pooler;
 mod process;
 mod requests;
 mod timing;
+mod tools;
 
 pub use checkout::{files_under, pack, repository};
 pub use cluster::{Cluster, Shutdown, path_with, stdout_of};
 pub use connection::{Conn, assert_sqlstate, major_of, quote, server_major};
 pub use contents::Populated;
-pub use database::{Db, lacks_extension};
+pub use database::Db;
 pub use gateway::{Server, pg_policy};
 pub use http::{Answer, Http};
 pub use installation::Installation;
@@ -31,6 +32,7 @@ pub use process::Process;
 pub use requests::{HOLD_REFUNDS, request_id, resolution};
 pub use serde_json::{Value, json};
 pub use timing::{race, wait_until};
+pub use tools::installed_tool;
 
 pub const KIB: usize = 1 << 10;
 pub const MIB: usize = 1 << 20;

@@ -6,18 +6,17 @@ use std::process::Command;
 
 use postgres::{Config, NoTls};
 
-use super::checkout::repository;
 use super::cluster::stdout_of;
 use super::connection::Conn;
 use super::database::Db;
 use super::process::Process;
+use super::tools::installed_tool;
 
 /// Only names the socket: the pooler listens on no address.
 const PORT: u16 = 6432;
 
 pub fn pgbouncer() -> Command {
-    let mut install = Command::new(repository().join("scripts/install-tool"));
-    Command::new(stdout_of(install.arg("pgbouncer")).trim())
+    Command::new(installed_tool("pgbouncer"))
 }
 
 pub struct Pooler {

@@ -1,7 +1,6 @@
 //! PyJWT, as an independent maker and reader of tokens.
 
 use std::process::Command;
-use std::sync::Once;
 
 use super::*;
 
@@ -65,10 +64,6 @@ pub fn header(token: &Token) -> Value {
 
 /// Runs a program that reads `given` and sets `result`.
 fn python(program: &str, given: Value) -> Value {
-    static INSTALL: Once = Once::new();
-    INSTALL.call_once(|| {
-        stdout_of(Command::new(repository().join("scripts/install-packages")).arg("jwt"));
-    });
     let program = format!(
         "import json, jwt, sys\ngiven = json.loads(sys.argv[1])\n{program}\nprint(json.dumps(result))"
     );

@@ -221,7 +221,7 @@ impl Running {
 }
 
 #[test]
-#[ignore = "make test-package"]
+#[ignore = "needs make test-package to set PACKAGES"]
 fn the_demo_agent_works_and_a_restart_keeps_its_record_and_takes_new_passwords() {
     let mut machine = Machine::new(&ODD);
     let running = machine.up();
@@ -260,7 +260,7 @@ fn the_demo_agent_works_and_a_restart_keeps_its_record_and_takes_new_passwords()
 }
 
 #[test]
-#[ignore = "make test-package"]
+#[ignore = "needs make test-package to set PACKAGES"]
 fn a_first_start_that_fails_is_begun_again() {
     let machine = Machine::new(&PLAIN);
     let mut start = machine.entry_point("database");
@@ -276,7 +276,7 @@ fn a_first_start_that_fails_is_begun_again() {
 
 /// In a container, the process that a crashed server's lock file names is the script itself.
 #[test]
-#[ignore = "make test-package"]
+#[ignore = "needs make test-package to set PACKAGES"]
 fn a_start_that_fails_after_a_crash_signals_nobody() {
     let machine = Machine::new(&PLAIN);
     machine.up().down("INT");
@@ -293,7 +293,7 @@ fn a_start_that_fails_after_a_crash_signals_nobody() {
 }
 
 #[test]
-#[ignore = "make test-package"]
+#[ignore = "needs make test-package to set PACKAGES"]
 fn nothing_starts_without_its_passwords() {
     let machine = Machine::new(&PLAIN);
     for (role, variable, _) in PLAIN {
@@ -323,7 +323,7 @@ fn nothing_starts_without_its_passwords() {
 }
 
 #[test]
-#[ignore = "make test-package"]
+#[ignore = "needs make test-package to set PACKAGES"]
 fn ports_are_published_on_loopback_and_the_gateway_lacks_the_superusers_password() {
     let services = services(&PLAIN);
     for service in ["database", "gateway"] {

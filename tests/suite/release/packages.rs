@@ -105,7 +105,7 @@ fn assert_does_the_main_job(server: &Installation, program: &Path) {
 }
 
 #[test]
-#[ignore = "make test-package"]
+#[ignore = "needs make test-package to set HAS_DEBS"]
 fn the_debs_install_do_the_main_job_and_uninstall() {
     let major = server_major();
     let names = [&format!("postgresql-{major}-pg-policy"), "pg-policy"];
@@ -147,7 +147,7 @@ fn the_debs_install_do_the_main_job_and_uninstall() {
 }
 
 #[test]
-#[ignore = "make test-package"]
+#[ignore = "needs make test-package to set PACKAGES"]
 fn the_tarball_installs_and_does_the_main_job() {
     let (server, download) = (Installation::bare(), tempfile::tempdir().unwrap());
     let install = unpack_tarball(download.path()).join("install");
@@ -161,7 +161,7 @@ fn the_tarball_installs_and_does_the_main_job() {
 }
 
 #[test]
-#[ignore = "make test-package"]
+#[ignore = "needs make test-package to set PACKAGES"]
 fn the_tarball_refuses_a_server_that_is_missing_or_of_another_version() {
     let (root, download) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
     let install = unpack_tarball(download.path()).join("install");

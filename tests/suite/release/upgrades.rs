@@ -122,7 +122,7 @@ fn releases() -> Vec<PathBuf> {
 }
 
 #[test]
-#[ignore = "make test-upgrade"]
+#[ignore = "needs make test-upgrade to set RELEASE_ROOTS"]
 fn every_release_updates_to_the_schema_of_a_new_database_and_keeps_its_data() {
     for release in releases() {
         eprintln!("updating from {}", release.display());
@@ -144,7 +144,7 @@ fn every_release_updates_to_the_schema_of_a_new_database_and_keeps_its_data() {
 }
 
 #[test]
-#[ignore = "make test-upgrade"]
+#[ignore = "needs make test-upgrade to set RELEASE_ROOTS"]
 fn every_release_finds_its_scripts_unedited() {
     let today = Installation::bare();
     today.install_extension();
@@ -164,7 +164,7 @@ fn every_release_finds_its_scripts_unedited() {
 }
 
 #[test]
-#[ignore = "make test-upgrade"]
+#[ignore = "needs make test-upgrade to set OLDER_PG_CONFIG"]
 fn pg_upgrade_to_a_newer_server_needs_its_option_and_keeps_everything() {
     let [older, newer] = ["OLDER_PG_CONFIG", "NEWER_PG_CONFIG"].map(|variable| {
         let server = Installation::bare_of(prepared(variable));
