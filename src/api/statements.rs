@@ -7,7 +7,7 @@ use uuid::Uuid;
 
 use crate::decide::Statement;
 use crate::error::{Error, Result};
-use crate::inspect::{self, Counts, Inspection};
+use crate::inspect::{self, Inspection, Observed, Reported};
 use crate::json::{JsonText, Jsonb, JsonbBuf, canonical, json_text};
 use crate::pg::call::export;
 use crate::pg::catalog::Function;
@@ -178,26 +178,22 @@ fn evaluate(
 }
 
 fn settle(log_id: Uuid, rows_by_table: Jsonb<'_>) -> Result<JsonbBuf> {
-    #[derive(serde::Deserialize)]
-    #[serde(untagged)]
-    enum Rows {
-        Total(u64),
-        ByType(BTreeMap<String, u64>),
-    }
     let malformed = || {
         Error::bad_argument("rows_by_table is not an object of row counts")
             .hint(r#"Pass '{"public.orders": 12}', or '{"public.orders": {"DELETE": 12}}'."#)
     };
-    let given: BTreeMap<String, Rows> =
+    let given: BTreeMap<String, Reported> =
         serde_json::from_str(&canonical::object("rows_by_table", rows_by_table)?.0)
             .map_err(|_| malformed())?;
-    for (relation, rows) in &given {
-        limits::id("a table's name", relation)?;
-        let is_write = |kind: &String| {
-            ["INSERT", "UPDATE", "DELETE", "MERGE", "TRUNCATE"]
-                .contains(&&*kind.to_ascii_uppercase())
-        };
-        if matches!(rows, Rows::ByType(by_type) if !by_type.keys().all(is_write)) {
+    let given: BTreeMap<_, Observed> = given
+        .into_iter()
+        .map(|(relation, reported)| (relation, reported.into()))
+        .collect();
+    for (relation, observed) in &given {
+        for name in observed.parents().iter().chain([relation]) {
+            limits::id("a table's name", name)?;
+        }
+        if !observed.has_only_write_types() {
             return Err(malformed());
         }
     }
@@ -211,21 +207,7 @@ fn settle(log_id: Uuid, rows_by_table: Jsonb<'_>) -> Result<JsonbBuf> {
 
     // Taken up only now, so that a mistake in the counts does not use up the one chance.
     let mut statement = Statement::take_up(log_id)?;
-    let mut counts = Counts::new();
-    for (relation, rows) in given {
-        let by_type = match rows {
-            Rows::Total(rows) => BTreeMap::from([(
-                statement.inspection.write_type_of(&relation).to_owned(),
-                rows,
-            )]),
-            Rows::ByType(by_type) => by_type,
-        };
-        let totals = counts.entry(relation).or_default();
-        for (kind, rows) in by_type {
-            let total = totals.entry(kind.to_ascii_uppercase()).or_default();
-            *total = total.saturating_add_unsigned(rows);
-        }
-    }
+    let counts = statement.inspection.observe(&given);
     let mut decision = statement.settle(counts)?;
     decision.add("rows", &statement.inspection.rows);
     Ok(decision.to_jsonb())

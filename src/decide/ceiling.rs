@@ -22,6 +22,8 @@ impl Statement {
     pub(super) fn is_within(&self, row_ceiling: Option<i64>) -> bool {
         match row_ceiling {
             Some(0) => self.inspection.read_only,
+            // Rows that could not be counted may be any number.
+            Some(_) if self.inspection.least_rows.is_some() => false,
             ceiling => self
                 .inspection
                 .rows

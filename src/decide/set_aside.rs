@@ -13,8 +13,10 @@ const HANDOVER_SECONDS: u64 = 300;
 impl Statement {
     /// Keeps an allowed statement where `settle`, or the bound session that runs it, can find it.
     pub fn set_aside(&self) -> Result<()> {
+        // In a database without the extension, even a read may turn out to touch more.
+        let may_be_settled = !self.inspection.read_only || self.inspection.remote;
         let takers: Vec<_> = [
-            (!self.inspection.read_only).then_some(Taker::Pep),
+            may_be_settled.then_some(Taker::Pep),
             self.inspection.bound.then_some(Taker::BoundSession),
         ]
         .into_iter()

@@ -190,18 +190,21 @@ impl Statement {
     /// Rows that were settled earlier may outlive a refusal, as a procedure's or a cursor's do,
     /// so their charge stays.
     fn look_again(&mut self, was_settled: bool, unfinished: Unfinished) -> Result<Decision> {
+        let charges_at_floor = self.charges_at_floor()?;
         let earlier = self.standing();
         let judge =
             Judge::new(Ledger::for_principals([&*self.principal_id]).without(&earlier.charged))?;
         let (mut decision, record) = judge.decide_for_record(&self.call()?)?;
+        let charges = charges_at_floor.as_ref().unwrap_or(&decision.charges);
         let charged = match decision.allowed {
-            true => judge.ledger.replace(&earlier.charged, &decision.charges),
+            true => judge.ledger.replace(&earlier.charged, charges),
             false if was_settled => earlier.charged.clone(),
             false => judge.ledger.replace(&earlier.charged, &[]),
         };
         let details = json_text!({
             decision_id: earlier.log_id,
             rows: self.inspection.rows,
+            rows_at_least: self.inspection.least_rows,
             rows_by_table: self.rows_by_table(),
             request_id: decision.request.as_ref().map(|hold| hold.request_id).or(earlier.approval.map(|used| used.request_id)),
         });
@@ -230,6 +233,20 @@ impl Statement {
         Ok(decision)
     }
 
+    /// A write that could not be counted in full is charged for the rows that are certain.
+    fn charges_at_floor(&mut self) -> Result<Option<Vec<engine::Charge>>> {
+        if self.inspection.least_rows.is_none() {
+            return Ok(None);
+        }
+        let judge = Judge::new(Ledger::for_simulation().without(&self.standing().charged))?;
+        self.inspection.rows = self.inspection.least_rows;
+        let decision = self
+            .call()
+            .and_then(|call| judge.decide(&judge.facts(&call)));
+        self.inspection.rows = None;
+        Ok(Some(decision?.charges))
+    }
+
     pub fn is_approved(&self) -> bool {
         self.standing().approval.is_some()
     }
@@ -238,6 +255,7 @@ impl Statement {
     pub(super) fn impact(&self) -> JsonText {
         json_text!({
             rows: self.inspection.rows,
+            rows_at_least: self.inspection.least_rows,
             measured: self.counts.is_some(),
             rows_by_table: self.rows_by_table(),
             statement_type: self.inspection.statement_type,
@@ -245,7 +263,7 @@ impl Statement {
         })
     }
 
-    fn rows_by_table(&self) -> Option<std::collections::BTreeMap<&str, i64>> {
+    fn rows_by_table(&self) -> Option<std::collections::BTreeMap<&str, Option<i64>>> {
         let total = |by_type: &std::collections::BTreeMap<_, i64>| {
             by_type.values().copied().fold(0, i64::saturating_add)
         };
@@ -253,7 +271,10 @@ impl Statement {
             self.counts
                 .as_ref()?
                 .iter()
-                .map(|(relation, by_type)| (relation.as_str(), total(by_type)))
+                .map(|(relation, by_type)| {
+                    let is_counted = !self.inspection.uncounted.contains(relation);
+                    (relation.as_str(), is_counted.then(|| total(by_type)))
+                })
                 .collect(),
         )
     }
@@ -277,7 +298,8 @@ impl Statement {
             Some(self.context.root()),
             self.session_id.as_deref(),
         )?;
-        (call.statement, call.refusal) = (Some(self), self.refusal.as_deref());
+        call.statement = Some(self);
+        call.refusal = self.refusal.as_deref().or(self.inspection.refusal());
         Ok(call)
     }
 }

@@ -1,15 +1,15 @@
 //! The facts about a text, gathered one effect at a time. Each can only make them worse.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::axes::{BlastRadius, Externality, Reversibility, Verb, danger};
 use super::operations::{Operation, Operations};
+use super::transient::Transient;
 use crate::error::Result;
 use crate::limits;
-use crate::pg::catalog::Relation;
 use crate::pg::sandbox::Failure;
 use crate::store::estimates;
 
@@ -49,7 +49,22 @@ pub struct Inspection {
     pub bound: bool,
     /// Its names are another database's.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub(super) remote: bool,
+    pub remote: bool,
+    /// It is one statement of a kind that has a plan. Only `inspect_plan` says so.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) plannable: bool,
+    /// It reads other sessions' statements in the other database, and whether its role may.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) shows_statements: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) reads_all_stats: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) transient: Option<Transient>,
+    /// The relations whose rows could not all be counted, and the rows that could, in all relations.
+    #[serde(skip)]
+    pub uncounted: BTreeSet<String>,
+    #[serde(skip)]
+    pub least_rows: Option<i64>,
     /// Stands for an estimate that the session may not see.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) sealed_rows: Option<Uuid>,
@@ -57,9 +72,6 @@ pub struct Inspection {
     #[serde(skip)]
     pub(super) acts_when_planned: bool,
 }
-
-/// Rows that were really written: by relation, and then by statement type.
-pub type Counts = BTreeMap<String, BTreeMap<String, i64>>;
 
 impl Default for Inspection {
     fn default() -> Self {
@@ -83,6 +95,12 @@ impl Default for Inspection {
             warning: None,
             bound: false,
             remote: false,
+            plannable: false,
+            shows_statements: false,
+            reads_all_stats: false,
+            transient: None,
+            uncounted: BTreeSet::new(),
+            least_rows: None,
             sealed_rows: None,
             acts_when_planned: false,
         }
@@ -267,6 +285,7 @@ impl Inspection {
         self.read_only &= other.read_only;
         self.resolved &= other.resolved;
         self.acts_when_planned |= other.acts_when_planned;
+        self.shows_statements |= other.shows_statements;
         self.warning = self.warning.take().or(other.warning);
         self.functions.extend(std::mem::take(&mut other.functions));
         self.verb = self.verb.max(other.verb);
@@ -279,50 +298,5 @@ impl Inspection {
         other.operations.into_iter().fold(false, |grew, operation| {
             self.operations.add(operation) | grew
         })
-    }
-
-    /// Replaces the estimate with what was counted, and adds any write that was not foreseen.
-    pub fn measure(&mut self, counts: &Counts) {
-        self.rows = Some(0);
-        self.add_rows(Some(0));
-        for (relation, by_type) in counts {
-            for (statement_type, &rows) in by_type.iter().filter(|(_, rows)| **rows > 0) {
-                let is_same = |known: &Operation| {
-                    known.statement_type == *statement_type
-                        && known.relation.as_ref() == Some(relation)
-                };
-                if !self.operations.iter().any(is_same) {
-                    let unknown = (!relation.contains('.')).then_some(super::Unknown::Schema);
-                    let ancestors = Relation::qualified(relation)
-                        .filter(|_| !self.remote)
-                        .map(Relation::ancestors)
-                        .unwrap_or_default();
-                    self.operations.add(Operation {
-                        parents: ancestors
-                            .into_iter()
-                            .filter_map(Relation::qualified_name)
-                            .collect(),
-                        ..Operation::unresolved(statement_type, Some(relation.clone()), unknown)
-                    });
-                }
-                if statement_type == "TRUNCATE" {
-                    self.add_effect(Verb::Delete, BlastRadius::Broad);
-                }
-                self.add_write(statement_type);
-                self.add_rows(Some(rows));
-            }
-        }
-    }
-
-    /// The type to put a relation's rows down to, when whoever counted them did not say. Those of
-    /// a table that the statement does not write are a trigger's, and may well be deletions.
-    pub fn write_type_of(&self, relation: &str) -> &str {
-        let is_write = |operation: &&Operation| {
-            operation.statement_type != "SELECT" && operation.relation.as_deref() == Some(relation)
-        };
-        self.operations
-            .iter()
-            .find(is_write)
-            .map_or("DELETE", |operation| &operation.statement_type)
     }
 }

@@ -5,19 +5,23 @@ mod commands;
 mod effects;
 mod fallback;
 mod inspection;
+mod observed;
 mod operations;
 mod planned;
 mod remote;
 mod sources;
 mod statement;
+mod transient;
 mod usage;
 
 pub use effects::Effects;
-pub use inspection::{Counts, Inspection};
+pub use inspection::Inspection;
+pub use observed::{Counts, Observed, Reported};
 pub use operations::{Operation, Unknown};
 pub use remote::FACTS_QUERY;
 use remote::Remote;
 use statement::Inspector;
+use transient::Transient;
 
 use crate::error::Result;
 use crate::json::Jsonb;
@@ -70,6 +74,10 @@ fn read(sql: &str, remote: Option<&Remote>) -> Result<Inspection> {
         process::check_for_interrupts();
         whole.absorb(inspector.next(statement)?);
         whole.statements += 1;
+    }
+    if let (Some(only), 1) = (script.statements().next(), whole.statements) {
+        whole.transient = Transient::of(only, &whole, &inspector.effects);
+        whole.plannable = remote.is_some() && remote::is_plannable(only);
     }
     Ok(whole)
 }

@@ -35,6 +35,11 @@ pub struct Report {
     /// For the operator alone, since it names hosts and roles.
     #[serde(skip)]
     pub cause: Option<String>,
+    /// The table that a constraint's error is about.
+    #[serde(skip)]
+    pub schema: Option<String>,
+    #[serde(skip)]
+    pub table: Option<String>,
 }
 
 impl Error {
@@ -62,6 +67,11 @@ impl Error {
 
     pub fn hint(mut self, hint: impl Into<String>) -> Self {
         self.0.hint = Some(hint.into());
+        self
+    }
+
+    pub fn without_detail(mut self) -> Self {
+        self.0.detail = None;
         self
     }
 

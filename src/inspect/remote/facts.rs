@@ -14,7 +14,12 @@ pub const FACTS_QUERY: &str = include_str!("facts.sql");
 pub struct Facts {
     pub database: String,
     pub has_standard_strings: bool,
+    pub reads_all_stats: bool,
     pub relations: Vec<Relation>,
+    /// A materialized view among them was filled by a function, which may have read anything.
+    pub has_unknown_source: bool,
+    /// Those that the text or its plan may name, and that no written table owns.
+    pub sequences: Vec<String>,
     pub foreign_keys: Vec<ForeignKey>,
     #[serde(deserialize_with = "by_name")]
     functions: HashMap<String, Vec<Function>>,
@@ -89,7 +94,7 @@ impl Facts {
             .map(|relation| &relation.name)
             .collect();
         is_name(&self.database)
-            && names.iter().copied().all(is_name)
+            && names.iter().copied().chain(&self.sequences).all(is_name)
             && self
                 .relations
                 .iter()

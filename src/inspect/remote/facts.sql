@@ -42,8 +42,20 @@ reached (oid) AS (
     UNION
     SELECT target FROM reached JOIN steps ON origin = reached.oid
 ),
+-- Reading a materialized view counts as reading what its definition reads.
+sources (oid) AS (
+    SELECT oid FROM locked WHERE relkind = 'm' AND is_read
+    UNION
+    SELECT pg_catalog.unnest(ARRAY(
+        SELECT (pg_catalog.regexp_matches(ev_action::pg_catalog.text, ':relid ([0-9]+)', 'g'))[1]::pg_catalog.oid
+        FROM pg_catalog.pg_rewrite WHERE ev_class = sources.oid AND ev_type = '1'
+        UNION ALL
+        SELECT inhrelid FROM pg_catalog.pg_inherits WHERE inhparent = sources.oid))
+    FROM sources
+),
 listed AS MATERIALIZED (
-    SELECT DISTINCT oid FROM pg_catalog.unnest(ARRAY(SELECT oid FROM locked UNION ALL SELECT oid FROM reached)) AS oid
+    SELECT DISTINCT oid FROM pg_catalog.unnest(ARRAY(
+        SELECT oid FROM locked UNION ALL SELECT oid FROM reached UNION ALL SELECT oid FROM sources)) AS oid
 ),
 lineage (oid, ancestor) AS (
     SELECT oid, oid FROM listed
@@ -117,13 +129,32 @@ volatile_types (oid) AS (
 SELECT pg_catalog.json_build_object(
     'database', pg_catalog.current_database(),
     'has_standard_strings', pg_catalog.current_setting('standard_conforming_strings') = 'on',
+    'reads_all_stats', pg_catalog.pg_has_role('pg_read_all_stats', 'USAGE'),
+    'has_unknown_source', EXISTS (
+        SELECT FROM pg_catalog.pg_rewrite r
+        JOIN pg_catalog.pg_depend d ON d.classid = r.tableoid AND d.objid = r.oid
+        JOIN pg_catalog.pg_proc p ON d.refclassid = p.tableoid AND d.refobjid = p.oid
+        -- Languages 12 and 13 are internal and C.
+        WHERE ev_class = ANY (ARRAY(SELECT oid FROM sources))
+          AND p.oid >= '16384' AND provolatile <> 'i' AND prolang NOT IN ('12', '13')),
+    'sequences', ARRAY(
+        SELECT pg_catalog.concat(nspname, '.', relname)
+        FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace
+        WHERE EXISTS (SELECT FROM words WHERE word IN ('nextval', 'setval', 'currval'))
+          AND relkind = 'S' AND relpersistence <> 't'
+          AND ARRAY(SELECT word FROM words) @> pg_catalog.array_remove(pg_catalog.regexp_split_to_array(
+              pg_catalog.lower(c.oid::pg_catalog.regclass::pg_catalog.text COLLATE pg_catalog."C"), '[^a-z0-9_$]+'), '')
+          AND NOT EXISTS (
+              SELECT FROM pg_catalog.pg_depend
+              WHERE classid = c.tableoid AND objid = c.oid AND refclassid = c.tableoid AND deptype IN ('a', 'i')
+                AND refobjid = ANY (ARRAY(SELECT ancestor FROM lineage JOIN reached USING (oid))))),
     'relations', ARRAY(
         SELECT pg_catalog.json_build_object(
             'name', name,
             'bare_name', relname,
             'kind', named.relkind,
             'is_partition', relispartition,
-            'is_read', is_read IS TRUE,
+            'is_read', is_read IS TRUE OR oid = ANY (ARRAY(SELECT oid FROM sources)),
             'is_locked', is_locked IS TRUE,
             'is_written', is_written IS TRUE,
             'rows', CASE WHEN named.relkind = 'p' THEN 0

@@ -1,8 +1,10 @@
 //! Inspecting a text for a database without the extension, from its syntax, its plan there, and
 //! what [`FACTS_QUERY`] found there. Of this database's catalog, only the built-ins are consulted.
 
+mod activity;
 mod calls;
 mod facts;
+mod indirect;
 mod plan;
 mod relations;
 
@@ -13,7 +15,7 @@ use plan::Plan;
 use super::{Effects, Inspection, Unknown};
 use crate::error::{Error, Result};
 use crate::json::Jsonb;
-use crate::pg::tree::{Action, Mentions, Statement};
+use crate::pg::tree::{Action, Mentions, Shape, Statement};
 
 pub struct Remote {
     /// `None` if the text could not be explained.
@@ -45,6 +47,10 @@ impl Remote {
     /// Says which database the inspection is of.
     pub(super) fn place(&self, mut found: Inspection) -> Inspection {
         found.remote = true;
+        found.reads_all_stats = self
+            .found
+            .as_ref()
+            .is_some_and(|(_, facts)| facts.reads_all_stats);
         found.database = self.database.clone().unwrap_or_else(|| "*".into());
         // A rule on any one database must then be taken to cover it.
         if self.database.is_none() {
@@ -88,7 +94,9 @@ impl Remote {
         self.add_calls(&mut found, &mentions, effects);
         if let Some((plan, facts)) = planned {
             calls::add_planned(&mut found, plan, facts, effects);
+            relations::add_sequences(&mut found, facts);
         }
+        found.shows_statements = activity::is_shown(&mentions, planned);
         found
     }
 
@@ -100,12 +108,24 @@ impl Remote {
     }
 }
 
+/// Whether EXPLAIN has a plan for this kind of statement.
+pub fn is_plannable(statement: Statement<'_>) -> bool {
+    match statement.shape() {
+        Shape::Query { .. } | Shape::Declare(_) => true,
+        _ => matches!(
+            &*statement.tag(),
+            "CREATE TABLE AS" | "CREATE MATERIALIZED VIEW"
+        ),
+    }
+}
+
 /// With no plan, a name may be that of any view at all.
 fn add_names(found: &mut Inspection, mentions: &Mentions) {
     for (action, name) in &mentions.relations {
         found.add_write(action.as_str());
         found.add_name(action.as_str(), name);
         found.add_unknown_relation(action.as_str());
+        found.add_shown_by(&name.name);
     }
     if mentions.actions.iter().copied().any(Action::is_write) {
         found.add_rows(None);

@@ -31,6 +31,7 @@ pub struct Plan {
     /// What its expressions name.
     pub mentions: Mentions,
     pub has_unreadable_expression: bool,
+    pub uses_query_column: bool,
 }
 
 pub struct Write {
@@ -80,6 +81,7 @@ impl Plan {
                 scanned => plan.has_unreadable_expression |= scanned.is_err(),
             }
         }
+        plan.uses_query_column = super::activity::uses_query_column(explained);
         Ok(Some(plan))
     }
 

@@ -51,6 +51,7 @@ pub fn add(found: &mut Inspection, mentions: &Mentions, plan: &Plan, facts: &Fac
     for relation in &facts.relations {
         if relation.is_read {
             found.add_remote(Action::Select, relation);
+            found.add_shown_by(&relation.name);
         }
         if relation.is_locked {
             found.add_remote(Action::Lock, relation);
@@ -75,8 +76,19 @@ pub fn add(found: &mut Inspection, mentions: &Mentions, plan: &Plan, facts: &Fac
             found.add_unknown_relation(action.as_str());
         }
     }
+    if facts.has_unknown_source {
+        found.add_unknown_relation(Action::Select.as_str());
+    }
     if plan.notifies {
         found.add_notify();
+    }
+}
+
+/// A sequence moves even if the statement is rolled back, so it is judged beforehand.
+pub fn add_sequences(found: &mut Inspection, facts: &Facts) {
+    for name in &facts.sequences {
+        process::check_for_interrupts();
+        found.add_remote_sequence(name);
     }
 }
 

@@ -33,16 +33,16 @@ fn assert_leaves_no_state(shop: &Shop, agent: &mut impl Mcp, mut observe: impl F
         "SET work_mem = '7MB'",
         "SET search_path = pg_catalog",
         "SET app.tenant_id = 'birch'",
-        "SELECT pg_advisory_lock(2)",
+        "PERFORM pg_advisory_lock(2)",
         "CREATE TEMP TABLE orders (id int)",
         "PREPARE p AS SELECT 1",
         "LISTEN news",
-        "BEGIN",
     ] {
-        agent.execute(sql).expect(sql);
+        let block = format!("DO $$ BEGIN {sql}; END $$");
+        agent.execute(&block).expect(sql);
         assert_eq!(observe(), clean, "{sql}");
     }
-    let failing = "SELECT pg_advisory_lock(id), 1 / (2 - id) FROM orders";
+    let failing = "DO $$ BEGIN PERFORM pg_advisory_lock(id), 1 / (2 - id) FROM orders; END $$";
     assert_fails(agent.execute(failing), "22012");
     assert_eq!(observe(), clean);
 }

@@ -83,6 +83,7 @@ const INDIRECT_WRITES: &str = "
         FOR EACH ROW EXECUTE FUNCTION purge();
     CREATE CONSTRAINT TRIGGER t AFTER INSERT ON much_later INITIALLY DEFERRED
         FOR EACH ROW EXECUTE FUNCTION defer();
+    RESET ROLE;
     ALTER TABLE orders SET (autovacuum_enabled = off);
     UPDATE orders SET status = 'stale', customer_id = 1 WHERE id <= 100";
 
@@ -119,7 +120,9 @@ fn a_write_is_decided_again_on_the_rows_that_it_changed(placement: Placement) {
     }
 
     // Its query would run at commit, after the count. It is either refused or never run.
-    let result = agent.execute("DECLARE c CURSOR WITH HOLD FOR SELECT purge_orders(1)");
+    let result = agent.execute(
+        "DO $$ BEGIN EXECUTE 'DECLARE c NO SCROLL CURSOR WITH HOLD FOR SELECT purge_orders(1)'; END $$",
+    );
     assert_eq!(result.is_err(), placement == Placement::Bound, "{result:?}");
     assert_eq!(shop.orders(), ORDERS);
 

@@ -1,10 +1,13 @@
 //! Having an agent's SQL inspected with the agent's own rights.
 
+use std::collections::HashSet;
+
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{BEGIN_READ, Data, read, set_timeout};
-use crate::error::{CANCELLED, Error, Result, UNAVAILABLE, UNSUPPORTED};
+use super::transient::Transient;
+use super::{Data, read};
+use crate::error::{Error, Result, UNSUPPORTED};
 use crate::json;
 use crate::policy::Policy;
 use crate::postgres::{Session, Step};
@@ -22,7 +25,11 @@ pub(super) struct Parts {
     pub statements: usize,
     pub rows: Option<u64>,
     pub operations: Vec<Operation>,
+    pub functions: Vec<String>,
     pub error: Option<String>,
+    pub transient: Option<Transient>,
+    #[serde(default)]
+    pub plannable: bool,
     /// The role is bound, so the server will govern the statement too.
     #[serde(default)]
     pub bound: bool,
@@ -34,8 +41,45 @@ pub(super) struct Operation {
     pub relation: Option<String>,
 }
 
+impl Parts {
+    pub fn relations(&self) -> HashSet<&str> {
+        let operations = self.operations.iter();
+        operations.filter_map(|it| it.relation.as_deref()).collect()
+    }
+
+    pub fn relations_of(&self, types: &[&str]) -> HashSet<&str> {
+        self.operations
+            .iter()
+            .filter(|operation| types.contains(&&*operation.statement_type))
+            .filter_map(|operation| operation.relation.as_deref())
+            .collect()
+    }
+
+    pub fn relations_read(&self) -> HashSet<&str> {
+        self.relations_of(&["SELECT", "EXPLAIN", "LOCK"])
+    }
+
+    /// Whether a table that it truncates, alters or drops is the work of a trigger or a function.
+    pub fn may_run_hidden_ddl(&self) -> bool {
+        ["INSERT", "UPDATE", "DELETE", "MERGE", "COPY", "CALL", "DO"]
+            .contains(&&*self.statement_type)
+    }
+
+    /// Whether the error's DETAIL may quote a row of a table that was not judged readable.
+    pub fn is_revealed_by(&self, error: &Error) -> bool {
+        let read = self.relations_read();
+        let is_constraint = ["23", "44"].iter().any(|it| error.sqlstate.starts_with(it));
+        is_constraint
+            && match (&error.schema, &error.table) {
+                (Some(schema), Some(table)) => !read.contains(&*format!("{schema}.{table}")),
+                // A view's check option names no table, and a function may have written any.
+                _ => read.is_empty() || self.relations() != read,
+            }
+    }
+}
+
 impl Inspection {
-    fn new(whole: Box<RawValue>) -> Result<Self> {
+    pub(super) fn new(whole: Box<RawValue>) -> Result<Self> {
         let parts = serde_json::from_str(whole.get()).map_err(|_| {
             Error::new(UNSUPPORTED, "the inspection has an unknown shape")
                 .hint("Run the same version of the gateway and the extension.")
@@ -78,22 +122,6 @@ impl Inspection {
             _ => None,
         }
     }
-
-    async fn from_plan(
-        policy: &Policy,
-        sql: &str,
-        plan: Option<&str>,
-        facts: Option<&str>,
-    ) -> Result<Self> {
-        Self::new(
-            policy
-                .ask(
-                    "SELECT pg_policy.inspect_plan($1, $2, $3)",
-                    &[Some(sql), plan, facts],
-                )
-                .await?,
-        )
-    }
 }
 
 impl Data {
@@ -104,43 +132,15 @@ impl Data {
         sql: &str,
         planned: &str,
     ) -> Result<Inspection> {
+        if let Some(facts_query) = &self.plan_facts_query {
+            return self
+                .inspect_by_plan(session, facts_query, sql, planned)
+                .await;
+        }
+        let parameters = [Some(sql)];
+        let inspect =
+            Step::new("SELECT pg_policy.inspect_sql($1::pg_catalog.text)").with(&parameters);
         let timeout = self.limits.statement_timeout;
-        let Some(facts_query) = &self.plan_facts_query else {
-            let parameters = [Some(sql)];
-            let inspect =
-                Step::new("SELECT pg_policy.inspect_sql($1::pg_catalog.text)").with(&parameters);
-            return Inspection::new(read(session, timeout, &[inspect]).await?.json()?);
-        };
-        // With its options in brackets, no text that follows can turn it into EXPLAIN ANALYZE.
-        let explain = format!("EXPLAIN (VERBOSE, FORMAT JSON) {planned}");
-        let (plan, facts) = match session
-            .run(&[
-                BEGIN_READ,
-                Step::new(&set_timeout(timeout)),
-                Step::new(&explain),
-            ])
-            .await
-        {
-            Ok(mut replies) => {
-                let plan = replies.pop().unwrap_or_default();
-                let parameters = [Some(sql), plan.value()];
-                let facts = session
-                    .run_and_reset(&[Step::new(facts_query).with(&parameters)])
-                    .await?
-                    .remove(0);
-                (plan, facts)
-            }
-            Err(error)
-                if error.is(CANCELLED) || error.is(UNAVAILABLE) || !session.is_in_transaction() =>
-            {
-                return Err(error);
-            }
-            // A utility statement has no plan, nor has one that would fail anyway.
-            Err(_) => session
-                .run_and_reset(&[])
-                .await
-                .map(|_| Default::default())?,
-        };
-        Inspection::from_plan(&self.policy, sql, plan.value(), facts.value()).await
+        Inspection::new(read(session, timeout, &[inspect]).await?.json()?)
     }
 }

@@ -3,9 +3,13 @@
 mod catalog;
 mod counting;
 mod inspection;
+mod plan;
+mod read;
 mod set_up;
 mod statement;
 mod table;
+mod touched;
+mod transient;
 mod write;
 
 use std::collections::HashMap;
@@ -69,6 +73,11 @@ impl Data {
         Ok(data)
     }
 
+    /// Whether the database lacks the extension.
+    fn is_managed(&self) -> bool {
+        self.plan_facts_query.is_some()
+    }
+
     /// A pool that is all in use is busy, not down.
     pub async fn check_health(&self) -> Result<()> {
         let ask = async {
@@ -100,6 +109,8 @@ impl Data {
 }
 
 const PIN_PATH: Step = Step::new("SET LOCAL search_path = pg_catalog, pg_temp");
+/// The planner overrates our catalog queries, and compiling one takes longer than running it.
+const NO_JIT: Step = Step::new("SET LOCAL jit = off");
 const BEGIN_READ: Step = Step::new("BEGIN READ ONLY");
 
 /// Zero would mean no limit.

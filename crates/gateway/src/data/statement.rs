@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::inspection::Parts;
+use super::transient::Transient;
 use super::{Data, GRACE, Inspection, read};
 use crate::error::{CANCELLED, Error, PAST_LIMIT, Result};
 use crate::policy::{self, Caller, Decision, Failure};
@@ -91,16 +92,7 @@ impl Data {
             cancel: request.cancel,
         };
         let outcome = if inspection.read_only {
-            let hand_over = hand_over(&decision, inspection);
-            let steps: Vec<_> = hand_over
-                .iter()
-                .map(|sql| Step::new(sql))
-                .chain([Step::new(sql).stopping_at(allowed.limit)])
-                .collect();
-            allowed
-                .bounded(read(&mut session, allowed.timeout, &steps))
-                .await
-                .map_err(Failure::from)
+            self.read(&mut session, &allowed).await
         } else {
             self.write(&mut session, &allowed).await
         };
@@ -108,6 +100,9 @@ impl Data {
         let reply = outcome.map_err(|failure| match &failure {
             Failure::Error(error) if inspection.bound => {
                 Decision::from_refusal(error).map_or(failure, Failure::from)
+            }
+            Failure::Error(error) if inspection.is_revealed_by(error) => {
+                error.clone().without_detail().into()
             }
             _ => failure,
         })?;
@@ -141,12 +136,13 @@ impl Data {
         inspection: &Inspection,
     ) -> Result<Decision> {
         let batch = (inspection.parts.statements > 1)
-            .then_some("this tool takes one statement; send each in a call of its own");
-        let unbound = (self.plan_facts_query.is_none() && !inspection.parts.bound).then_some(
+            .then_some("this tool takes one statement; send each in a call of its own, which is also a transaction of its own");
+        let unbound = (!self.is_managed() && !inspection.parts.bound).then_some(
             "the gateway's data role is no longer bound; an administrator must bind it again",
         );
         let refusal = unbound
             .or(batch)
+            .or(inspection.parts.transient.map(Transient::refusal))
             .or(inspection.refusal(request.purpose != Purpose::Execute));
         let context = request.caller.context_with(json!({ "tool": request.tool }));
         let statement = policy::Statement {

@@ -1,10 +1,10 @@
 //! A write: run in a transaction, decided again on the rows that it changed, and only then committed.
 
-use super::counting::{self, Snapshot};
+use super::counting::Snapshot;
 use super::statement::{Allowed, hand_over};
+use super::touched::{NO_WORKERS, Observed, SAVEPOINT};
 use super::{Data, set_timeout};
 use crate::error::{Error, Result, UNAVAILABLE, UNSUPPORTED};
-use crate::json;
 use crate::policy::{Decision, Failure};
 use crate::postgres::{Reply, Session, Step};
 
@@ -18,6 +18,13 @@ const FINISH: [Step; 2] = [
 /// A trigger can defer more triggers.
 const FINISHING_ROUNDS: usize = 8;
 
+/// A write that has done all but commit.
+enum Staged {
+    /// The server has counted it, and decided again.
+    Settled(Reply),
+    Observed(Observed),
+}
+
 impl Data {
     pub(super) async fn write(
         &self,
@@ -27,21 +34,38 @@ impl Data {
         let mut server_settles = false;
         let staged = allowed.bounded(async {
             server_settles = begin(session, allowed).await?;
-            stage(session, allowed, server_settles).await
-        });
-        let staged = staged.await.map_err(Failure::from);
-        let outcome = match staged {
-            Ok((reply, None)) => Ok(reply),
-            Ok((reply, Some(counts))) => {
-                match self.policy.settle(allowed.decision, &counts).await {
-                    Ok(settled) if !settled.allowed => {
-                        return roll_back(session, allowed, settled.into()).await;
-                    }
-                    Ok(settled) => settled.terms().map(|_| reply),
-                    Err(error) => return roll_back(session, allowed, error.into()).await,
-                }
+            match server_settles {
+                true => session.one(allowed.write()).await.map(Staged::Settled),
+                false => self.stage(session, allowed).await.map(Staged::Observed),
             }
-            Err(failure) => {
+        });
+        let outcome = match staged.await {
+            Ok(Staged::Settled(reply)) => Ok(reply),
+            Ok(Staged::Observed(Observed {
+                result: Ok(mut reply),
+                touched,
+            })) => match self.policy.settle(allowed.decision, &touched).await {
+                Ok(settled) if !settled.allowed => {
+                    return roll_back(session, allowed, settled.into()).await;
+                }
+                Ok(settled) => settled.terms().map(|terms| {
+                    reply.cut_to(terms.max_rows);
+                    reply
+                }),
+                Err(error) => return roll_back(session, allowed, error.into()).await,
+            },
+            Ok(Staged::Observed(Observed {
+                result: Err(error),
+                touched,
+            })) if !touched.is_empty() => {
+                let failure = self.settle_error(allowed, error, &touched).await;
+                return roll_back(session, allowed, failure).await;
+            }
+            Ok(Staged::Observed(Observed {
+                result: Err(error), ..
+            }))
+            | Err(error) => {
+                let failure = Failure::from(error);
                 let status = failure.status();
                 let failed = roll_back(session, allowed, failure).await;
                 if !server_settles {
@@ -69,6 +93,19 @@ impl Data {
         failed
     }
 
+    async fn stage(&self, session: &mut Session, allowed: &Allowed<'_>) -> Result<Observed> {
+        let before = Snapshot::take_with_sizes(session).await?;
+        if !before.is_counting {
+            return Err(Error::new(
+                UNSUPPORTED,
+                "the write cannot be counted, because track_counts is off",
+            )
+            .hint("Have an administrator turn it on."));
+        }
+        let attempt = run_to_the_end(session, allowed).await;
+        self.observe(session, allowed, &before, attempt).await
+    }
+
     /// Not to be cancelled: the log already says that the write stands.
     async fn commit(&self, session: &mut Session) -> Result<()> {
         self.pool
@@ -78,6 +115,12 @@ impl Data {
             )
             .await
             .map(drop)
+    }
+}
+
+impl Allowed<'_> {
+    fn write(&self) -> Step<'_> {
+        Step::new(self.sql).keeping(self.limit)
     }
 }
 
@@ -98,36 +141,14 @@ async fn begin(session: &mut Session, allowed: &Allowed<'_>) -> Result<bool> {
         && info.is_some_and(|info| info.starts_with("pg_policy governs the next statement")))
 }
 
-/// Does all but commit. Returns the rows by table too, unless the server counts them itself.
-async fn stage(
-    session: &mut Session,
-    allowed: &Allowed<'_>,
-    server_settles: bool,
-) -> Result<(Reply, Option<json::Object>)> {
-    let before = if server_settles {
-        None
-    } else {
-        Some(Snapshot::take_with_sizes(session).await?)
-    };
-    let reply = session
-        .one(Step::new(allowed.sql).keeping(allowed.limit))
-        .await?;
-    if !session.is_in_transaction() {
-        return Err(
-            Error::new(UNSUPPORTED, "the statement ended its transaction")
-                .hint("Each call is a transaction of its own."),
-        );
-    }
-    let Some(before) = before else {
-        return Ok((reply, None));
-    };
-    let mut after = Snapshot::take(session, &[]).await?;
+/// Also runs the work that the write has deferred.
+async fn run_to_the_end(session: &mut Session, allowed: &Allowed<'_>) -> Result<(Reply, Snapshot)> {
+    let (reply, mut after) =
+        Snapshot::take_after(session, &[NO_WORKERS, SAVEPOINT, allowed.write()]).await?;
     for _ in 0..FINISHING_ROUNDS {
-        let later = Snapshot::take(session, &FINISH).await?;
+        let (_, later) = Snapshot::take_after(session, &FINISH).await?;
         if later == after {
-            let counts =
-                counting::rows_by_table(&before, &after, allowed.inspection, reply.command().1);
-            return Ok((reply, Some(counts)));
+            return Ok((reply, after));
         }
         after = later;
     }

@@ -77,7 +77,7 @@ impl Session {
         self.status != IDLE && !self.is_resetting
     }
 
-    pub(super) fn is_busy(&self) -> bool {
+    pub fn is_busy(&self) -> bool {
         self.is_busy
     }
 
@@ -158,7 +158,9 @@ impl Session {
                             )));
                         }
                         // The rows still to come could be as large, so we do not wait for them.
-                        Some(Excess::Stop) if cause == "bytes" => {
+                        Some(Excess::Stop)
+                            if cause == "bytes" && replies.len() + 1 == steps.len() =>
+                        {
                             replies.push(reply);
                             return Ok(Ok(replies));
                         }
@@ -275,6 +277,8 @@ fn report(mut fields: ErrorFields<'_>) -> io::Result<(String, Report)> {
             b'M' => report.message = text,
             b'D' => report.detail = Some(text),
             b'H' => report.hint = Some(text),
+            b's' => report.schema = Some(text),
+            b't' => report.table = Some(text),
             _ => {}
         }
     }

@@ -71,7 +71,7 @@ impl<'a> Step<'a> {
         }
     }
 
-    /// Only for the last step of a batch, since it may leave the session unfit for more.
+    /// As the last step of a batch, it may leave the session unfit for more.
     pub fn stopping_at(self, limit: Limit) -> Self {
         Self {
             limit,
@@ -130,6 +130,13 @@ impl Reply {
     /// The first column of the first row.
     pub fn value(&self) -> Option<&str> {
         self.rows.first()?.first()?.as_deref()
+    }
+
+    pub fn cut_to(&mut self, max_rows: Option<usize>) {
+        if let Some(max_rows) = max_rows.filter(|&max_rows| max_rows < self.rows.len()) {
+            self.rows.truncate(max_rows);
+            self.cut_by = Some("rows");
+        }
     }
 
     /// That value as JSON, with NULL as null.

@@ -1,0 +1,16 @@
+-- Plans a text that is not allowed yet. The text comes in a setting and every error is caught, because
+-- the server would log a failing statement with its values. A cursor takes no second statement.
+DO LANGUAGE plpgsql $$
+DECLARE
+    plan pg_catalog.text;
+BEGIN
+    -- With its options in brackets, no text that follows can turn it into EXPLAIN ANALYZE.
+    FOR plan IN EXECUTE pg_catalog.concat(
+        'EXPLAIN (VERBOSE, FORMAT JSON) ', pg_catalog.current_setting('pg_policy_gateway.text'))
+    LOOP
+        PERFORM pg_catalog.set_config('pg_policy_gateway.plan', plan, true);
+    END LOOP;
+EXCEPTION
+    WHEN query_canceled THEN PERFORM pg_catalog.set_config('pg_policy_gateway.plan', 'cancelled', true);
+    WHEN OTHERS OR assert_failure THEN PERFORM pg_catalog.set_config('pg_policy_gateway.plan', 'failed', true);
+END $$

@@ -1,0 +1,54 @@
+//! A read: run in a read-only transaction that is rolled back.
+
+use super::counting::Snapshot;
+use super::statement::{Allowed, hand_over};
+use super::touched::{NO_WORKERS, Observed, SAVEPOINT};
+use super::{BEGIN_READ, Data, read, set_timeout};
+use crate::error::Result;
+use crate::policy::Failure;
+use crate::postgres::{Reply, Session, Step};
+
+impl Data {
+    pub(super) async fn read(
+        &self,
+        session: &mut Session,
+        allowed: &Allowed<'_>,
+    ) -> Result<Reply, Failure> {
+        let statement = Step::new(allowed.sql).stopping_at(allowed.limit);
+        if !self.is_managed() {
+            let hand_over = hand_over(allowed.decision, allowed.inspection);
+            let steps = hand_over.iter().map(|sql| Step::new(sql));
+            let steps: Vec<_> = steps.chain([statement]).collect();
+            let reply = read(session, allowed.timeout, &steps);
+            return Ok(allowed.bounded(reply).await?);
+        }
+        let observed = self.observe_read(session, allowed, statement);
+        let Observed { result, touched } = allowed.bounded(observed).await?;
+        if touched.is_empty() {
+            return Ok(result?);
+        }
+        let mut reply = match result {
+            Ok(reply) => reply,
+            Err(error) => return Err(self.settle_error(allowed, error, &touched).await),
+        };
+        let settled = self.policy.settle(allowed.decision, &touched).await?;
+        reply.cut_to(settled.terms()?.max_rows);
+        Ok(reply)
+    }
+
+    /// No server judges what a function reads here, so we look at what it has touched.
+    async fn observe_read(
+        &self,
+        session: &mut Session,
+        allowed: &Allowed<'_>,
+        statement: Step<'_>,
+    ) -> Result<Observed> {
+        let set_timeout = set_timeout(allowed.timeout);
+        let begin = [BEGIN_READ, Step::new(&set_timeout), NO_WORKERS];
+        let (_, before) = Snapshot::take_after(session, &begin).await?;
+        let attempt = Snapshot::take_after(session, &[SAVEPOINT, statement]).await;
+        let observed = self.observe(session, allowed, &before, attempt).await?;
+        session.run_and_reset(&[]).await?;
+        Ok(observed)
+    }
+}
