@@ -17,7 +17,7 @@ pub const INSPECTED: [&str; 12] = [
 ];
 
 /// Those that come from the settings, an envelope, a token or the gateway, or hold attributes.
-pub const OTHERS: [&str; 14] = [
+pub const OTHERS: [&str; 16] = [
     "environment",
     "amount",
     "currency",
@@ -29,6 +29,8 @@ pub const OTHERS: [&str; 14] = [
     "server",
     "map",
     "arguments",
+    "tool_receiver",
+    "uncounted",
     "principal",
     "action",
     "resource",

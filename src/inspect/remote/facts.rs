@@ -43,6 +43,9 @@ pub struct Relation {
     pub is_written: bool,
     pub rows: u64,
     pub parents: Vec<String>,
+    /// These two are filled in only for a relation that may be written.
+    pub may_write_more: bool,
+    pub unique_keys: Vec<Vec<String>>,
 }
 
 /// One that acts on its child.

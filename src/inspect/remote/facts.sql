@@ -19,8 +19,8 @@ locked AS MATERIALIZED (
       -- This query has locked these itself.
       AND (c.oid >= '16384' OR c.relname::pg_catalog.text IN (SELECT word FROM words) OR c.relname NOT IN (
           'pg_aggregate', 'pg_attrdef', 'pg_attribute', 'pg_cast', 'pg_class', 'pg_constraint',
-          'pg_depend', 'pg_inherits', 'pg_locks', 'pg_namespace', 'pg_operator', 'pg_proc',
-          'pg_rewrite', 'pg_type'))
+          'pg_depend', 'pg_index', 'pg_inherits', 'pg_locks', 'pg_namespace', 'pg_operator', 'pg_proc',
+          'pg_rewrite', 'pg_trigger', 'pg_type'))
     GROUP BY c.oid, c.relkind
 ),
 cascades AS MATERIALIZED (
@@ -69,6 +69,38 @@ named AS MATERIALIZED (
                '.', c.relname) AS name
     FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
     WHERE c.oid = ANY (ARRAY(SELECT ancestor FROM lineage))
+),
+-- Those that hold for every row at every moment, and compare as their columns do.
+unique_keys AS MATERIALIZED (
+    SELECT indrelid, pg_catalog.array_agg(attname) AS columns
+    FROM pg_catalog.pg_index
+    CROSS JOIN pg_catalog.generate_series(0, indnkeyatts - 1) AS place
+    LEFT JOIN pg_catalog.pg_attribute ON attrelid = indrelid AND attnum = indkey[place]
+    WHERE indrelid = ANY (ARRAY(SELECT oid FROM locked WHERE is_written))
+      AND indisunique AND indisvalid AND indimmediate AND indpred IS NULL AND NOT indisexclusion
+    GROUP BY indexrelid, indrelid
+    HAVING pg_catalog.bool_and((attcollation = indcollation[place]) IS TRUE)
+),
+-- A write to one of these may lead to others that no plan shows.
+writing_more (oid) AS MATERIALIZED (
+    SELECT oid FROM pg_catalog.pg_class
+    WHERE oid = ANY (ARRAY(SELECT oid FROM reached)) AND (relhasrules OR relkind NOT IN ('r', 'p'))
+    UNION ALL
+    SELECT tgrelid FROM pg_catalog.pg_trigger
+    WHERE tgrelid = ANY (ARRAY(SELECT oid FROM reached)) AND tgfoid >= '16384' AND tgenabled <> 'D'
+    UNION ALL
+    SELECT confrelid FROM cascades JOIN pg_catalog.pg_attribute ON attrelid = confrelid AND attnum = ANY (confkey)
+    WHERE confrelid = ANY (ARRAY(SELECT oid FROM reached)) AND attgenerated <> ''
+    UNION ALL
+    SELECT relation
+    FROM (SELECT adrelid, adbin FROM pg_catalog.pg_attrdef WHERE adrelid = ANY (ARRAY(SELECT oid FROM reached))
+          UNION ALL
+          SELECT conrelid, conbin FROM pg_catalog.pg_constraint WHERE conrelid = ANY (ARRAY(SELECT oid FROM reached))
+         ) AS expressions (relation, tree),
+         pg_catalog.regexp_matches(tree::pg_catalog.text, ':(?:funcid|opfuncid) ([0-9]+)', 'g') AS found
+    -- Language 13 is C, and such a function without arguments is a generator like uuid_generate_v4().
+    WHERE (SELECT oid >= '16384' AND provolatile = 'v' AND (prolang <> '13' OR pronargs > 0)
+           FROM pg_catalog.pg_proc WHERE oid = found[1]::pg_catalog.oid)
 ),
 -- Stored expressions name each function that they call by its OID.
 stored (source, tree) AS (
@@ -160,6 +192,8 @@ SELECT pg_catalog.json_build_object(
             'rows', CASE WHEN named.relkind = 'p' THEN 0
                          WHEN reltuples > 0 THEN reltuples::pg_catalog.int8
                          ELSE pg_catalog.pg_stat_get_live_tuples(oid) END,
+            'may_write_more', oid = ANY (ARRAY(SELECT oid FROM writing_more)),
+            'unique_keys', ARRAY(SELECT pg_catalog.to_json(columns) FROM unique_keys WHERE indrelid = oid),
             'parents', COALESCE(parents, '{}'))
         FROM listed JOIN named USING (oid) LEFT JOIN locked USING (oid) LEFT JOIN (
             SELECT lineage.oid, pg_catalog.array_agg(name ORDER BY name) AS parents

@@ -5,6 +5,7 @@ mod activity;
 mod calls;
 mod facts;
 mod indirect;
+mod most_rows;
 mod plan;
 mod relations;
 
@@ -94,6 +95,9 @@ impl Remote {
         self.add_calls(&mut found, &mentions, effects);
         if let Some((plan, facts)) = planned {
             calls::add_planned(&mut found, plan, facts, effects);
+            if !found.read_only && found.rows.is_some() {
+                found.most_rows = most_rows::of(statement, &mentions.assigned, plan, facts);
+            }
             relations::add_sequences(&mut found, facts);
         }
         found.shows_statements = activity::is_shown(&mentions, planned);

@@ -28,6 +28,8 @@ pub struct Plan {
     pub writes: Vec<Write>,
     pub locks_rows: bool,
     pub notifies: bool,
+    /// A function in a list of values returns a set.
+    pub multiplies_rows: bool,
     /// What its expressions name.
     pub mentions: Mentions,
     pub has_unreadable_expression: bool,
@@ -94,6 +96,7 @@ impl Plan {
             None => None,
         };
         match text(node, "Node Type")? {
+            Some("ProjectSet") => self.multiplies_rows = true,
             Some("LockRows") => self.locks_rows = true,
             Some("ModifyTable") => {
                 let relation = relation.clone().ok_or_else(malformed)?;

@@ -4,8 +4,8 @@ use super::cases::{agent_statements, kinds};
 use super::*;
 
 /// The fixture in a plain database, and a PEP in a policy database that has the risk pack.
-struct Apart {
-    data: Conn,
+pub struct Apart {
+    pub data: Conn,
     pep: Conn,
     facts_query: String,
     policy_db: Db,
@@ -13,7 +13,7 @@ struct Apart {
 }
 
 impl Apart {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let (policy_db, data_db) = (Db::new(), Db::empty(""));
         let mut data = data_db.login("owner", &[]);
         data_db.superuser().run(&format!(
@@ -64,7 +64,7 @@ impl Apart {
         found
     }
 
-    fn inspect(&mut self, sql: &str) -> Value {
+    pub fn inspect(&mut self, sql: &str) -> Value {
         let (plan, facts) = self.explain(sql).unzip();
         let call = "SELECT pg_policy.inspect_plan($1, $2, $3)";
         self.pep

@@ -29,6 +29,46 @@ const TABLES: &str = "
     CREATE TABLE checked (id int CHECK (purge_orders(id) >= 0));
     CREATE TABLE numbered (id serial, tag uuid DEFAULT gen_random_uuid());";
 
+const UNKNOWN: &[&str] = &[
+    MISJUDGED,
+    "DELETE FROM orders WHERE id < 3",
+    "DELETE FROM orders WHERE id <> 1",
+    "DELETE FROM orders WHERE NOT id = 1",
+    "DELETE FROM orders WHERE id = id",
+    "DELETE FROM orders WHERE id = 1 OR total = 5",
+    "DELETE FROM orders WHERE id = ALL ('{}')",
+    "DELETE FROM orders WHERE id IN (1, customer_id)",
+    "DELETE FROM orders WHERE id IN (SELECT id FROM customers)",
+    "DELETE FROM orders WHERE id = ANY (ARRAY(SELECT id FROM customers))",
+    "DELETE FROM orders o WHERE id = (SELECT o.id)",
+    "DELETE FROM orders WHERE id = (random() * 9)::int",
+    "DELETE FROM orders WHERE id::int::boolean::int = 1",
+    "DELETE FROM orders WHERE id / 100 = 1",
+    "DELETE FROM orders USING customers c WHERE c.id = 1",
+    "DELETE FROM orders WHERE id = 1; DELETE FROM orders WHERE total = 5",
+    "WITH gone AS (DELETE FROM orders WHERE total = 5) DELETE FROM orders WHERE id = 1",
+    "DELETE FROM orders WHERE id = 1 RETURNING purge_orders(2)",
+    "DELETE FROM customers WHERE id = 1",
+    "DELETE FROM pairs WHERE a = 1",
+    "DELETE FROM loose WHERE partial = 1 AND deferred = 1 AND word = 'a'",
+    "DELETE FROM elder WHERE id = 1",
+    "DELETE FROM split WHERE id = 1",
+    "UPDATE codes SET code = 'b' WHERE code = 'a'",
+    "INSERT INTO codes VALUES ('a') ON CONFLICT (code) DO UPDATE SET code = 'b'",
+    "UPDATE watched SET seen = 1 WHERE id = 1",
+    "INSERT INTO facade VALUES (1, 'x')",
+    "INSERT INTO ruled VALUES (1)",
+    "INSERT INTO defaulted VALUES (1)",
+    "INSERT INTO checked VALUES (1)",
+    "INSERT INTO pairs VALUES (generate_series(1, 999), 'x')",
+    "INSERT INTO pairs SELECT id, status FROM orders WHERE total = 5",
+    "INSERT INTO pairs SELECT count(*), status FROM orders GROUP BY status",
+    "INSERT INTO pairs SELECT 1, 'x' UNION SELECT id, status FROM orders",
+    "INSERT INTO pairs SELECT id, status FROM orders ORDER BY status FETCH FIRST 1 ROW WITH TIES",
+    "INSERT INTO nowhere VALUES (1)",
+    "TRUNCATE pairs",
+];
+
 fn uncounted(agent: &mut Conn, sql: &str) -> Value {
     agent.evaluate_sql_with(sql, &json!({"uncounted": true}))
 }
@@ -85,51 +125,38 @@ fn an_uncounted_write_has_rows_only_if_they_are_certain() {
             "BEGIN; DELETE FROM orders WHERE id = 1; DELETE FROM orders WHERE id = 2; COMMIT",
         ),
     ];
-    let unknown = [
-        MISJUDGED,
-        "DELETE FROM orders WHERE id < 3",
-        "DELETE FROM orders WHERE id <> 1",
-        "DELETE FROM orders WHERE NOT id = 1",
-        "DELETE FROM orders WHERE id = id",
-        "DELETE FROM orders WHERE id = 1 OR total = 5",
-        "DELETE FROM orders WHERE id = ALL ('{}')",
-        "DELETE FROM orders WHERE id IN (1, customer_id)",
-        "DELETE FROM orders WHERE id IN (SELECT id FROM customers)",
-        "DELETE FROM orders WHERE id = ANY (ARRAY(SELECT id FROM customers))",
-        "DELETE FROM orders o WHERE id = (SELECT o.id)",
-        "DELETE FROM orders WHERE id = (random() * 9)::int",
-        "DELETE FROM orders WHERE id::int::boolean::int = 1",
-        "DELETE FROM orders WHERE id / 100 = 1",
-        "DELETE FROM orders USING customers c WHERE c.id = 1",
-        "DELETE FROM orders WHERE id = 1; DELETE FROM orders WHERE total = 5",
-        "WITH gone AS (DELETE FROM orders WHERE total = 5) DELETE FROM orders WHERE id = 1",
-        "DELETE FROM orders WHERE id = 1 RETURNING purge_orders(2)",
-        "DELETE FROM customers WHERE id = 1",
-        "DELETE FROM pairs WHERE a = 1",
-        "DELETE FROM loose WHERE partial = 1 AND deferred = 1 AND word = 'a'",
-        "DELETE FROM elder WHERE id = 1",
-        "DELETE FROM split WHERE id = 1",
-        "UPDATE codes SET code = 'b' WHERE code = 'a'",
-        "INSERT INTO codes VALUES ('a') ON CONFLICT (code) DO UPDATE SET code = 'b'",
-        "UPDATE watched SET seen = 1 WHERE id = 1",
-        "INSERT INTO facade VALUES (1, 'x')",
-        "INSERT INTO ruled VALUES (1)",
-        "INSERT INTO defaulted VALUES (1)",
-        "INSERT INTO checked VALUES (1)",
-        "INSERT INTO pairs VALUES (generate_series(1, 999), 'x')",
-        "INSERT INTO pairs SELECT id, status FROM orders WHERE total = 5",
-        "INSERT INTO pairs SELECT count(*), status FROM orders GROUP BY status",
-        "INSERT INTO pairs SELECT 1, 'x' UNION SELECT id, status FROM orders",
-        "INSERT INTO pairs SELECT id, status FROM orders ORDER BY status FETCH FIRST 1 ROW WITH TIES",
-        "INSERT INTO nowhere VALUES (1)",
-        "TRUNCATE pairs",
-    ];
     let cases = certain.map(|(rows, sql)| (json!(rows), sql)).into_iter();
-    let cases = cases.chain(unknown.map(|sql| (Value::Null, sql)));
+    let cases = cases.chain(UNKNOWN.iter().map(|&sql| (Value::Null, sql)));
     assert_none(cases.filter_map(|(rows, sql)| {
         let found = uncounted(&mut agent, sql)["inspection"].take();
         let is_resolved = found["resolved"] == true || sql.contains("nowhere");
         (found["rows"] != rows || !is_resolved).then(|| format!("{sql}\n  not {rows}: {found}"))
+    }));
+}
+
+#[test]
+fn a_plain_write_is_certain_in_a_database_without_the_extension_too() {
+    let mut apart = super::remote::Apart::new();
+    apart.data.run(TABLES);
+    let certain = [
+        (1, "DELETE FROM orders WHERE id = 1"),
+        (
+            1,
+            "UPDATE orders o SET total = 0 WHERE total > 0 AND '7'::bigint = o.id",
+        ),
+        (4, "DELETE FROM pairs WHERE a IN (1, 2) AND b IN ('x', 'y')"),
+        (1, "UPDATE codes SET label = '' WHERE code = 'a'"),
+        (1, "INSERT INTO numbered DEFAULT VALUES"),
+        (
+            2,
+            "INSERT INTO pairs VALUES (1, 'x'), (2, 'y') ON CONFLICT (a, b) DO UPDATE SET note = ''",
+        ),
+    ];
+    let cases = certain.map(|(rows, sql)| (json!(rows), sql)).into_iter();
+    let cases = cases.chain(UNKNOWN.iter().map(|&sql| (Value::Null, sql)));
+    assert_none(cases.filter_map(|(rows, sql)| {
+        let found = apart.inspect(sql);
+        (found["most_rows"] != rows).then(|| format!("{sql}\n  not {rows}: {found}"))
     }));
 }
 
