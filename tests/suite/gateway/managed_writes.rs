@@ -57,6 +57,9 @@ fn what_a_trigger_touches_is_judged_under_its_parents_too() {
         agent.execute("DO 'BEGIN TRUNCATE salaries; END'"),
         "salaries",
     );
+    assert_kept(agent.execute("TRUNCATE ledger_leaf"), "ledger");
+    agent.execute("TRUNCATE orders RESTART IDENTITY").unwrap();
+    assert_eq!(last_outcome(&shop)["rows"], ORDERS);
     assert_eq!(shop.inside().count("ledger"), 0);
     assert_eq!(shop.inside().count("salaries WHERE amount > 0"), 2);
     spring(&mut agent, "harmless").unwrap();
@@ -118,6 +121,10 @@ fn rows_that_cannot_be_counted_are_unknown_and_the_command_s_count_is_a_floor() 
         outcome["rows_by_table"],
         json!({"public.far": null, "public.purging": 1})
     );
+    let mut show = pg_policy();
+    show.env("PG_POLICY_URL", shop.db.url(&approver.role));
+    let shown = stdout_of(show.args(["requests", "show", &id]));
+    assert_says(shown, "an unknown number in public.far");
     approver.approve(&id);
     spring(&mut agent, "purging").unwrap();
 

@@ -239,8 +239,13 @@ fn add_writes(entries: &mut Entries, changes: &[Change<'_>], inspection: &Parts)
             at_least: change.kind == 'f' && change.is_written(),
             ..Entry::default()
         };
-        if inspection.may_run_hidden_ddl() && !change.is_new {
+        // A TRUNCATE was judged on bare names, without their partitions and parents.
+        let may_truncate =
+            inspection.may_run_hidden_ddl() || inspection.statement_type == "TRUNCATE";
+        if may_truncate && !change.is_new {
             match change.replaced_rows {
+                // TRUNCATE ... RESTART IDENTITY gives the table's own sequences new files too.
+                Some(_) if change.kind == 'S' && inspection.statement_type == "TRUNCATE" => {}
                 Some(rows) => {
                     entry.by_type.insert("TRUNCATE", rows.max(1).unsigned_abs());
                     entry.at_least |= rows <= 0;

@@ -42,7 +42,7 @@ pub struct Request {
 struct Impact {
     rows: Option<u64>,
     measured: bool,
-    rows_by_table: Option<BTreeMap<String, u64>>,
+    rows_by_table: Option<BTreeMap<String, Option<u64>>>,
     operations: Vec<Operation>,
 }
 
@@ -175,7 +175,10 @@ impl Request {
             ("Rows", rows),
         ];
         let by_table = impact.rows_by_table.iter().flatten();
-        fields.extend(by_table.map(|(table, rows)| ("", format!("{rows} in {table}"))));
+        fields.extend(by_table.map(|(table, rows)| match rows {
+            Some(rows) => ("", format!("{rows} in {table}")),
+            None => ("", format!("an unknown number in {table}")),
+        }));
         let ceiling = match self.row_ceiling {
             Some(rows) => format!("an approval covers up to {}", output::count(rows, "row")),
             None => "none: an approval covers any number of rows".into(),

@@ -55,7 +55,7 @@ struct Impact {
     rows: Option<u64>,
     /// Only a statement's impact has it.
     measured: Option<bool>,
-    rows_by_table: Option<BTreeMap<String, u64>>,
+    rows_by_table: Option<BTreeMap<String, Option<u64>>>,
     #[serde(default)]
     operations: Vec<Operation>,
 }
@@ -226,7 +226,10 @@ impl Impact {
                         }
                         ul.plain {
                             @for (table, rows) in self.rows_by_table.iter().flatten() {
-                                li { (text::number(*rows)) " in " (text::code(table)) }
+                                li {
+                                    @match rows { Some(rows) => (text::number(*rows)), None => "an unknown number" }
+                                    " in " (text::code(table))
+                                }
                             }
                         }
                     }

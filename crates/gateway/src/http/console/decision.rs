@@ -111,12 +111,15 @@ fn summary(entry: &Entry) -> Markup {
 }
 
 fn outcome(entry: &Entry) -> Markup {
-    let by_table: BTreeMap<String, u64> = entry.detail("rows_by_table").unwrap_or_default();
+    let by_table: BTreeMap<String, Option<u64>> = entry.detail("rows_by_table").unwrap_or_default();
     html! {
         p {
             (entry.result()) " " a href={ "activity/" (entry.log_id) } { (text::full_time(entry.created_at)) }
             @if let Some(rows) = entry.detail("rows") { " · " (text::count(rows, "row")) }
-            @for (table, rows) in by_table { " · " (text::number(rows)) " in " (text::code(&table)) }
+            @for (table, rows) in by_table {
+                " · " @match rows { Some(rows) => (text::number(rows)), None => "an unknown number" }
+                " in " (text::code(&table))
+            }
         }
     }
 }
