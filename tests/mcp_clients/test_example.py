@@ -54,7 +54,9 @@ def run_agent(database, gateway):
 
 def test_the_demo_sets_up_a_gateway_and_tells_the_story():
     command = [EXAMPLE / "run", os.environ["GATEWAY"]]
-    assert_tells_the_story(subprocess.run(command, capture_output=True, text=True, check=False))
+    run = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert_tells_the_story(run)
+    assert "DELETE FROM demo_sessions\n   ERROR:  held for approval" in run.stdout
 
 
 def test_the_agent_needs_only_a_url_and_keys(run_agent, database, approver_key):
