@@ -3,6 +3,7 @@
 use uuid::Uuid;
 
 use super::Statement;
+use crate::audit;
 use crate::error::{Error, Result};
 use crate::json::JsonText;
 use crate::pg::Timestamp;
@@ -31,6 +32,8 @@ impl Statement {
     }
 
     pub fn take_up(log_id: Uuid) -> Result<Self> {
+        // Asked first, since taking a write leaves nothing for its own PEP to settle.
+        audit::check_own_decision(log_id)?;
         Self::take(log_id, Taker::Pep)?.ok_or_else(|| {
             Error::bad_argument(format!("decision {log_id} is not a write that awaits settling"))
                 .hint("Only a recent write that evaluate_sql allowed can be settled, and only once. Roll the write back.")

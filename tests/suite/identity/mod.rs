@@ -5,6 +5,7 @@ mod api_keys;
 mod dates;
 mod history;
 mod issuers;
+mod login_limits;
 mod pyjwt;
 mod rate_limits;
 mod refusals;
