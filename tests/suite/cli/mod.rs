@@ -5,6 +5,7 @@ mod audit_tail;
 mod audit_verify;
 mod conventions;
 mod doctor;
+mod doctor_names;
 mod documents;
 mod keys;
 mod policies;

@@ -2,6 +2,7 @@
 
 mod bindings;
 mod finding;
+mod names;
 mod powers;
 mod server;
 mod set_up;
@@ -19,6 +20,7 @@ use crate::error::{Error, REFUSED};
 use crate::visible;
 
 const ANY_ROLE: &str = "a policy_* role";
+const POLICY_READERS: &str = "policy_admin or policy_auditor";
 
 #[derive(Args)]
 pub struct Options {
@@ -58,10 +60,13 @@ pub async fn run(options: Options, output: Output) -> Result<Status> {
     let database = &mut Database::open("--policy-url", options.url.text()?).await?;
     let versions = server::Versions::read(database).await?;
     report.add("version", ANY_ROLE, Ok([versions.finding()]));
+    let data_url = options.data_url.filter(|url| !url.trim().is_empty());
     if versions.is_installed() {
         check_extension(&mut report, database, options.checkpoint.as_ref()).await;
+        let names = names::unmatched(database, data_url.as_deref()).await;
+        report.add("names", POLICY_READERS, names);
     }
-    match options.data_url.filter(|url| !url.trim().is_empty()) {
+    match data_url {
         Some(url) => check_data(&mut report, &url).await,
         None => {
             let fix = "If agents use the gateway, pass its --data-url, or set PG_POLICY_DATA_URL.";
@@ -86,8 +91,7 @@ async fn check_extension(report: &mut Report, db: &mut Database, checkpoint: Opt
         report.add("login", ANY_ROLE, Ok([blind]));
     }
     report.add("frozen", ANY_ROLE, settings::frozen(db).await);
-    let readers = "policy_admin or policy_auditor";
-    report.add("policies", readers, settings::policies(db).await);
+    report.add("policies", POLICY_READERS, settings::policies(db).await);
     report.add("durability", ANY_ROLE, settings::durability(db).await);
     report.add("workers", server::STATISTICS, server::workers(db).await);
     report.add("chain", AUDITOR, chain(db, checkpoint).await);
