@@ -104,7 +104,7 @@ fn what_a_login_cannot_check_is_skipped_and_never_fine() {
         .exits(1)
         .says("PROBLEM  login")
         .says("lacks policy_auditor")
-        .says("10 checks skipped");
+        .says("11 checks skipped");
 
     let report = examine(&Cli::of(db, &db.admin()), &[]);
     assert_eq!(

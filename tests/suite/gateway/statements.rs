@@ -7,6 +7,7 @@ in_each_placement!(
     every_harmless_statement_runs_and_no_harmful_one,
     explain_shows_a_plan_and_runs_nothing,
     tables_are_listed_and_described_under_policy,
+    a_forbid_on_a_tools_own_name_stops_that_tool_alone,
 );
 
 fn statements(read_only: bool) -> Vec<String> {
@@ -131,4 +132,17 @@ fn tables_are_listed_and_described_under_policy(placement: Placement) {
     for spelling in ["customers", "PUBLIC.\"customers\""] {
         denied(describe(spelling));
     }
+}
+
+fn a_forbid_on_a_tools_own_name_stops_that_tool_alone(placement: Placement) {
+    let shop = Shop::new(placement);
+    let rule = r#"policy "no_writes" forbid action tool "postgresql_execute""#;
+    shop.db.admin().load(&format!("{PERMIT_ALL} {rule}"));
+    let mut agent = shop.launch(&[]);
+    assert_says(
+        denied(agent.execute("DELETE FROM orders WHERE id = 1")),
+        "no_writes",
+    );
+    assert_eq!(shop.orders(), ORDERS);
+    agent.query("SELECT count(*) FROM orders").unwrap();
 }
