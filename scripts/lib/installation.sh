@@ -50,6 +50,10 @@ install_extension() {
     (LC_ALL=C && cat "$repo"/sql/[0-9]*.sql) >"$extension_dir/pg_policy--$version.sql"
     chmod 644 "$extension_dir/pg_policy--$version.sql"
     for upgrade in "$repo"/sql/pg_policy--*--*.sql; do
-        if [[ -f $upgrade ]]; then install -m 644 "$upgrade" "$extension_dir"; fi
+        install -m 644 "$upgrade" "$extension_dir"
+        # Updates to earlier versions are released, and already end with the comments of their day.
+        if [[ $upgrade == *--"$version".sql ]]; then
+            cat "$repo/sql/97_comments.sql" >>"$extension_dir/${upgrade##*/}"
+        fi
     done
 }

@@ -6,6 +6,7 @@ use crate::json::{JsonText, json_text};
 use crate::limits;
 use crate::pg::call::{Rows, export};
 use crate::pg::tree::Renamings;
+use crate::pg::trigger::Proceed;
 use crate::pg::{ToDatum, process};
 use crate::store::packs::{self, Pack};
 use crate::store::policies::{self, DEFAULT_PRIORITY, Revision, Stored};
@@ -130,8 +131,9 @@ fn test_policies(document: &str) -> Result<JsonText> {
     )
 }
 
-fn guard_renames(command: Renamings) -> Result<()> {
-    policies::renames::check(&command.0)
+fn guard_renames(command: Renamings) -> Result<Proceed> {
+    policies::renames::check(&command.0)?;
+    Ok(Proceed)
 }
 
 fn replace_set(set_name: &str, document: &str) -> Result<Revision> {

@@ -19,6 +19,7 @@ mod clean_up;
 mod cli;
 mod console;
 mod decisions;
+mod declarations;
 mod docs;
 mod envelopes;
 mod examples;
