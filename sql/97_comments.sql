@@ -124,6 +124,10 @@ COMMENT ON TABLE pg_policy.login_limits IS 'The logins that may speak for only o
 COMMENT ON TABLE pg_policy.set_ups IS 'Internal: holds the notes of pg-policy init on what it has granted.';
 COMMENT ON FUNCTION pg_policy.bind_role IS 'Has every statement of a role decided as that of an agent.';
 COMMENT ON FUNCTION pg_policy.unbind_role IS 'Frees a bound role, and returns false if it was not bound.';
+COMMENT ON FUNCTION pg_policy.act_as IS 'Makes the rest of a bound login''s transaction that of a token.';
+COMMENT ON FUNCTION pg_policy.last_decision IS 'Returns the decision on this connection''s latest statement, allowed or not.';
+COMMENT ON FUNCTION pg_policy.current_principal IS 'Returns the principal in force, or NULL for a role that is not governed.';
+COMMENT ON FUNCTION pg_policy.current_context IS 'Returns one key of the context in force as text, for row security to trust.';
 COMMENT ON FUNCTION pg_policy.binding_obstacle IS
     'Says why a binding of a role would not hold, or returns NULL if it would.';
 COMMENT ON FUNCTION pg_policy.preload_for_binding IS

@@ -21,6 +21,9 @@ END $$;
 
 GRANT USAGE ON SCHEMA pg_policy TO PUBLIC;
 GRANT EXECUTE ON FUNCTION pg_policy.parse_apl, pg_policy.hash_key, pg_policy.inspect_sql TO PUBLIC;
+GRANT EXECUTE ON FUNCTION
+    pg_policy.act_as, pg_policy.last_decision, pg_policy.current_principal, pg_policy.current_context
+TO PUBLIC;
 
 GRANT EXECUTE ON FUNCTION pg_policy.get_setting, pg_policy.list_packs
 TO policy_admin, policy_pep, policy_approver, policy_auditor;

@@ -128,3 +128,22 @@ EXECUTE FUNCTION pg_policy.guard_renames();
 ALTER EVENT TRIGGER pg_policy_guard_renames ENABLE ALWAYS;
 
 REVOKE ALL ON FUNCTION pg_policy.guard_renames FROM PUBLIC;
+
+-- Acting for a caller.
+
+CREATE FUNCTION pg_policy.act_as(token text, tool text DEFAULT NULL)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'pg_policy_act_as';
+
+-- These read what only the leader of a parallel query knows.
+CREATE FUNCTION pg_policy.last_decision()
+RETURNS jsonb LANGUAGE c STABLE PARALLEL RESTRICTED AS 'MODULE_PATHNAME', 'pg_policy_last_decision';
+
+CREATE FUNCTION pg_policy.current_principal()
+RETURNS text LANGUAGE c STABLE PARALLEL RESTRICTED AS 'MODULE_PATHNAME', 'pg_policy_current_principal';
+
+CREATE FUNCTION pg_policy.current_context(key text)
+RETURNS text LANGUAGE c STABLE PARALLEL RESTRICTED AS 'MODULE_PATHNAME', 'pg_policy_current_context';
+
+GRANT EXECUTE ON FUNCTION
+    pg_policy.act_as, pg_policy.last_decision, pg_policy.current_principal, pg_policy.current_context
+TO PUBLIC;

@@ -2,6 +2,7 @@
 
 #![allow(clippy::too_many_arguments)] // the signatures are SQL's
 
+mod acting;
 mod attributes;
 mod audit_log;
 mod bindings;

@@ -28,7 +28,7 @@ export!(
 
 fn inspect_sql(sql: &str) -> Result<JsonText> {
     let mut inspection = inspect::inspect(sql)?;
-    enforce::mark_if_bound(sql, &mut inspection)?;
+    enforce::hide_estimate_if_bound(sql, &mut inspection)?;
     Ok(JsonText::of(&inspection))
 }
 
@@ -110,14 +110,13 @@ fn read_inspection(inspection: Jsonb<'_>) -> Result<Inspection> {
         limits::NESTING,
         4 * limits::INPUT_BYTES,
     )?;
-    let mut inspection = serde_json::from_str(&text.0)
+    let inspection = serde_json::from_str(&text.0)
         .ok()
         .filter(Inspection::is_plausible)
         .ok_or_else(|| {
             Error::bad_argument("inspection is not a result of inspect_sql")
                 .hint("Pass that result as it is.")
         })?;
-    inspection.unseal_rows()?;
     Ok(inspection)
 }
 

@@ -33,6 +33,8 @@ pub struct Decision {
     pub grant: Option<Uuid>,
     /// What it spends if it is allowed.
     pub charges: Vec<Charge>,
+    /// `max_rows` has cut the result of its statement.
+    pub is_truncated: bool,
     extras: Vec<(&'static str, JsonbBuf)>,
     /// The policies' own obligations, where `log_only` keeps them from the caller.
     pub withheld: Vec<Obligation>,
@@ -57,6 +59,7 @@ impl Decision {
             request: None,
             grant: None,
             charges: Vec::new(),
+            is_truncated: false,
             extras: Vec::new(),
             withheld: Vec::new(),
         }
@@ -182,6 +185,7 @@ impl Decision {
             self.grant
                 .map(|grant| ("grant", owned(JsonText::of(&grant)))),
         );
+        result.extend(self.is_truncated.then(|| ("truncated", true.into())));
         Value::Object(result).build()
     }
 
@@ -197,6 +201,15 @@ impl Decision {
     /// Adds a key that only some results have.
     pub fn add(&mut self, key: &'static str, value: &impl Serialize) {
         self.extras.push((key, JsonText::of(value).into()));
+    }
+
+    /// Fails with [`Decision::refusal`] unless it allows.
+    pub fn enforce(&self) -> Result<(), Error> {
+        if self.allowed {
+            Ok(())
+        } else {
+            Err(self.refusal())
+        }
     }
 
     /// The error that stands for a decision that does not allow. It goes to the server log too,

@@ -29,6 +29,8 @@ pub struct Statement {
     pub needs_no_policy: bool,
     /// See [`Call::refusal`].
     pub refusal: Option<String>,
+    /// Likewise, but only once it turns out to be more than a read.
+    pub refusal_of_writes: Option<String>,
     /// Set by the second look.
     pub counts: Option<Counts>,
     /// What its names resolved to at first. Under another search path it is another statement,
@@ -75,6 +77,7 @@ impl Statement {
             is_bound: false,
             needs_no_policy: false,
             refusal: None,
+            refusal_of_writes: None,
             relations_hash: JsonText::of(&operations.collect::<Vec<_>>()).sha256(),
             inspection,
             counts: None,
@@ -247,10 +250,6 @@ impl Statement {
         Ok(Some(decision?.charges))
     }
 
-    pub fn is_approved(&self) -> bool {
-        self.standing().approval.is_some()
-    }
-
     /// For an approver. It holds no text, so it may stay in `access_requests`.
     pub(super) fn impact(&self) -> JsonText {
         json_text!({
@@ -299,7 +298,15 @@ impl Statement {
             self.session_id.as_deref(),
         )?;
         call.statement = Some(self);
-        call.refusal = self.refusal.as_deref().or(self.inspection.refusal());
+        let of_writes = self
+            .refusal_of_writes
+            .as_deref()
+            .filter(|_| !self.inspection.read_only);
+        call.refusal = self
+            .refusal
+            .as_deref()
+            .or(of_writes)
+            .or(self.inspection.refusal());
         Ok(call)
     }
 }

@@ -1,11 +1,9 @@
-//! Which binding governs a new statement, and that statement's first decision.
+//! Which binding governs a new statement.
 
 use std::rc::Rc;
 
-use super::governed::{Governed, Subject};
-use super::{handover, pins};
+use super::pins;
 use crate::error::{Error, Result};
-use crate::inspect::Effects;
 use crate::pg::process;
 use crate::store::bindings::{self, Binding, Standing};
 
@@ -35,14 +33,4 @@ pub fn governing() -> Result<Option<Rc<Binding>>> {
         )
         .hint("Connect to the database where it is bound, or have it bound here too.")),
     }
-}
-
-/// Decides a new statement, unless a PEP has. Then only what its plan adds is left to judge.
-pub fn admit(binding: &Binding, mut subject: Subject, effects: Effects) -> Result<Rc<Governed>> {
-    subject.inspection.complete();
-    let Some(governed) = handover::claim(&subject)? else {
-        return Governed::admit(binding, subject, effects);
-    };
-    governed.take_over(subject.inspection)?;
-    Ok(governed)
 }

@@ -1,5 +1,6 @@
 //! What a bound role may do without a policy: what drivers and poolers need, and no more.
 
+use crate::inspect::Effects;
 use crate::pg::catalog::Function;
 use crate::pg::hooks::Query;
 use crate::pg::tree::{Access, Action, Shape, Statement, Usage};
@@ -81,26 +82,43 @@ fn is_harmless_setting(name: &str) -> bool {
                 .any(|suffix| name.ends_with(suffix)))
 }
 
+/// Whether a query only calls `act_as` or `last_decision`. It is not decided at all: the first
+/// names the principal that decisions are for, and the second would replace its own answer.
+pub fn is_about_decisions(usage: &Usage, effects: &Effects) -> bool {
+    let is_own =
+        |function: Function| is_ours(function, "act_as") || is_ours(function, "last_decision");
+    let mut functions = usage.functions.iter().copied();
+    usage.accesses.is_empty()
+        && functions.clone().any(is_own)
+        && functions.all(|function| is_own(function) || is_plain(function) && !effects.of(function))
+}
+
 /// Whether a read only asks the catalog what the schema or the session is like.
 pub fn is_look_up(usage: &Usage, query: &Query<'_>) -> bool {
-    let is_plain = |function: &Function| {
-        function.is_built_in() && !is_telling(*function) && !function.name().starts_with("pg_sleep")
-            || is_inspection(*function)
+    let is_own = |function| {
+        ["inspect_sql", "current_principal", "current_context"]
+            .iter()
+            .any(|name| is_ours(function, name))
     };
+    let mut functions = usage.functions.iter().copied();
     let asks_something = || {
         !usage.accesses.is_empty()
             || query.returns_only_oids()
-            || usage.functions.iter().any(|&function| {
-                lists(LOOK_UP_FUNCTIONS, &function.name()) || is_inspection(function)
-            })
+            || functions
+                .clone()
+                .any(|function| lists(LOOK_UP_FUNCTIONS, &function.name()) || is_own(function))
     };
     usage.accesses.iter().all(is_harmless_catalog)
         && asks_something()
-        && usage.functions.iter().all(is_plain)
+        && functions.all(|function| is_plain(function) || is_own(function))
 }
 
-pub fn is_inspection(function: Function) -> bool {
-    !function.is_built_in() && function.qualified_name() == "pg_policy.inspect_sql"
+fn is_plain(function: Function) -> bool {
+    function.is_built_in() && !is_telling(function) && !function.name().starts_with("pg_sleep")
+}
+
+pub fn is_ours(function: Function, name: &str) -> bool {
+    !function.is_built_in() && function.qualified_name().strip_prefix("pg_policy.") == Some(name)
 }
 
 /// Whether it shows what one of those catalogs does.

@@ -5,13 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::sequences;
+use super::{actor, last_decision, sequences};
 use crate::decide::{Decision, Statement};
 use crate::error::{Error, Result};
 use crate::inspect::{Counts, Effects, Inspection};
 use crate::limits;
 use crate::pg::catalog::{self, Relation};
-use crate::pg::hooks;
+use crate::pg::hooks::{self, RowFate};
 use crate::pg::tree::{self, Access};
 use crate::store::bindings::Binding;
 
@@ -35,7 +35,6 @@ pub struct Governed {
     /// Kept, because a handler may have caught it.
     refusal: RefCell<Option<Error>>,
     has_failed: Cell<bool>,
-    caps_results: bool,
     max_rows: Cell<Option<u64>>,
     result_rows: Cell<u64>,
     pub timeout: Option<Duration>,
@@ -43,17 +42,12 @@ pub struct Governed {
 
 impl Governed {
     /// Decides the statement, and fails unless it is allowed.
-    pub fn admit(binding: &Binding, subject: Subject, effects: Effects) -> Result<Rc<Self>> {
-        let Subject {
-            text,
-            parameters,
-            mut inspection,
-            needs_no_policy,
-        } = subject;
+    pub fn admit(binding: &Binding, mut subject: Subject, effects: Effects) -> Result<Rc<Self>> {
+        let (text, inspection) = (&subject.text, &mut subject.inspection);
         inspection.complete();
         inspection.statements = 1;
         inspection.database = catalog::database_name();
-        inspection.fingerprint = match tree::fingerprint(&text) {
+        inspection.fingerprint = match tree::fingerprint(text) {
             Err(error) if error.is_interruption() => return Err(error),
             scanned => scanned.ok(),
         };
@@ -61,30 +55,18 @@ impl Governed {
         if text.len() > limits::INPUT_BYTES {
             inspection.error = Some(limits::too_large("its text", limits::INPUT_BYTES).to_string());
         }
-        let mut statement = Statement::new(
-            &binding.principal_id,
-            None,
-            binding.attributes.clone(),
-            text,
-            inspection,
-        );
-        (
-            statement.parameters,
-            statement.needs_no_policy,
-            statement.is_bound,
-        ) = (parameters, needs_no_policy, true);
+        last_decision::forget();
+        let mut statement = actor::statement(binding, subject)?;
         let decision = statement.evaluate()?;
-        if !decision.allowed {
-            return Err(decision.refusal());
-        }
+        let (verdict, max_rows, timeout) = (
+            decision.enforce(),
+            decision.cap("max_rows"),
+            decision.cap("timeout_ms"),
+        );
+        last_decision::set(decision);
+        verdict?;
         hide_unreadable_rows(&statement)?;
-        Ok(Self::allowed(statement, Some(&decision), effects))
-    }
-
-    /// `own` is the decision, unless a PEP has it and so meets its obligations.
-    pub fn allowed(statement: Statement, own: Option<&Decision>, effects: Effects) -> Rc<Self> {
-        let cap = |kind| own.and_then(|decision| decision.cap(kind));
-        Rc::new(Self {
+        Ok(Rc::new(Self {
             is_unsettled: Cell::new(!statement.inspection.read_only),
             statement: RefCell::new(statement),
             effects,
@@ -93,41 +75,18 @@ impl Governed {
             names: RefCell::default(),
             refusal: RefCell::default(),
             has_failed: Cell::new(false),
-            caps_results: own.is_some(),
-            max_rows: Cell::new(cap("max_rows")),
+            max_rows: Cell::new(max_rows),
             result_rows: Cell::new(0),
-            timeout: cap("timeout_ms").map(Duration::from_millis),
-        })
+            timeout: timeout.map(Duration::from_millis),
+        }))
     }
 
-    /// Whether this is the statement that its PEP asked about.
-    pub fn was_decided_for(&self, subject: &Subject) -> Result<bool> {
-        let statement = self.statement.borrow();
-        let strays_from_approval =
-            statement.is_approved() && statement.inspection.is_displaced_by(&subject.inspection);
-        Ok(subject.parameters.is_empty()
-            && subject.inspection.error.is_none()
-            && !strays_from_approval
-            && tree::is_same_text(&statement.text, &subject.text)?)
-    }
-
-    /// For one that was handed over and never run.
-    pub fn withdraw(&self) -> Result<()> {
-        let statement = self.statement.borrow();
-        if statement.inspection.read_only || self.refusal.borrow().is_some() {
-            return Ok(());
-        }
-        statement.settle_failure("unused".into()).map(drop)
-    }
-
-    /// For one that was handed over, and is about to run.
-    pub fn take_over(&self, planned: Inspection) -> Result<()> {
-        self.extend(planned.without_estimate())?;
-        hide_unreadable_rows(&self.statement.borrow())
+    pub fn read<T>(&self, read: impl FnOnce(&Statement) -> T) -> T {
+        read(&self.statement.borrow())
     }
 
     pub fn inspect<T>(&self, read: impl FnOnce(&Inspection) -> T) -> T {
-        read(&self.statement.borrow().inspection)
+        self.read(|statement| read(&statement.inspection))
     }
 
     /// False if its nested queries have already been allowed this.
@@ -209,18 +168,30 @@ impl Governed {
     }
 
     pub fn has_row_cap(&self) -> bool {
-        self.caps_results && self.max_rows.get().is_some()
+        self.max_rows.get().is_some()
     }
 
-    pub fn count_result(&self) -> Result<()> {
+    /// Past `max_rows` a result fails, since a driver would hide a cut. The gateway reports one.
+    pub fn count_result(&self) -> Result<RowFate> {
         self.result_rows.set(self.result_rows.get() + 1);
-        match self.max_rows.get() {
-            Some(cap) if self.result_rows.get() > cap => Err(Error::past_limit(format!(
+        let Some(cap) = self
+            .max_rows
+            .get()
+            .filter(|&cap| self.result_rows.get() > cap)
+        else {
+            return Ok(RowFate::Send);
+        };
+        if !actor::is_tool_call() {
+            return Err(Error::past_limit(format!(
                 "the result has more rows than policy allows: max_rows is {cap}"
             ))
-            .hint(format!("Aggregate, or add LIMIT {cap}."))),
-            _ => Ok(()),
+            .hint(format!("Aggregate, or add LIMIT {cap}.")));
         }
+        last_decision::mark_truncated();
+        Ok(match self.inspect(|found| found.read_only) {
+            true => RowFate::Stop,
+            false => RowFate::Skip,
+        })
     }
 
     pub fn check_not_refused(&self) -> Result<()> {
@@ -239,11 +210,9 @@ impl Governed {
                     .chain(decision.cap("max_rows"))
                     .min(),
             );
-            if decision.allowed {
-                Ok(())
-            } else {
-                Err(decision.refusal())
-            }
+            let verdict = decision.enforce();
+            last_decision::revise(decision);
+            verdict
         });
         self.refusal.replace(outcome.clone().err());
         outcome

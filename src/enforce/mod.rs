@@ -6,10 +6,12 @@
 //! are raised outside any handler of the role's, so the rows are rolled back.
 
 mod activity;
+pub mod actor;
 mod admission;
+mod estimates;
 mod exempt;
 mod governed;
-mod handover;
+pub mod last_decision;
 mod pins;
 mod query;
 mod scope;
@@ -17,7 +19,7 @@ mod sequences;
 mod step;
 mod warden;
 
-pub use handover::mark_if_bound;
+pub use estimates::hide_estimate_if_bound;
 
 use crate::pg::hooks::export_warden;
 

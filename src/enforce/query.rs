@@ -2,11 +2,10 @@
 
 use std::rc::Rc;
 
-use super::admission::admit;
-use super::exempt;
 use super::governed::{Governed, Subject};
 use super::scope::{self, Frame, Scope};
 use super::step::{Part, Work};
+use super::{actor, exempt};
 use crate::error::Result;
 use crate::inspect::{Effects, Inspection};
 use crate::pg::hooks::{self, Query, Starting, Watched};
@@ -31,6 +30,12 @@ impl Starting for Own {
         let (mut usage, writes) = query.usage(scope.take_functions());
         drop(scope);
         let effects = Effects::current()?;
+        if !actor::awaits_tool_statement()
+            && !query.creates_table()
+            && exempt::is_about_decisions(&usage, &effects)
+        {
+            return Ok(None);
+        }
         // What a function does in another process could not be added to the statement.
         let is_serial = usage
             .functions
@@ -41,13 +46,16 @@ impl Starting for Own {
             // It is volatile, but changes nothing, and any SQL that it sets off is judged as nested.
             usage
                 .functions
-                .retain(|&function| !exempt::is_inspection(function));
+                .retain(|&function| !exempt::is_ours(function, "inspect_sql"));
         }
         let mut inspection = Inspection::of_plan(&usage, &writes, &effects);
         if query.is_only_explained() {
             inspection = inspection.explained();
         } else if query.creates_table() {
             inspection.add_creation();
+        }
+        if actor::is_tool_call() {
+            inspection.note_transient_query(&effects);
         }
         if query.can_run_again() && !inspection.read_only {
             inspection.error = Some(
@@ -69,7 +77,7 @@ impl Starting for Own {
                     inspection,
                     needs_no_policy,
                 };
-                admit(&binding, subject, effects)?
+                Governed::admit(&binding, subject, effects)?
             }
         };
         Ok(Some(Rc::new(Work {

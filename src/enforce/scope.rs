@@ -82,6 +82,10 @@ pub fn is_idle() -> bool {
     })
 }
 
+pub fn is_outside_statements() -> bool {
+    WORK.with_borrow(|work| work.frames.is_empty())
+}
+
 /// Whether a foreign key's query is running, so that what starts now is a trigger that it fired.
 pub fn is_under_foreign_key() -> bool {
     WORK.with_borrow(|work| work.foreign_key_depth.is_some())

@@ -7,7 +7,7 @@ use super::scope::{self, Frame, Scope};
 use crate::error::Result;
 use crate::inspect::Inspection;
 use crate::pg::Timeout;
-use crate::pg::hooks::{self, Running, Step, Watched};
+use crate::pg::hooks::{self, RowFate, Running, Step, Watched};
 use crate::pg::tree::{Shape, Statement};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -112,7 +112,7 @@ impl Running for Run {
         self.work.governed.has_row_cap() && (is_copy || self.is_outermost)
     }
 
-    fn count_result(&self) -> Result<()> {
+    fn count_result(&self) -> Result<RowFate> {
         self.work.governed.count_result()
     }
 

@@ -1,10 +1,10 @@
 //! What to do at each of the server's hooks.
 
-use super::admission::{admit, governing, standing};
+use super::admission::{governing, standing};
 use super::governed::{Governed, Subject};
 use super::query::{Nested, Own};
 use super::step::{Part, Tally, Work};
-use super::{activity, exempt, handover, pins, scope, sequences};
+use super::{activity, actor, exempt, last_decision, pins, scope, sequences};
 use crate::error::Result;
 use crate::inspect::{Effects, Inspection};
 use crate::pg::catalog::{Function, Relation};
@@ -42,13 +42,17 @@ impl Warden for Enforcer {
 
     fn utility(&self, utility: &Utility<'_>) -> Result<Option<Box<dyn Running>>> {
         let statement = utility.statement;
-        if matches!(
-            statement.shape(),
-            Shape::Transaction {
-                is_two_phase: false,
-                ..
-            }
-        ) {
+        let is_tool_statement =
+            actor::awaits_tool_statement() && !matches!(statement.shape(), Shape::Explain { .. });
+        if !is_tool_statement
+            && matches!(
+                statement.shape(),
+                Shape::Transaction {
+                    is_two_phase: false,
+                    ..
+                }
+            )
+        {
             return Ok(None);
         }
         let inspect = || Inspection::of_utility(statement, &utility.script());
@@ -62,11 +66,12 @@ impl Warden for Enforcer {
             owner.extend(inspection)?;
             (owner, Part::Nested, tally)
         } else {
+            if statement.tag() == "DISCARD ALL" {
+                last_decision::forget();
+            }
             let is_routine = match standing()? {
                 Standing::Free => true,
-                Standing::Bound { .. } if handover::is_offer(statement) => {
-                    return handover::accept(statement).map(|()| None);
-                }
+                _ if is_tool_statement => false,
                 Standing::Bound { is_login, .. } => exempt::is_routine(statement, is_login),
                 // A pooler that has put such a role on must be able to take it off.
                 Standing::BoundElsewhere { is_login } => {
@@ -76,7 +81,10 @@ impl Warden for Enforcer {
             let Some(binding) = (if is_routine { None } else { governing()? }) else {
                 return Ok(None);
             };
-            let inspection = inspect()?;
+            let (mut inspection, effects) = (inspect()?, Effects::current()?);
+            if actor::is_tool_call() {
+                inspection.note_transient(statement, &effects);
+            }
             let tally = Tally::of(statement, &inspection);
             let subject = Subject {
                 text: utility.text(),
@@ -85,7 +93,7 @@ impl Warden for Enforcer {
                 needs_no_policy: false,
             };
             (
-                admit(&binding, subject, Effects::current()?)?,
+                Governed::admit(&binding, subject, effects)?,
                 Part::Own,
                 tally,
             )
@@ -142,12 +150,11 @@ impl Warden for Enforcer {
     }
 
     fn committing(&self) -> Result<()> {
-        scope::settle_all()?;
-        handover::withdraw_unused()
+        scope::settle_all()
     }
 
     fn transaction_ended(&self) {
-        handover::end_transaction();
+        actor::end_transaction();
         scope::end_transaction();
         activity::end_transaction();
         sequences::end_transaction();
@@ -192,8 +199,5 @@ fn call_outside_any_statement(function: Function) -> Result<()> {
         inspection,
         needs_no_policy: false,
     };
-    match handover::find(&subject)? {
-        Some(governed) => governed.extend(subject.inspection),
-        None => Governed::admit(&binding, subject, effects).map(drop),
-    }
+    Governed::admit(&binding, subject, effects).map(drop)
 }

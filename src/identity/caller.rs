@@ -12,8 +12,9 @@ use crate::store::{api_keys, keys, login_limits};
 
 const DEFAULT_RATE_LIMIT: i32 = 100;
 pub(super) const NO_RATE_LIMIT: i32 = i32::MAX;
-/// The function that a PEP calls for a route of its own, whose name means nothing to the caller.
+/// A PEP calls these two for a route or a tool of its own, so their names mean nothing to its caller.
 pub const ADMIT: &str = "admit";
+pub const ACT_AS: &str = "act_as";
 
 pub struct Caller {
     pub user_id: String,
@@ -120,7 +121,7 @@ impl Caller {
         if self.scopes.includes(scope) {
             return Ok(());
         }
-        let subject = if function == ADMIT {
+        let subject = if [ADMIT, ACT_AS].contains(&function) {
             "this call"
         } else {
             function

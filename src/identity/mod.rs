@@ -5,5 +5,5 @@ mod issue;
 mod rate_limit;
 mod refusals;
 
-pub use caller::{ADMIT, Caller};
+pub use caller::{ACT_AS, ADMIT, Caller};
 pub use issue::{expiry_of, issue_token, issue_token_for, new_kid};

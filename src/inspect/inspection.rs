@@ -3,15 +3,11 @@
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
-use uuid::Uuid;
 
 use super::axes::{BlastRadius, Externality, Reversibility, Verb, danger};
 use super::operations::{Operation, Operations};
-use super::transient::Transient;
-use crate::error::Result;
 use crate::limits;
 use crate::pg::sandbox::Failure;
-use crate::store::estimates;
 
 /// Serialises as the result of `inspect_sql`. By default it describes nothing at all.
 #[derive(Clone, Serialize, Deserialize)]
@@ -44,9 +40,6 @@ pub struct Inspection {
     /// Why its names did not resolve. Likewise never logged.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub warning: Option<String>,
-    /// It was made in a session that the server governs.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub bound: bool,
     /// Its names are another database's.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub remote: bool,
@@ -58,16 +51,14 @@ pub struct Inspection {
     pub(super) shows_statements: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) reads_all_stats: bool,
+    /// What to do instead, if its whole effect would end with its session or transaction.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(super) transient: Option<Transient>,
+    pub transient: Option<String>,
     /// The relations whose rows could not all be counted, and the rows that could, in all relations.
     #[serde(skip)]
     pub uncounted: BTreeSet<String>,
     #[serde(skip)]
     pub least_rows: Option<i64>,
-    /// Stands for an estimate that the session may not see.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(super) sealed_rows: Option<Uuid>,
     /// It has effects even under a plain EXPLAIN.
     #[serde(skip)]
     pub(super) acts_when_planned: bool,
@@ -93,7 +84,6 @@ impl Default for Inspection {
             database: String::new(),
             error: None,
             warning: None,
-            bound: false,
             remote: false,
             plannable: false,
             shows_statements: false,
@@ -101,7 +91,6 @@ impl Default for Inspection {
             transient: None,
             uncounted: BTreeSet::new(),
             least_rows: None,
-            sealed_rows: None,
             acts_when_planned: false,
         }
     }
@@ -222,20 +211,8 @@ impl Inspection {
         }
     }
 
-    /// Hides the estimate from all but [`Inspection::unseal_rows`].
-    pub fn seal_rows(&mut self) -> Result<()> {
-        self.sealed_rows = self.rows.map(estimates::put).transpose()?;
+    pub fn forget_rows(&mut self) {
         self.add_rows(None);
-        Ok(())
-    }
-
-    /// On another server, or much later, the estimate stays unknown.
-    pub fn unseal_rows(&mut self) -> Result<()> {
-        if let Some(id) = self.sealed_rows.take() {
-            self.rows = estimates::get(id)?;
-            self.add_rows(Some(0));
-        }
-        Ok(())
     }
 
     /// What EXPLAIN of it does: a plan runs nothing, but shows the statistics of every table in it.

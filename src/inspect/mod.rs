@@ -21,7 +21,6 @@ pub use operations::{Operation, Unknown};
 pub use remote::FACTS_QUERY;
 use remote::Remote;
 use statement::Inspector;
-use transient::Transient;
 
 use crate::error::Result;
 use crate::json::Jsonb;
@@ -76,7 +75,7 @@ fn read(sql: &str, remote: Option<&Remote>) -> Result<Inspection> {
         whole.statements += 1;
     }
     if let (Some(only), 1) = (script.statements().next(), whole.statements) {
-        whole.transient = Transient::of(only, &whole, &inspector.effects);
+        whole.note_transient(only, &inspector.effects);
         whole.plannable = remote.is_some() && remote::is_plannable(only);
     }
     Ok(whole)

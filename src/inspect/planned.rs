@@ -67,24 +67,6 @@ impl Inspection {
         self.absorb(nested) || is_broader
     }
 
-    /// For the plan of a text whose rows have been estimated once already.
-    pub fn without_estimate(mut self) -> Self {
-        self.rows = self.rows.map(|_| 0);
-        self
-    }
-
-    /// Whether a plan has other relations in the place of those that were inspected, as it does
-    /// under another search path.
-    pub fn is_displaced_by(&self, planned: &Self) -> bool {
-        let mut foremost = self.operations.iter().take(1);
-        self.resolved
-            && foremost.any(|operation| !planned.operations.has(operation))
-            && planned
-                .operations
-                .iter()
-                .any(|operation| !self.operations.has(operation))
-    }
-
     fn add_uncountable(&mut self, writes: &[Write]) {
         if writes.iter().any(|write| !write.is_countable) {
             self.add_effect(Verb::Execute, BlastRadius::Broad);

@@ -109,6 +109,9 @@ impl<'a> Inspector<'a> {
                     self.add_created(&mut found, &name)?;
                 }
             }
+            Shape::Explain { inner, .. } | Shape::Declare(inner) if inner.is(statement) => {
+                found.add_opaque(kind)
+            }
             Shape::Explain { inner, runs: true } | Shape::Declare(inner) => {
                 found = self.describe(inner)?
             }

@@ -1,15 +1,12 @@
 //! Statements that act only on their session or transaction, and so do nothing where each
 //! statement has a session to itself.
 
-use serde::{Deserialize, Serialize};
-
 use super::{Effects, Inspection};
 use crate::pg::catalog::Function;
-use crate::pg::tree::{Action, Name, Shape, Statement};
+use crate::pg::tree::{Name, Shape, Statement};
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Transient {
+#[derive(Clone, Copy)]
+enum Transient {
     Transaction,
     Setting,
     Prepared,
@@ -19,9 +16,49 @@ pub enum Transient {
     Temporary,
 }
 
+impl Inspection {
+    /// This must be the inspection of that one statement.
+    pub fn note_transient(&mut self, statement: Statement<'_>, effects: &Effects) {
+        self.transient = Transient::of(statement, self, effects).map(|it| it.advice().into());
+    }
+
+    /// Likewise for a query, of which only the plan is at hand.
+    pub fn note_transient_query(&mut self, effects: &Effects) {
+        self.transient = Transient::of_query(self, effects).map(|it| it.advice().into());
+    }
+}
+
 impl Transient {
-    /// `found` is the statement's inspection.
-    pub fn of(statement: Statement<'_>, found: &Inspection, effects: &Effects) -> Option<Self> {
+    /// Why it is refused there, and what to do instead.
+    fn advice(self) -> &'static str {
+        match self {
+            Self::Transaction => {
+                "each call is a transaction of its own, and earlier calls are already committed; \
+                 to make several changes together, send them as one statement, with WITH"
+            }
+            Self::Setting => {
+                "a setting would end with this call; qualify names with their schema, and convert \
+                 values in the statement, or ask an administrator to set it on the data role"
+            }
+            Self::Prepared => {
+                "a prepared statement would end with this call; send the statement itself, with its values written in"
+            }
+            Self::Cursor => {
+                "a cursor would end with this call; send the query itself, and page with ORDER BY, WHERE and LIMIT"
+            }
+            Self::Listen => {
+                "listening would end with this call; query the table again when you need news"
+            }
+            Self::Lock => {
+                "a lock would end with this call; read without it, and put what must still hold in the WHERE of the write"
+            }
+            Self::Temporary => {
+                "a temporary object would end with this call; use WITH in the statement that needs it"
+            }
+        }
+    }
+
+    fn of(statement: Statement<'_>, found: &Inspection, effects: &Effects) -> Option<Self> {
         let is_temporary =
             |name: &Name| name.is_temporary || name.schema.as_deref() == Some("pg_temp");
         match statement.shape() {
@@ -33,15 +70,7 @@ impl Transient {
             }
             Shape::Set { .. } => Some(Self::Setting),
             Shape::Query { into: Some(name) } => is_temporary(&name).then_some(Self::Temporary),
-            Shape::Query { into: None } => match &*found.statement_type {
-                "LOCK" => statement
-                    .mentions()
-                    .actions
-                    .contains(&Action::Lock)
-                    .then_some(Self::Lock),
-                "CALL" => Self::of_calls(found, effects),
-                _ => None,
-            },
+            Shape::Query { into: None } => Self::of_query(found, effects),
             Shape::Utility(command) if command.created.as_ref().is_some_and(is_temporary) => {
                 Some(Self::Temporary)
             }
@@ -55,6 +84,14 @@ impl Transient {
                 _ => None,
             },
             Shape::Explain { .. } | Shape::Copy(_) => None,
+        }
+    }
+
+    fn of_query(found: &Inspection, effects: &Effects) -> Option<Self> {
+        match &*found.statement_type {
+            "LOCK" => Some(Self::Lock),
+            "CALL" => Self::of_calls(found, effects),
+            _ => None,
         }
     }
 

@@ -6,7 +6,6 @@ pub mod budgets;
 pub mod changes;
 pub mod declared_functions;
 pub mod entities;
-pub mod estimates;
 pub mod expiry;
 pub mod held_texts;
 pub mod keys;

@@ -1,4 +1,4 @@
-//! Allowed statements that await their second look, or the bound session that is to run them. That
+//! Allowed statements that await their second look. That
 //! needs the statement and its context again, which may not go to disk, so they wait in shared
 //! memory until newer ones push them out.
 
@@ -27,19 +27,10 @@ struct Write {
     database: u32,
     log_id: u128,
     span: Span,
-    is_for_pep: bool,
-    is_for_session: bool,
-}
-
-/// Who may take a statement up.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Taker {
-    Pep,
-    BoundSession,
 }
 
 /// One that is too large is not kept, and so cannot be settled.
-pub fn put(log_id: Uuid, takers: &[Taker], bytes: &[u8]) -> Result<()> {
+pub fn put(log_id: Uuid, bytes: &[u8]) -> Result<()> {
     if bytes.len() <= BYTES {
         let unsettled = &mut *attach()?.lock();
         let span = unsettled.ring.put(bytes);
@@ -47,8 +38,6 @@ pub fn put(log_id: Uuid, takers: &[Taker], bytes: &[u8]) -> Result<()> {
             database: process::database().into(),
             log_id: log_id.as_u128(),
             span,
-            is_for_pep: takers.contains(&Taker::Pep),
-            is_for_session: takers.contains(&Taker::BoundSession),
         };
         unsettled.count += 1;
     }
@@ -56,7 +45,7 @@ pub fn put(log_id: Uuid, takers: &[Taker], bytes: &[u8]) -> Result<()> {
 }
 
 /// Only the first to ask gets it.
-pub fn take(log_id: Uuid, taker: Taker) -> Result<Option<Vec<u8>>> {
+pub fn take(log_id: Uuid) -> Result<Option<Vec<u8>>> {
     let wanted = (u32::from(process::database()), log_id.as_u128());
     let Unsettled {
         count,
@@ -68,10 +57,6 @@ pub fn take(log_id: Uuid, taker: Taker) -> Result<Option<Vec<u8>>> {
         .map(|number| number % WRITES);
     let place =
         newest_first.find(|&place| (writes[place].database, writes[place].log_id) == wanted);
-    let place = place.filter(|&place| match taker {
-        Taker::Pep => writes[place].is_for_pep,
-        Taker::BoundSession => writes[place].is_for_session,
-    });
     Ok(place.and_then(|place| {
         let span = std::mem::replace(&mut writes[place], Write::zeroed()).span;
         ring.room_before(span).map(|_| ring.get(span))

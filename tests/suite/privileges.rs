@@ -93,6 +93,10 @@ const OTHER_FUNCTIONS: &[(&str, &[&str])] = &[
     ("resolve_request", &[PEP, APPROVER]),
     ("revoke_grant", &[ADMIN, APPROVER]),
     ("held_input", &[APPROVER]),
+    ("act_as", &ROLES),
+    ("last_decision", &ROLES),
+    ("current_principal", &ROLES),
+    ("current_context", &ROLES),
     ("hash_key", &ROLES),
     ("inspect_sql", &ROLES),
     ("parse_apl", &ROLES),
@@ -178,7 +182,16 @@ fn public_can_execute_only_the_harmless_functions() {
          WHERE pronamespace = 'pg_policy'::regnamespace AND has_function_privilege(oid, 'EXECUTE')",
     );
     assert!(open.iter().any(|name| name == "parse_apl"));
-    open.retain(|name| !["inspect_sql", "parse_apl", "hash_key"].contains(&name.as_str()));
+    let harmless = [
+        "inspect_sql",
+        "parse_apl",
+        "hash_key",
+        "act_as",
+        "last_decision",
+        "current_principal",
+        "current_context",
+    ];
+    open.retain(|name| !harmless.contains(&name.as_str()));
     assert_eq!(open, [""; 0]);
 }
 

@@ -9,6 +9,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub const BAD_ARGUMENT: &str = "22023";
 pub const UNAUTHENTICATED: &str = "28000";
 pub const REFUSED: &str = "42501";
+pub const SYNTAX: &str = "42601";
 pub const NOT_FOUND: &str = "42704";
 pub const RATE_LIMITED: &str = "53400";
 pub const PAST_LIMIT: &str = "54000";
@@ -35,6 +36,9 @@ pub struct Report {
     /// For the operator alone, since it names hosts and roles.
     #[serde(skip)]
     pub cause: Option<String>,
+    /// The server's function that raised it.
+    #[serde(skip)]
+    pub routine: String,
     /// The table that a constraint's error is about.
     #[serde(skip)]
     pub schema: Option<String>,

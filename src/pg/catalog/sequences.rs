@@ -56,7 +56,7 @@ impl Relation {
                 && pg_sys::pg_class_aclcheck(
                     sequence.0.into(),
                     pg_sys::GetUserId(),
-                    privileges.into(),
+                    pg_sys::AclMode::from(privileges),
                 ) == pg_sys::AclResult::ACLCHECK_OK
         })
     }

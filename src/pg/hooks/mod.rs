@@ -3,10 +3,11 @@
 //! The server's own work is never called through pgrx's guard, which would rebuild each `ERROR`
 //! and lose its position and constraint name. [`around`] passes errors on whole.
 
+mod client;
 mod copy;
 mod counting;
+mod errors;
 mod executor;
-mod failing_rows;
 mod object_access;
 mod parameters;
 mod row_cap;
@@ -17,8 +18,9 @@ use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_void};
 use std::rc::Rc;
 
+pub use client::{client_text, erase_from_client_text, is_sending_to_client};
+pub use errors::{are_failing_rows_hidden, hide_failing_rows, keep_errors_from_log};
 pub use executor::Query;
-pub use failing_rows::{are_failing_rows_hidden, hide_failing_rows};
 use pgrx::pg_sys::{self, XactEvent};
 pub use utility::Utility;
 
@@ -78,13 +80,22 @@ pub enum Step {
     Finish,
 }
 
+/// What becomes of a row of a result.
+#[derive(Clone, Copy)]
+pub enum RowFate {
+    Send,
+    /// The query goes on, since it has more to do than return rows.
+    Skip,
+    Stop,
+}
+
 /// Lives during one step. If the step fails it is dropped without a word, while the error is
 /// pending, when nothing may call the server.
 pub trait Running {
     fn forbids_parallelism(&self) -> bool;
     /// Whether each row of this step is to be announced to [`Running::count_result`].
     fn limits_results(&self, is_copy: bool) -> bool;
-    fn count_result(&self) -> Result<()>;
+    fn count_result(&self) -> Result<RowFate>;
     /// Takes the count in a utility statement's command tag.
     fn end(self: Box<Self>, processed: u64) -> Result<()>;
 }
@@ -106,7 +117,7 @@ pub unsafe fn install(warden: &'static dyn Warden) {
         executor::install();
         utility::install();
         triggers::install();
-        failing_rows::install();
+        errors::install();
         report::boundary(|| {
             xact::install();
             connections::install();
@@ -157,7 +168,7 @@ unsafe extern "C-unwind" fn on_transaction(event: XactEvent::Type, _: *mut c_voi
         XactEvent::XACT_EVENT_COMMIT
         | XactEvent::XACT_EVENT_ABORT
         | XactEvent::XACT_EVENT_PREPARE => {
-            failing_rows::end_transaction();
+            errors::end_transaction();
             warden.transaction_ended();
         }
         _ => {}
@@ -188,7 +199,7 @@ unsafe fn around<S>(
         undo();
         if has_failed {
             drop(scope);
-            failing_rows::rethrow(memory);
+            errors::rethrow(memory);
         }
         report::boundary(|| after(scope));
     }
@@ -232,14 +243,4 @@ pub fn is_in_trigger() -> bool {
 pub fn is_in_foreign_key() -> bool {
     // SAFETY: reads a flag, which nothing else sets.
     unsafe { pg_sys::InNoForceRLSOperation() }
-}
-
-/// The text of the client's message; `None` for a call by the function-call protocol.
-pub fn client_text() -> Option<String> {
-    // SAFETY: null or a string.
-    unsafe {
-        pg_sys::debug_query_string
-            .as_ref()
-            .map(|text| super::owned(text))
-    }
 }

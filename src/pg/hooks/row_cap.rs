@@ -4,7 +4,7 @@ use std::ffi::c_int;
 
 use pgrx::pg_sys::{self, CommandDest, DestReceiver, TupleTableSlot};
 
-use super::Running;
+use super::{RowFate, Running};
 use crate::pg::report;
 
 #[repr(C)]
@@ -47,8 +47,11 @@ unsafe extern "C-unwind" fn receive(row: *mut TupleTableSlot, this: *mut DestRec
     // SAFETY: the receiver is the first field of a `RowCap`, and the frame owns nothing.
     unsafe {
         let RowCap { next, running, .. } = *this.cast();
-        report::boundary(|| running.count_result());
-        (*next).receiveSlot.is_none_or(|receive| receive(row, next))
+        match report::boundary(|| running.count_result()) {
+            RowFate::Send => (*next).receiveSlot.is_none_or(|receive| receive(row, next)),
+            RowFate::Skip => true,
+            RowFate::Stop => false,
+        }
     }
 }
 

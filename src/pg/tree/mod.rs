@@ -26,7 +26,7 @@ pub use renaming::{Renaming, Renamings};
 pub use simple_write::SimpleWrite;
 pub use statement::{Command, CopyCommand, Endpoint, Name, Script, Shape, Statement};
 pub use syntax::Mentions;
-pub use tokens::{fingerprint, is_same_text};
+pub use tokens::fingerprint;
 
 use super::owned;
 

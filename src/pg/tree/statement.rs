@@ -132,6 +132,11 @@ impl<'a> Statement<'a> {
         self.0.pointer()
     }
 
+    /// Where the server has analysed its query already, a statement stands for its own inner one.
+    pub fn is(self, other: Self) -> bool {
+        self.node() == other.node()
+    }
+
     /// Such as `ALTER TABLE`. The server has one for every kind of statement that it has.
     pub fn tag(self) -> String {
         // SAFETY: returns a constant string for any node.
@@ -139,16 +144,6 @@ impl<'a> Statement<'a> {
             owned(pg_sys::GetCommandTagName(pg_sys::CreateCommandTag(
                 self.0.pointer(),
             )))
-        }
-    }
-
-    /// The value, if this is `SET name = value`.
-    pub fn value_set(self) -> Option<String> {
-        // SAFETY: the tag is checked, and the server returns null or a string.
-        unsafe {
-            cast!(self.0, VariableSetStmt, T_VariableSetStmt)
-                .filter(|set| set.kind == pg_sys::VariableSetKind::VAR_SET_VALUE)
-                .and_then(|_| optional(pg_sys::ExtractSetVariableArgs(self.0.pointer())))
         }
     }
 

@@ -30,30 +30,6 @@ pub fn fingerprint(text: &str) -> Result<String> {
     with_scratch_memory(|| report::catch(|| Ok(hash_tokens(&c_string(text)))))
 }
 
-/// Whether two texts differ only in layout, comments and the semicolons around them.
-pub fn is_same_text(one: &str, other: &str) -> Result<bool> {
-    let spelling = |text: &str| {
-        let (mut hash, mut semicolons) = (Sha256::new(), None);
-        scan(&c_string(text.trim_start_matches('\u{feff}')), |token| {
-            if token.spelling == b";" {
-                semicolons = semicolons.map(|count: usize| count + 1);
-                return;
-            }
-            hash.update(semicolons.replace(0).unwrap_or(0).to_be_bytes());
-            hash.update(token.spelling);
-            hash.update([0]);
-        });
-        hash.finalize()
-    };
-    if one == other {
-        return Ok(true);
-    }
-    match with_scratch_memory(|| report::catch(|| Ok(spelling(one) == spelling(other)))) {
-        Err(error) if error.is_interruption() => Err(error),
-        scanned => Ok(scanned.unwrap_or(false)),
-    }
-}
-
 impl Mentions {
     /// Adds the functions, operators and casts of an expression as EXPLAIN prints it, which the
     /// grammar would not accept. A word before a parenthesis may be a mere keyword.

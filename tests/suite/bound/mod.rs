@@ -1,14 +1,15 @@
 //! Bound roles: the server itself decides every statement of a login.
 
+mod acting;
 mod binding;
 mod cancelling;
 mod counting;
 mod databases;
 mod decisions;
 mod escapes;
+mod estimates;
 mod exemptions;
 mod function_calls;
-mod handover;
 mod holds;
 mod leaks;
 mod memory;

@@ -40,25 +40,12 @@ fn obligations_are_honoured_or_the_call_is_refused(placement: Placement) {
     ] {
         assert_says(denied(result), "redact");
     }
-    // The server has only one word for a bound role's failure.
-    let timed_out = if placement == Placement::Bound {
-        "error"
-    } else {
-        "cancelled"
+    // The server has one word for a failure, and denies at once what it cannot honour.
+    let outcomes: &[_] = match placement {
+        Placement::Bound => &["error", "refused"],
+        Placement::Managed => &["cancelled", "refused", "refused", "refused"],
     };
-    assert_eq!(
-        shop.outcomes(),
-        [timed_out, "refused", "refused", "refused"]
-    );
-    assert_eq!(shop.orders(), ORDERS);
-
-    // It caps what is shown of a write, and not the write.
-    admin.load(r#"policy "few" guide max_rows 2"#);
-    let written = agent.execute("DELETE FROM orders WHERE id IN (1, 2, 3) RETURNING id");
-    let written = written.unwrap();
-    assert_eq!(written["rows"], json!([[1], [2]]));
-    assert_eq!(written["row_count"], 3);
-    assert_eq!(written["truncated"], true);
+    assert_eq!(shop.outcomes(), outcomes);
 }
 
 fn only_enforce_mode_stops_a_write(placement: Placement) {
@@ -98,17 +85,4 @@ fn a_frozen_database_can_only_be_read(placement: Placement) {
     }
     admin.set("frozen", "off");
     agent.execute(ONE_DELETE).unwrap();
-}
-
-#[test]
-fn the_id_of_a_refused_read_lets_no_bound_session_run_it() {
-    let shop = Shop::new(Placement::Bound);
-    shop.db
-        .admin()
-        .load(r#"policy "mask" guide obligation "redact" ["email"]"#);
-    let refusal = shop.launch(&[]).query("TABLE customers").unwrap_err();
-    let id = refusal["log_id"].as_str().unwrap();
-    let mut session = shop.db.login_as(&shop.role);
-    session.run(&format!("BEGIN; SET LOCAL pg_policy.decision = '{id}'"));
-    session.fails("TABLE customers", SqlState::INSUFFICIENT_PRIVILEGE);
 }

@@ -26,9 +26,16 @@ fn assert_leaves_no_state(shop: &Shop, agent: &mut impl Mcp, mut observe: impl F
     shop.define(MISLABELLED);
     shop.db.admin().set("enforcement_mode", "log_only");
     let clean = observe();
-    agent.query("SELECT linger()").unwrap();
+    // The server sees what these really do. A managed host has only its read-only transaction.
+    if shop.data().name == shop.db.name {
+        denied(agent.query("SELECT linger()"));
+        denied(agent.query("SELECT sneak()"));
+    } else {
+        agent.query("SELECT linger()").unwrap();
+        assert_fails(agent.query("SELECT sneak()"), "25006");
+    }
+    agent.execute("SELECT linger()").unwrap();
     assert_eq!(observe(), clean);
-    assert_fails(agent.query("SELECT sneak()"), "25006");
     for sql in [
         "SET work_mem = '7MB'",
         "SET search_path = pg_catalog",

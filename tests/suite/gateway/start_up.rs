@@ -135,7 +135,7 @@ fn an_unbound_data_role_is_refused_with_the_line_that_binds_it() {
 
     db.admin()
         .run("SELECT pg_policy.unbind_role(role) FROM pg_policy.bindings");
-    assert_says(denied(agent.query("SELECT 1")), "no longer bound");
+    assert_says(agent.query("SELECT 1").unwrap_err(), "needs a bound role");
 }
 
 #[test]

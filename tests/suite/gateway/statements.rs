@@ -63,9 +63,9 @@ fn every_harmless_statement_runs_and_no_harmful_one(placement: Placement) {
     }
     assert!(dump(shop.data()) == before, "the database has changed");
     // A bound role's own look-ups are on the record too.
-    let asked = format!("db_role = '{}'", shop.db.pep().role);
+    let asked = "details ->> 'fixed_by' IS DISTINCT FROM 'look_up'";
     let calls = harmless.len() + 1 + harmful.len();
-    assert_eq!(shop.decisions(&asked), calls as i64);
+    assert_eq!(shop.decisions(asked), calls as i64);
     assert_eq!(shop.db.approver().count("pg_policy.pending_requests"), 0);
 }
 

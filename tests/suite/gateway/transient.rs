@@ -46,8 +46,7 @@ fn what_would_end_with_the_call_is_refused_before_any_hold(placement: Placement)
         assert_says(denied(agent.execute(sql)), advice);
     }
     assert_says(denied(agent.query("ROLLBACK")), "already committed");
-    let asked = format!("db_role = '{}' AND decision = 'deny'", shop.db.pep().role);
-    assert_eq!(shop.decisions(&asked), cases.len() as i64 + 1);
+    assert_eq!(shop.decisions("decision = 'deny'"), cases.len() as i64 + 1);
     assert_eq!(shop.db.approver().count("pg_policy.pending_requests"), 0);
 
     shop.db.admin().set("enforcement_mode", "log_only");

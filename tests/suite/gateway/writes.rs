@@ -197,7 +197,7 @@ fn a_write_that_cannot_be_counted_does_not_commit() {
 }
 
 #[test]
-fn a_replica_serves_reads_on_the_primary_s_record_and_refunds_writes() {
+fn a_replica_serves_reads_on_the_primary_s_record_and_refuses_writes() {
     let shop = Shop::stock(Db::on_own_cluster(&[]), Placement::Bound);
     let replica = shop.db.standby();
     let data_url = replica.url(&shop.role);
@@ -207,8 +207,13 @@ fn a_replica_serves_reads_on_the_primary_s_record_and_refunds_writes() {
     assert_eq!(read["rows"], json!([[ORDERS, true]]));
     assert_eq!(shop.db.auditor().audit_row(&read)["decision"], "allow");
 
-    assert_fails(agent.execute(&delete_orders(1, 15)), "25006");
-    assert_eq!(shop.outcomes(), ["error"]);
+    let caller = agent
+        .query("SELECT pg_policy.current_context('tool')")
+        .unwrap();
+    assert_eq!(caller["rows"], json!([["postgresql_query"]]));
+    assert_eq!(shop.db.auditor().audit_row(&caller)["decision"], "allow");
+
+    assert_says(denied(agent.execute(&delete_orders(1, 15))), "standby");
     shop.launch(&[]).execute(&delete_orders(1, 20)).unwrap();
 
     // Of several hosts, it takes the kind that is asked for.

@@ -58,7 +58,7 @@ fn operations_reach_through_views_rules_inheritance_and_cascades() {
                 "TABLE contact_list",
                 "SELECT contact_list, SELECT contacts, SELECT customers",
             ),
-            ("TABLE stored_trail", "SELECT stored_trail"),
+            ("TABLE stored_trail", "SELECT stored_trail, SELECT *"),
             ("TABLE people", "SELECT people, SELECT managers"),
             ("TABLE ONLY people", "SELECT people"),
             (

@@ -5,10 +5,8 @@ use std::collections::HashSet;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::transient::Transient;
 use super::{Data, read};
 use crate::error::{Error, Result, UNSUPPORTED};
-use crate::json;
 use crate::policy::Policy;
 use crate::postgres::{Session, Step};
 
@@ -27,12 +25,9 @@ pub(super) struct Parts {
     pub operations: Vec<Operation>,
     pub functions: Vec<String>,
     pub error: Option<String>,
-    pub transient: Option<Transient>,
+    pub transient: Option<String>,
     #[serde(default)]
     pub plannable: bool,
-    /// The role is bound, so the server will govern the statement too.
-    #[serde(default)]
-    pub bound: bool,
 }
 
 #[derive(Deserialize)]
@@ -89,25 +84,17 @@ impl Inspection {
 
     /// Of SQL that another server will run: on the data database, or else on the policy one.
     pub async fn of_foreign(sql: &str, data: Option<&Data>, policy: &Policy) -> Result<Self> {
-        let mut whole: json::Object = match data {
-            Some(data) => {
-                let inspect =
-                    async { data.inspect(&mut *data.pool.lease().await?, sql, sql).await };
-                let inspection = data
-                    .pool
-                    .within(data.limits.statement_timeout, inspect)
-                    .await?;
-                serde_json::from_str(inspection.whole.get()).unwrap_or_default()
-            }
-            None => {
+        let Some(data) = data else {
+            return Self::new(
                 policy
                     .ask("SELECT pg_policy.inspect_sql($1)", &[Some(sql)])
-                    .await?
-            }
+                    .await?,
+            );
         };
-        // It will not run on a session of ours, so its decision must not be left for one to take up.
-        whole.remove("bound");
-        Self::new(json::raw(&whole))
+        let inspect = async { data.inspect(&mut *data.pool.lease().await?, sql, sql).await };
+        data.pool
+            .within(data.limits.statement_timeout, inspect)
+            .await
     }
 
     /// Why no policy, mode or approval lets it run.

@@ -2,18 +2,21 @@
 
 mod catalog;
 mod counting;
+mod delegated;
+mod enforced;
 mod inspection;
 mod plan;
 mod read;
 mod set_up;
+mod standby;
 mod statement;
 mod table;
 mod touched;
-mod transient;
 mod write;
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use anyhow::Context;
@@ -36,6 +39,8 @@ pub struct Data {
     limits: Limits,
     /// For a database without the extension: the query that tells what a plan does not.
     plan_facts_query: Option<String>,
+    /// As last seen: a failover can change it.
+    is_standby: AtomicBool,
     built_in_types: HashMap<u32, String>,
 }
 
@@ -53,6 +58,7 @@ impl Data {
             policy,
             limits,
             plan_facts_query: None,
+            is_standby: AtomicBool::new(false),
             built_in_types: HashMap::new(),
         };
         let login = match info.get("user") {
@@ -60,6 +66,7 @@ impl Data {
             None => whoami::username()?,
         };
         let set_up = data.check_set_up(&login).await?;
+        data.is_standby = set_up.is_standby.into();
         data.built_in_types = set_up.built_in_types;
         if !set_up.has_extension {
             tracing::info!(

@@ -1,9 +1,9 @@
 //! A read: run in a read-only transaction that is rolled back.
 
 use super::counting::Snapshot;
-use super::statement::{Allowed, hand_over};
+use super::enforced::Allowed;
 use super::touched::{NO_WORKERS, Observed, SAVEPOINT};
-use super::{BEGIN_READ, Data, read, set_timeout};
+use super::{BEGIN_READ, Data, set_timeout};
 use crate::error::Result;
 use crate::policy::Failure;
 use crate::postgres::{Reply, Session, Step};
@@ -15,13 +15,6 @@ impl Data {
         allowed: &Allowed<'_>,
     ) -> Result<Reply, Failure> {
         let statement = Step::new(allowed.sql).stopping_at(allowed.limit);
-        if !self.is_managed() {
-            let hand_over = hand_over(allowed.decision, allowed.inspection);
-            let steps = hand_over.iter().map(|sql| Step::new(sql));
-            let steps: Vec<_> = steps.chain([statement]).collect();
-            let reply = read(session, allowed.timeout, &steps);
-            return Ok(allowed.bounded(reply).await?);
-        }
         let observed = self.observe_read(session, allowed, statement);
         let Observed { result, touched } = allowed.bounded(observed).await?;
         if touched.is_empty() {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 use postgres_protocol::escape::escape_literal;
 use serde::Deserialize;
 
@@ -10,13 +10,17 @@ use super::Data;
 use crate::error::REFUSED;
 use crate::postgres::quote_identifier;
 
-const IS_BOUND: &str = "SELECT pg_policy.inspect_sql('SELECT 1') -> 'bound'";
+const IS_BOUND: &str = "SELECT to_json(pg_policy.current_principal() IS NOT NULL)";
+/// The same on a primary and its standbys, and different for any other database.
+const IDENTITY: &str =
+    "SELECT to_json(system_identifier || '/' || current_database()) FROM pg_control_system()";
 
 #[derive(Deserialize)]
 pub(super) struct SetUp {
     role: String,
     database: String,
-    is_standby: bool,
+    pub is_standby: bool,
+    has_act_as: bool,
     powers: Option<String>,
     /// False if an unbound login merely starts in another role, which it could leave.
     keeps_its_binding: bool,
@@ -45,12 +49,29 @@ impl Data {
             );
         }
         if set_up.has_extension {
-            let is_bound: Option<bool> = self.look_up(IS_BOUND, &[]).await?.json()?;
-            if is_bound != Some(true) || !set_up.keeps_its_binding {
-                return Err(unbound(&set_up));
-            }
+            self.check_extension(&set_up).await?;
         }
         Ok(set_up)
+    }
+
+    async fn check_extension(&self, set_up: &SetUp) -> Result<()> {
+        let database = &set_up.database;
+        ensure!(
+            set_up.has_act_as,
+            "the extension in database {database:?} is older than this gateway. As a superuser there, run:\n\
+             ALTER EXTENSION pg_policy UPDATE;"
+        );
+        let identity: String = self.look_up(IDENTITY, &[]).await?.json()?;
+        ensure!(
+            identity == self.policy.ask::<String>(IDENTITY, &[]).await?,
+            "the database of --data-url, {database:?}, has the extension, so its own policies decide and it knows \
+             no other's tokens; point --policy-url at that database too, or at its primary"
+        );
+        let is_bound: bool = self.look_up(IS_BOUND, &[]).await?.json()?;
+        match is_bound && set_up.keeps_its_binding {
+            true => Ok(()),
+            false => Err(unbound(set_up)),
+        }
     }
 }
 

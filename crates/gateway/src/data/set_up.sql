@@ -3,6 +3,7 @@ SELECT json_build_object(
     'database', current_database(),
     'is_standby', pg_is_in_recovery(),
     'has_extension', EXISTS (SELECT FROM pg_extension WHERE extname = 'pg_policy'),
+    'has_act_as', to_regproc('pg_policy.act_as') IS NOT NULL,
     'keeps_its_binding', current_user = session_user OR EXISTS (
         SELECT FROM pg_roles, unnest(rolconfig) AS setting
         WHERE rolname = session_user AND setting LIKE 'session_preload_libraries=%pg_policy%'),

@@ -6,8 +6,8 @@ use std::ops::Not;
 use serde::{Deserialize, Serialize};
 
 use super::counting::{Change, Snapshot};
+use super::enforced::Allowed;
 use super::inspection::Parts;
-use super::statement::Allowed;
 use super::{Data, NO_JIT, PIN_PATH};
 use crate::error::{Error, Result};
 use crate::json;

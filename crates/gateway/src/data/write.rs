@@ -1,15 +1,16 @@
 //! A write: run in a transaction, decided again on the rows that it changed, and only then committed.
 
 use super::counting::Snapshot;
-use super::statement::{Allowed, hand_over};
+use super::enforced::Allowed;
 use super::touched::{NO_WORKERS, Observed, SAVEPOINT};
 use super::{Data, set_timeout};
 use crate::error::{Error, Result, UNAVAILABLE, UNSUPPORTED};
-use crate::policy::{Decision, Failure};
+use crate::policy::Failure;
 use crate::postgres::{Reply, Session, Step};
 
 /// A gateway that hangs before it commits must not keep the rows locked.
-const IDLE_TIMEOUT: Step = Step::new("SET LOCAL idle_in_transaction_session_timeout = '30s'");
+pub(super) const IDLE_TIMEOUT: Step =
+    Step::new("SET LOCAL idle_in_transaction_session_timeout = '30s'");
 /// Whatever would otherwise run at commit, after the count: held cursors and deferred triggers.
 const FINISH: [Step; 2] = [
     Step::new("CLOSE ALL"),
@@ -18,33 +19,17 @@ const FINISH: [Step; 2] = [
 /// A trigger can defer more triggers.
 const FINISHING_ROUNDS: usize = 8;
 
-/// A write that has done all but commit.
-enum Staged {
-    /// The server has counted it, and decided again.
-    Settled(Reply),
-    Observed(Observed),
-}
-
 impl Data {
     pub(super) async fn write(
         &self,
         session: &mut Session,
         allowed: &Allowed<'_>,
     ) -> Result<Reply, Failure> {
-        let mut server_settles = false;
-        let staged = allowed.bounded(async {
-            server_settles = begin(session, allowed).await?;
-            match server_settles {
-                true => session.one(allowed.write()).await.map(Staged::Settled),
-                false => self.stage(session, allowed).await.map(Staged::Observed),
-            }
-        });
-        let outcome = match staged.await {
-            Ok(Staged::Settled(reply)) => Ok(reply),
-            Ok(Staged::Observed(Observed {
+        let outcome = match allowed.bounded(self.stage(session, allowed)).await {
+            Ok(Observed {
                 result: Ok(mut reply),
                 touched,
-            })) => match self.policy.settle(allowed.decision, &touched).await {
+            }) => match self.policy.settle(allowed.decision, &touched).await {
                 Ok(settled) if !settled.allowed => {
                     return roll_back(session, allowed, settled.into()).await;
                 }
@@ -54,36 +39,28 @@ impl Data {
                 }),
                 Err(error) => return roll_back(session, allowed, error.into()).await,
             },
-            Ok(Staged::Observed(Observed {
+            Ok(Observed {
                 result: Err(error),
                 touched,
-            })) if !touched.is_empty() => {
+            }) if !touched.is_empty() => {
                 let failure = self.settle_error(allowed, error, &touched).await;
                 return roll_back(session, allowed, failure).await;
             }
-            Ok(Staged::Observed(Observed {
+            Ok(Observed {
                 result: Err(error), ..
-            }))
+            })
             | Err(error) => {
                 let failure = Failure::from(error);
                 let status = failure.status();
                 let failed = roll_back(session, allowed, failure).await;
-                if !server_settles {
-                    self.policy.settle_failure(allowed.decision, status).await;
-                }
+                self.policy.settle_failure(allowed.decision, status).await;
                 return failed;
             }
         };
         let (status, failure) = match outcome {
             Ok(reply) => match self.commit(session).await {
                 Ok(()) => return Ok(reply),
-                Err(error) if error.is(UNAVAILABLE) => {
-                    ("unknown", error.hint("The write may or may not have been committed: check before you repeat it.").into())
-                }
-                // The server has refused what deferred triggers did, and has recorded that.
-                Err(error) if server_settles && Decision::from_refusal(&error).is_some() => {
-                    return Err(error.into());
-                }
+                Err(error) if error.is(UNAVAILABLE) => ("unknown", unknown_commit(error).into()),
                 Err(error) => ("error", error.into()),
             },
             Err(refusal) => (refusal.status(), refusal),
@@ -94,6 +71,10 @@ impl Data {
     }
 
     async fn stage(&self, session: &mut Session, allowed: &Allowed<'_>) -> Result<Observed> {
+        let set_timeout = set_timeout(allowed.timeout);
+        session
+            .run(&[Step::new("BEGIN"), Step::new(&set_timeout), IDLE_TIMEOUT])
+            .await?;
         let before = Snapshot::take_with_sizes(session).await?;
         if !before.is_counting {
             return Err(Error::new(
@@ -107,7 +88,7 @@ impl Data {
     }
 
     /// Not to be cancelled: the log already says that the write stands.
-    async fn commit(&self, session: &mut Session) -> Result<()> {
+    pub(super) async fn commit(&self, session: &mut Session) -> Result<()> {
         self.pool
             .within(
                 self.limits.statement_timeout,
@@ -118,33 +99,27 @@ impl Data {
     }
 }
 
-impl Allowed<'_> {
-    fn write(&self) -> Step<'_> {
-        Step::new(self.sql).keeping(self.limit)
+/// Adds a warning to a commit's error, if the connection was lost meanwhile.
+pub(super) fn unknown_commit(error: Error) -> Error {
+    match error.is(UNAVAILABLE) {
+        true => {
+            error.hint("The write may or may not have been committed: check before you repeat it.")
+        }
+        false => error,
     }
-}
-
-/// True if the server has taken our decision over, as it does for a bound role.
-async fn begin(session: &mut Session, allowed: &Allowed<'_>) -> Result<bool> {
-    let (set_timeout, hand_over) = (
-        set_timeout(allowed.timeout),
-        hand_over(allowed.decision, allowed.inspection),
-    );
-    let mut steps = vec![Step::new("BEGIN"), Step::new(&set_timeout), IDLE_TIMEOUT];
-    steps.extend(hand_over.as_deref().map(Step::new));
-    let info = session
-        .run(&steps)
-        .await?
-        .pop()
-        .and_then(|reply| reply.info);
-    Ok(hand_over.is_some()
-        && info.is_some_and(|info| info.starts_with("pg_policy governs the next statement")))
 }
 
 /// Also runs the work that the write has deferred.
 async fn run_to_the_end(session: &mut Session, allowed: &Allowed<'_>) -> Result<(Reply, Snapshot)> {
-    let (reply, mut after) =
-        Snapshot::take_after(session, &[NO_WORKERS, SAVEPOINT, allowed.write()]).await?;
+    let (reply, mut after) = Snapshot::take_after(
+        session,
+        &[
+            NO_WORKERS,
+            SAVEPOINT,
+            Step::new(allowed.sql).keeping(allowed.limit),
+        ],
+    )
+    .await?;
     for _ in 0..FINISHING_ROUNDS {
         let (_, later) = Snapshot::take_after(session, &FINISH).await?;
         if later == after {

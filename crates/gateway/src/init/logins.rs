@@ -14,7 +14,7 @@ const NAME_BYTES: usize = 63;
 const STEM_BYTES: usize = NAME_BYTES - "_gateway".len();
 const COMMENT: &str = "Made by pg-policy init for database ";
 
-/// Keys and tokens are a policy login's parameters, which a logged plan can show too.
+/// Keys and tokens are the gateway's parameters, which a logged plan can show too.
 const HIDDEN_PARAMETERS: &str = "SELECT json_agg(setting) FROM (VALUES
     ('log_parameter_max_length = 0', 0), ('log_parameter_max_length_on_error = 0', 0),
     ('pgaudit.log_parameter = off', 0), ('auto_explain.log_min_duration = -1', 0),
@@ -144,6 +144,11 @@ impl Login {
                 .run(&format!("GRANT policy_pep TO {role}"))
                 .await?;
         }
+        self.hide_parameters(installer).await
+    }
+
+    async fn hide_parameters(&self, installer: &mut Installer<'_>) -> Result<()> {
+        let role = self.quoted();
         let settings: Vec<String> = installer.ask(HIDDEN_PARAMETERS, &[]).await?;
         for setting in settings {
             let command = format!("ALTER ROLE {role} SET {setting}");
@@ -154,6 +159,7 @@ impl Login {
 
     /// A binding that exists may have been adjusted, and is kept.
     pub async fn bind(&self, installer: &mut Installer<'_>, principal: &str) -> Result<()> {
+        self.hide_parameters(installer).await?;
         let call = "SELECT pg_policy.bind_role($1::regrole, $2)
             WHERE NOT EXISTS (SELECT FROM pg_policy.bindings WHERE role = $1::regrole)";
         installer

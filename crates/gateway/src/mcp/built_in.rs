@@ -103,25 +103,18 @@ impl BuiltIn {
         let (Some(action), Some(data)) = (self.action(), &gateway.data) else {
             return self.call_function(gateway, credential, &arguments).await;
         };
-        let (caller, tool) = (
-            &gateway.policy.admit(credential, self.scope(), 1).await?,
-            self.name(),
-        );
+        let (scope, tool) = (self.scope(), self.name());
+        let admit = || gateway.policy.admit(credential, scope, 1);
         let (purpose, sql) = match self {
             Self::PostgresqlListTables => {
+                let schema = arguments.optional_text("schema")?.unwrap_or("public");
                 return data
-                    .list_tables(
-                        caller,
-                        tool,
-                        action,
-                        arguments.optional_text("schema")?.unwrap_or("public"),
-                    )
+                    .list_tables(&admit().await?, tool, action, schema)
                     .await;
             }
             Self::PostgresqlDescribe => {
-                return data
-                    .describe(caller, tool, action, arguments.text("table")?)
-                    .await;
+                let table = arguments.text("table")?;
+                return data.describe(&admit().await?, tool, action, table).await;
             }
             Self::PostgresqlExecute => (Purpose::Execute, arguments.text("statement")?),
             Self::PostgresqlExplain => (Purpose::Explain, arguments.text("query")?),
@@ -129,7 +122,8 @@ impl BuiltIn {
         };
         let max_rows = arguments.optional_count("max_rows")?;
         data.run(Request {
-            caller,
+            credential,
+            scope,
             tool,
             action,
             purpose,

@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 use tokio::sync::OnceCell;
 
 use super::Policy;
-use crate::error::{Error, REFUSED, Result, UNAUTHENTICATED};
+use crate::error::{Result, UNAUTHENTICATED};
 use crate::json;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -134,18 +134,12 @@ impl Policy {
             return Ok(caller.clone());
         }
         let parameters = [Some(scope.as_str()), Some(&calls.to_string())];
-        let caller = self
-            .ask_as(
-                credential,
-                "SELECT pg_policy.admit($1, $2, $3)",
-                &parameters,
-            )
-            .await;
-        caller.map_err(|error| match error.message.strip_prefix("admit") {
-            Some(rest) if error.is(REFUSED) => Error::new(REFUSED, format!("this call{rest}"))
-                .hint(error.hint.clone().unwrap_or_default()),
-            _ => error,
-        })
+        self.ask_as(
+            credential,
+            "SELECT pg_policy.admit($1, $2, $3)",
+            &parameters,
+        )
+        .await
     }
 
     /// Like [`Policy::ask`], with the credential's token as `$1`.
@@ -155,10 +149,19 @@ impl Policy {
         sql: &str,
         parameters: &[Option<&str>],
     ) -> Result<T> {
-        let ask = async |token: Arc<str>| {
+        let ask = |token: Arc<str>| async move {
             self.ask(sql, &[&[Some(&*token)], parameters].concat())
                 .await
         };
+        self.with_token(credential, ask).await
+    }
+
+    /// Lends `ask` the credential's token, and a new one if the extension refuses that.
+    pub async fn with_token<T, Answer: Future<Output = Result<T>>>(
+        &self,
+        credential: &Credential,
+        ask: impl Fn(Arc<str>) -> Answer,
+    ) -> Result<T> {
         if let Credential::Token(token) = credential {
             return ask(Arc::clone(token)).await;
         }

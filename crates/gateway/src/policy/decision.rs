@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use crate::error::{Error, REFUSED};
+use crate::error::Error;
 use crate::metrics;
 
 /// `evaluate`'s result.
@@ -69,39 +69,19 @@ pub struct Terms {
 }
 
 impl Decision {
-    pub(super) fn counted(self) -> Self {
+    /// Adds it to the metrics.
+    pub fn count(&self) {
         metrics::decision(&self.decision);
-        self
     }
 
-    /// What the server has raised for a bound role, read back into a decision.
-    pub fn from_refusal(error: &Error) -> Option<Self> {
-        let (verdict, reasons) = error
-            .message
-            .split_once(": ")
-            .filter(|_| error.is(REFUSED))?;
-        let id = Some(
-            error
-                .detail
-                .as_deref()?
-                .rsplit(' ')
-                .next()?
-                .trim_end_matches('.')
-                .to_owned(),
-        );
-        let (decision, request_id, log_id) = match verdict {
-            "held for approval" => ("require_approval", id, None),
-            "denied by policy" => ("deny", None, id),
-            _ => return None,
-        };
-        let reasons = vec![reasons.to_owned()];
-        Some(Self {
-            decision: decision.into(),
-            reasons,
-            request_id,
-            log_id,
-            ..Self::default()
-        })
+    /// Whether it was recorded only in a standby's server log.
+    pub fn is_from_standby(&self) -> bool {
+        self.rest.contains_key("audit")
+    }
+
+    /// Whether the server has cut the statement's result at `max_rows`.
+    pub fn is_truncated(&self) -> bool {
+        self.rest.contains_key("truncated")
     }
 
     /// Names a request that is not this call's own, but that it waits for.
@@ -178,6 +158,13 @@ pub struct Refusal {
 }
 
 impl Failure {
+    pub fn decision(&self) -> Option<&Decision> {
+        match self {
+            Self::Error(_) => None,
+            Self::Refusal(refusal) => Some(&refusal.decision),
+        }
+    }
+
     /// As an outcome's status.
     pub fn status(&self) -> &'static str {
         match self {

@@ -107,7 +107,8 @@ impl Policy {
 
     pub async fn evaluate(&self, call: &Call) -> Result<Decision> {
         let [decision]: [Decision; 1] = self.ask_batch(json::text(&[call])).await?;
-        Ok(decision.counted())
+        decision.count();
+        Ok(decision)
     }
 
     /// Takes each [`Call`] as JSON. If one is malformed, none is decided.
@@ -142,7 +143,7 @@ impl Policy {
             statement.refusal,
         ];
         let sql = "SELECT pg_policy.evaluate_inspection($1, $2, $3, $4, $5, $6, $7) - 'inspection'";
-        self.ask(sql, &parameters).await.map(Decision::counted)
+        self.ask(sql, &parameters).await.inspect(Decision::count)
     }
 
     pub async fn settle(

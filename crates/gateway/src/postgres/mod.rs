@@ -13,7 +13,7 @@ mod transport;
 
 pub use conninfo::Conninfo;
 pub use dial::Dialer;
-pub use pool::Pool;
+pub use pool::{Lease, Pool};
 pub use session::Session;
 pub use step::{Limit, Reply, Step};
 

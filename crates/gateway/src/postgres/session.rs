@@ -36,6 +36,7 @@ pub struct Session {
     /// A reset has been sent behind the last batch.
     is_resetting: bool,
     status: u8,
+    announcement: Option<String>,
 }
 
 enum Received {
@@ -55,6 +56,7 @@ impl Session {
             is_busy: false,
             is_resetting: false,
             status: IDLE,
+            announcement: None,
         }
     }
 
@@ -71,6 +73,11 @@ impl Session {
     /// That is sent along with them, so a pooler keeps it on the same server connection.
     pub async fn run_and_reset(&mut self, steps: &[Step<'_>]) -> Result<Vec<Reply>> {
         self.exchange(steps, true).await
+    }
+
+    /// The extension's last INFO message in the last exchange, however that ended.
+    pub fn take_announcement(&mut self) -> Option<String> {
+        self.announcement.take()
     }
 
     pub fn is_in_transaction(&self) -> bool {
@@ -110,6 +117,7 @@ impl Session {
     }
 
     async fn exchange(&mut self, steps: &[Step<'_>], resets: bool) -> Result<Vec<Reply>> {
+        self.announcement = None;
         let mut output = BytesMut::new();
         steps.iter().try_for_each(|step| step.encode(&mut output))?;
         frontend::sync(&mut output);
@@ -206,9 +214,10 @@ impl Session {
                     {
                         show(&notice);
                     }
-                    reply.info = (severity == "INFO")
-                        .then_some(notice.message)
-                        .or(reply.info);
+                    // An agent's own code can send an INFO too, but not from that routine.
+                    if severity == "INFO" && notice.routine == "pg_policy" {
+                        self.announcement = Some(notice.message);
+                    }
                 }
                 Message::ErrorResponse(body) => match report(body.fields())? {
                     (severity, error) if severity == "ERROR" => failure = Some(error.into()),
@@ -279,6 +288,7 @@ fn report(mut fields: ErrorFields<'_>) -> io::Result<(String, Report)> {
             b'H' => report.hint = Some(text),
             b's' => report.schema = Some(text),
             b't' => report.table = Some(text),
+            b'R' => report.routine = text,
             _ => {}
         }
     }

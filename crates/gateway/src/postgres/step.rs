@@ -122,8 +122,6 @@ pub struct Reply {
     pub cut_by: Option<&'static str>,
     /// Such as `INSERT 0 5`; empty if the statement was stopped.
     pub tag: String,
-    /// The last message of severity INFO.
-    pub info: Option<String>,
 }
 
 impl Reply {

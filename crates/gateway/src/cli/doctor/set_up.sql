@@ -20,7 +20,9 @@ WITH here AS (
                           log_parameter_max_length, log_parameter_max_length_on_error, pgaudit.log_parameter,
                           auto_explain.log_min_duration, auto_explain.log_verbose,
                           auto_explain.log_parameter_max_length}'::text[]) AS known (name)
-    WHERE is_pep GROUP BY rolname
+    -- A bound login sends tokens to act_as.
+    WHERE is_pep OR oid IN (SELECT setrole FROM settings WHERE name = 'session_preload_libraries' AND value LIKE '%pg\_policy%')
+    GROUP BY rolname
 ), found (is_grave, fault, fix) AS (
     SELECT true, format('the server logs the keys and tokens that role %I sends, through %s', rolname, setting),
            format('Replace the keys that it has used, and run: ALTER ROLE %I IN DATABASE %I SET %s = %s;',

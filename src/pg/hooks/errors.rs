@@ -1,3 +1,5 @@
+//! What the server's own errors may show.
+//!
 //! A constraint's error quotes the row or the key that broke it, with every column that the role
 //! has the privilege to read. Where policy allows less than that, the quotation is replaced.
 
@@ -23,6 +25,7 @@ unsafe extern "C-unwind" {
 
 thread_local! {
     static ARE_HIDDEN: Cell<bool> = const { Cell::new(false) };
+    static ARE_UNLOGGED: Cell<bool> = const { Cell::new(false) };
     static NEXT: Cell<pg_sys::emit_log_hook_type> = const { Cell::new(None) };
 }
 
@@ -35,7 +38,13 @@ pub fn are_failing_rows_hidden() -> bool {
     ARE_HIDDEN.get()
 }
 
+/// While this is on, an error goes only to the client. One from the parser quotes its input.
+pub fn keep_errors_from_log(is_on: bool) {
+    ARE_UNLOGGED.set(is_on);
+}
+
 pub(super) fn end_transaction() {
+    ARE_UNLOGGED.set(false);
     ARE_HIDDEN.set(false);
 }
 
@@ -65,14 +74,16 @@ pub(super) unsafe fn rethrow(memory: pg_sys::MemoryContext) -> ! {
     }
 }
 
-/// For the errors of a commit, which pass through no other hook.
+/// The errors of the parser and of a commit pass through no other hook.
 unsafe extern "C-unwind" fn on_report(error: *mut ErrorData) {
     // SAFETY: the server passes the report that it is about to log and send.
     unsafe {
         if ARE_HIDDEN.get() && quotes_a_row((*error).sqlerrcode) {
             hide(&mut *error);
         }
-        if let Some(next) = NEXT.get() {
+        if ARE_UNLOGGED.get() && (*error).elevel == pg_sys::PGERROR as i32 {
+            (*error).output_to_server = false;
+        } else if let Some(next) = NEXT.get() {
             next(error);
         }
     }

@@ -1,0 +1,109 @@
+//! Where the data's server cannot decide and record, the gateway has the statement inspected and
+//! decided, and then obeys.
+
+use std::time::Duration;
+
+use serde_json::json;
+use tokio_util::sync::CancellationToken;
+
+use super::inspection::Parts;
+use super::statement::{Purpose, Request, bounded};
+use super::{Data, Inspection};
+use crate::error::Result;
+use crate::policy::{self, Caller, Decision, Failure, Terms};
+use crate::postgres::{Limit, Reply};
+
+/// A statement that may run, and within what bounds.
+pub(super) struct Allowed<'a> {
+    pub sql: &'a str,
+    pub inspection: &'a Parts,
+    pub decision: &'a Decision,
+    pub limit: Limit,
+    pub timeout: Duration,
+    pub cancel: &'a CancellationToken,
+}
+
+impl Allowed<'_> {
+    pub async fn bounded<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        bounded(self.cancel, self.timeout, work).await
+    }
+}
+
+impl Request<'_> {
+    /// Why no policy, mode or approval lets this tool run the statement.
+    pub(super) fn refusal<'a>(&self, inspection: &'a Inspection) -> Option<&'a str> {
+        (inspection.parts.statements > 1)
+            .then_some("this tool takes one statement; send each in a call of its own, which is also a transaction of its own")
+            .or(inspection.parts.transient.as_deref())
+            .or(inspection.refusal(self.purpose != Purpose::Execute))
+    }
+}
+
+impl Data {
+    /// For a database without the extension. `text` is what is to run.
+    pub(super) async fn enforce(
+        &self,
+        request: &Request<'_>,
+        text: &str,
+    ) -> Result<(Reply, Decision), Failure> {
+        let caller = self
+            .policy
+            .admit(request.credential, request.scope, 1)
+            .await?;
+        let (timeout, mut session) = (self.limits.statement_timeout, self.lease(request).await?);
+        let inspect = self.inspect(&mut session, text, request.sql);
+        let inspection = bounded(request.cancel, timeout, inspect).await?;
+        let (decision, terms) = self
+            .decide(request, &caller, text, &inspection, None)
+            .await?;
+        let inspection = &inspection.parts;
+        let allowed = Allowed {
+            sql: text,
+            inspection,
+            decision: &decision,
+            limit: self.limit(request, &terms),
+            timeout: self.timeout(&terms),
+            cancel: request.cancel,
+        };
+        let outcome = match inspection.read_only {
+            true => self.read(&mut session, &allowed).await,
+            false => self.write(&mut session, &allowed).await,
+        };
+        match outcome {
+            Err(Failure::Error(error)) if inspection.is_revealed_by(&error) => {
+                Err(error.without_detail().into())
+            }
+            outcome => Ok((outcome?, decision)),
+        }
+    }
+
+    /// Fails unless the statement is allowed, on terms that we can meet. `refusal` is the data
+    /// server's own reason not to run it.
+    pub(super) async fn decide(
+        &self,
+        request: &Request<'_>,
+        caller: &Caller,
+        text: &str,
+        inspection: &Inspection,
+        refusal: Option<&str>,
+    ) -> Result<(Decision, Terms), Failure> {
+        let statement = policy::Statement {
+            action: request.action,
+            sql: text,
+            inspection: &inspection.whole,
+            context: &caller.context_with(json!({ "tool": request.tool })),
+            refusal: request.refusal(inspection).or(refusal),
+        };
+        let decision = self.policy.evaluate_statement(caller, statement).await?;
+        let terms = decision.terms();
+        match (
+            terms.is_err() && decision.allowed,
+            inspection.parts.read_only,
+        ) {
+            (true, true) => self.policy.log_outcome(&decision, "refused").await,
+            (true, false) => self.policy.settle_failure(&decision, "refused").await,
+            _ => {}
+        }
+        Ok((decision, terms?))
+    }
+}

@@ -1,0 +1,77 @@
+//! A standby can record only in its server's log, and can neither hold nor charge. So the primary
+//! decides each statement that is to run there.
+
+use std::sync::atomic::Ordering;
+
+use serde_json::value::RawValue;
+
+use super::statement::{Request, bounded};
+use super::{Data, Inspection, read};
+use crate::policy::{Decision, Failure};
+use crate::postgres::{Reply, Step};
+
+const INSPECT: &str = "SELECT CASE WHEN pg_catalog.pg_is_in_recovery()
+                                   THEN pg_policy.inspect_sql($1::pg_catalog.text) END";
+
+impl Data {
+    /// For a database that has the extension. A failover can change which kind of server that is.
+    pub(super) async fn run_beside_extension(
+        &self,
+        request: &Request<'_>,
+        text: &str,
+    ) -> Result<(Reply, Decision), Failure> {
+        if !self.is_standby.load(Ordering::Relaxed) {
+            let outcome = self.delegate(request, text).await;
+            let decision = outcome
+                .as_ref()
+                .map_or_else(Failure::decision, |(_, it)| Some(it));
+            if !decision.is_some_and(Decision::is_from_standby) {
+                decision.inspect(|decision| decision.count());
+                return outcome;
+            }
+            self.is_standby.store(true, Ordering::Relaxed);
+        }
+        let Some(inspection) = self.inspect_on_standby(request, text).await? else {
+            self.is_standby.store(false, Ordering::Relaxed);
+            return self.delegate(request, text).await;
+        };
+        let parts = &inspection.parts;
+        let refusal =
+            (!parts.read_only).then_some("the data's server is a standby, which can only read");
+        let caller = self
+            .policy
+            .admit(request.credential, request.scope, 1)
+            .await?;
+        let (decision, terms) = self
+            .decide(request, &caller, text, &inspection, refusal)
+            .await?;
+        // Only a function that is not built in, such as `current_context` in row security, can
+        // tell who is calling. Anything else runs under the binding, which needs no approval.
+        if parts
+            .functions
+            .iter()
+            .any(|name| !name.starts_with("pg_catalog."))
+        {
+            return Ok((self.delegate(request, text).await?.0, decision));
+        }
+        let timeout = self.timeout(&terms);
+        let steps = [Step::new(text).stopping_at(self.limit(request, &terms))];
+        let mut session = self.lease(request).await?;
+        let reply = bounded(request.cancel, timeout, read(&mut session, timeout, &steps)).await?;
+        Ok((reply, decision))
+    }
+
+    /// `None` if the standby has been promoted.
+    async fn inspect_on_standby(
+        &self,
+        request: &Request<'_>,
+        text: &str,
+    ) -> Result<Option<Inspection>, Failure> {
+        let (timeout, parameters) = (self.limits.statement_timeout, [Some(text)]);
+        let steps = [Step::new(INSPECT).with(&parameters)];
+        let mut session = self.lease(request).await?;
+        let reply = bounded(request.cancel, timeout, read(&mut session, timeout, &steps)).await?;
+        let whole: Option<Box<RawValue>> = reply.json()?;
+        Ok(whole.map(Inspection::new).transpose()?)
+    }
+}
