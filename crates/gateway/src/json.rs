@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use pgclient::error::{Error, PAST_LIMIT, Result};
 use serde::Serialize;
 use serde_json::value::RawValue;
-
-use crate::error::{Error, PAST_LIMIT, Result};
 
 pub type Object = BTreeMap<String, Box<RawValue>>;
 
@@ -25,7 +24,7 @@ pub fn check_storable(json: &str) -> Result<()> {
         let unit = digits.and_then(|digits| u16::from_str_radix(digits, 16).ok());
         let is_low_half = matches!(unit, Some(0xdc00..=0xdfff));
         if unit == Some(0) || is_low_half != awaits_low_half || is_low_half && !before.is_empty() {
-            return Err(unstorable());
+            return Err(Error::unstorable());
         }
         awaits_low_half = matches!(unit, Some(0xd800..=0xdbff));
         rest = escape
@@ -33,7 +32,7 @@ pub fn check_storable(json: &str) -> Result<()> {
             .unwrap_or("");
     }
     if awaits_low_half {
-        return Err(unstorable());
+        return Err(Error::unstorable());
     }
     Ok(())
 }
@@ -60,11 +59,6 @@ pub fn check_parsable(json: &[u8]) -> Result<()> {
         return Err(Error::new(PAST_LIMIT, message).hint("Send less at a time."));
     }
     Ok(())
-}
-
-pub fn unstorable() -> Error {
-    Error::bad_argument("the input holds a NUL character or half of a surrogate pair")
-        .hint("Postgres cannot take those in text; send binary data as base64.")
 }
 
 #[cfg(test)]

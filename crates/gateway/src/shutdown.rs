@@ -35,10 +35,11 @@ pub async fn finish() {
     STOPPING.cancel();
     ABORTING.cancel();
     WORK.close();
-    if tokio::time::timeout(CLEAN_UP_TIME, WORK.wait())
-        .await
-        .is_err()
-    {
+    let ended = async {
+        WORK.wait().await;
+        pgclient::finish_cancelling().await;
+    };
+    if tokio::time::timeout(CLEAN_UP_TIME, ended).await.is_err() {
         tracing::warn!("exiting with work unfinished");
     }
 }

@@ -1,11 +1,11 @@
 //! Listing and describing tables, each decided as a read of what it names.
 
+use pgclient::Step;
+use pgclient::error::{Error, NOT_FOUND};
 use serde_json::{Map, Value, json};
 
 use super::Data;
-use crate::error::{Error, NOT_FOUND};
 use crate::policy::{Call, Caller, Failure, Terms};
-use crate::postgres::Step;
 
 /// The one query that goes by the role's own search path.
 const FIND_TABLE: &str = "

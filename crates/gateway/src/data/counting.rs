@@ -3,11 +3,11 @@
 
 use std::collections::BTreeMap;
 
+use pgclient::error::Result;
+use pgclient::{Reply, Session, Step};
 use serde::Deserialize;
 
 use super::PIN_PATH;
-use crate::error::Result;
-use crate::postgres::{Reply, Session, Step};
 
 const WRITE_TYPES: [&str; 3] = ["INSERT", "UPDATE", "DELETE"];
 const COUNT: Step = Step::new(include_str!("counting.sql"));

@@ -3,12 +3,13 @@
 
 use std::sync::Arc;
 
+use pgclient::error::{Error, REFUSED, Result, SYNTAX, UNAVAILABLE};
+use pgclient::{Reply, Session, Step};
+
 use super::statement::{Purpose, Request, bounded};
 use super::write::{IDLE_TIMEOUT, unknown_commit};
 use super::{Data, Inspection, set_timeout};
-use crate::error::{Error, REFUSED, Result, SYNTAX, UNAVAILABLE};
 use crate::policy::{Decision, Failure, Terms};
-use crate::postgres::{Reply, Session, Step};
 
 const ACT_AS: &str = "SELECT pg_policy.act_as($1::pg_catalog.text, $2::pg_catalog.text)";
 

@@ -3,15 +3,15 @@
 
 use std::time::Duration;
 
+use pgclient::error::Result;
+use pgclient::{Limit, Reply};
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::inspection::Parts;
 use super::statement::{Purpose, Request, bounded};
 use super::{Data, Inspection};
-use crate::error::Result;
 use crate::policy::{self, Caller, Decision, Failure, Terms};
-use crate::postgres::{Limit, Reply};
 
 /// A statement that may run, and within what bounds.
 pub(super) struct Allowed<'a> {

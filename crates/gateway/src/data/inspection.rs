@@ -2,13 +2,13 @@
 
 use std::collections::HashSet;
 
+use pgclient::error::{Error, Result, UNSUPPORTED};
+use pgclient::{Session, Step};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{Data, read};
-use crate::error::{Error, Result, UNSUPPORTED};
 use crate::policy::Policy;
-use crate::postgres::{Session, Step};
 
 /// `inspect_sql`'s result: whole for the extension, and the parts that say how to run the text.
 pub struct Inspection {

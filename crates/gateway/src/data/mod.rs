@@ -24,10 +24,10 @@ use anyhow::Context;
 pub use inspection::Inspection;
 pub use statement::{Purpose, Request};
 
-use crate::error::Result;
 use crate::limits::Limits;
 use crate::policy::Policy;
-use crate::postgres::{Conninfo, Pool, Reply, Session, Step};
+use pgclient::error::Result;
+use pgclient::{Conninfo, Pool, Reply, Session, Step};
 
 const NAME: &str = "the data database";
 /// How long past a statement's timeout the server is given to say so. PL/pgSQL can catch one.
@@ -48,7 +48,16 @@ impl Data {
     pub async fn open(url: &str, policy: Arc<Policy>, limits: Limits) -> anyhow::Result<Self> {
         let connect = async {
             let info = Conninfo::parse(url)?;
-            anyhow::Ok((Pool::open(NAME, &info, limits.pool_size).await?, info))
+            anyhow::Ok((
+                Pool::open(
+                    NAME,
+                    &info,
+                    limits.pool_size,
+                    crate::metrics::connection_failure,
+                )
+                .await?,
+                info,
+            ))
         };
         let (pool, info) = connect
             .await

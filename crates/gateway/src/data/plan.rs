@@ -1,8 +1,9 @@
 //! Inspecting a text by its plan, for a database without the extension.
 
+use pgclient::error::{CANCELLED, Error, Result};
+use pgclient::{Session, Step};
+
 use super::{BEGIN_READ, Data, Inspection, NO_JIT, set_timeout};
-use crate::error::{CANCELLED, Error, Result};
-use crate::postgres::{Session, Step};
 
 const SET_TEXT: Step =
     Step::new("SELECT pg_catalog.set_config('pg_policy_gateway.text', $1, true) IS NULL");

@@ -1,12 +1,13 @@
 //! A read: run in a read-only transaction that is rolled back.
 
+use pgclient::error::Result;
+use pgclient::{Reply, Session, Step};
+
 use super::counting::Snapshot;
 use super::enforced::Allowed;
 use super::touched::{NO_WORKERS, Observed, SAVEPOINT};
 use super::{BEGIN_READ, Data, set_timeout};
-use crate::error::Result;
 use crate::policy::Failure;
-use crate::postgres::{Reply, Session, Step};
 
 impl Data {
     pub(super) async fn read(

@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 
 use anyhow::{Result, anyhow, bail, ensure};
+use pgclient::error::REFUSED;
+use pgclient::quote_identifier;
 use postgres_protocol::escape::escape_literal;
 use serde::Deserialize;
 
 use super::Data;
-use crate::error::REFUSED;
-use crate::postgres::quote_identifier;
 
 const IS_BOUND: &str = "SELECT to_json(pg_policy.current_principal() IS NOT NULL)";
 /// The same on a primary and its standbys, and different for any other database.

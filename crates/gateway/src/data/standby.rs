@@ -3,12 +3,12 @@
 
 use std::sync::atomic::Ordering;
 
+use pgclient::{Reply, Step};
 use serde_json::value::RawValue;
 
 use super::statement::{Request, bounded};
 use super::{Data, Inspection, read};
 use crate::policy::{Decision, Failure};
-use crate::postgres::{Reply, Step};
 
 const INSPECT: &str = "SELECT CASE WHEN pg_catalog.pg_is_in_recovery()
                                    THEN pg_policy.inspect_sql($1::pg_catalog.text) END";

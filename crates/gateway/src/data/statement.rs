@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
+use pgclient::error::{CANCELLED, Error, PAST_LIMIT, Result};
+use pgclient::{Lease, Limit, Reply};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::{Data, GRACE};
-use crate::error::{CANCELLED, Error, PAST_LIMIT, Result};
 use crate::policy::{Credential, Decision, Failure, Scope, Terms};
-use crate::postgres::{Lease, Limit, Reply};
 
 const SQL_BYTES: usize = 4 << 20;
 

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use pgclient::Reply;
 use serde::Serialize;
 use serde_json::Value;
 use tokio_postgres::types::Type;
@@ -9,7 +10,6 @@ use tokio_postgres::types::Type;
 use super::Data;
 use crate::json;
 use crate::policy::{Decision, Terms};
-use crate::postgres::Reply;
 
 /// Beyond this a double cannot tell an integer from its neighbours.
 const SAFE_INTEGER: u64 = (1 << 53) - 1;

@@ -3,16 +3,16 @@
 use std::collections::{BTreeMap, HashSet};
 use std::ops::Not;
 
+use pgclient::error::{Error, Result};
+use pgclient::{Reply, Session, Step};
 use serde::{Deserialize, Serialize};
 
 use super::counting::{Change, Snapshot};
 use super::enforced::Allowed;
 use super::inspection::Parts;
 use super::{Data, NO_JIT, PIN_PATH};
-use crate::error::{Error, Result};
 use crate::json;
 use crate::policy::Failure;
-use crate::postgres::{Reply, Session, Step};
 
 /// Set before a statement, so that its counters can still be read if it fails.
 pub const SAVEPOINT: Step = Step::new("SAVEPOINT statement");

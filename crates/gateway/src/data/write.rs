@@ -1,12 +1,13 @@
 //! A write: run in a transaction, decided again on the rows that it changed, and only then committed.
 
+use pgclient::error::{Error, Result, UNAVAILABLE, UNSUPPORTED};
+use pgclient::{Reply, Session, Step};
+
 use super::counting::Snapshot;
 use super::enforced::Allowed;
 use super::touched::{NO_WORKERS, Observed, SAVEPOINT};
 use super::{Data, set_timeout};
-use crate::error::{Error, Result, UNAVAILABLE, UNSUPPORTED};
 use crate::policy::Failure;
-use crate::postgres::{Reply, Session, Step};
 
 /// A gateway that hangs before it commits must not keep the rows locked.
 pub(super) const IDLE_TIMEOUT: Step =

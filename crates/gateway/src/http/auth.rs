@@ -8,11 +8,12 @@ use axum::extract::{ConnectInfo, Request, State};
 use axum::http::{StatusCode, header};
 use axum::middleware::Next;
 use axum::response::Response;
+use pgclient::error::{Error, UNAUTHENTICATED};
 use serde_json::value::RawValue;
 
 use super::Shared;
 use super::extract::JsonBody;
-use crate::error::{Error, Result, UNAUTHENTICATED};
+use crate::http::response::Routed;
 use crate::policy::Credential;
 
 const KEY_BODY_BYTES: usize = 4 << 10;
@@ -22,7 +23,7 @@ pub async fn require_bearer(
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
     mut request: Request,
     next: Next,
-) -> Result<Response> {
+) -> Routed<Response> {
     let header = request
         .headers()
         .get(header::AUTHORIZATION)
@@ -53,11 +54,9 @@ pub async fn issue_token(
     State(app): Shared,
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
     JsonBody(body): JsonBody<KEY_BODY_BYTES>,
-) -> Result<Json<Box<RawValue>>> {
+) -> Routed<Json<Box<RawValue>>> {
     let api_key = body.text("api_key")?;
     let digest = Credential::ApiKey(api_key.trim().into()).digest();
-    app.throttle
-        .check(peer.ip(), digest, app.gateway.policy.issue_token(&api_key))
-        .await
-        .map(Json)
+    let issue = app.gateway.policy.issue_token(&api_key);
+    Ok(Json(app.throttle.check(peer.ip(), digest, issue).await?))
 }

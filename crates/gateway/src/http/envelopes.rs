@@ -3,13 +3,14 @@
 use axum::extract::rejection::QueryRejection;
 use axum::extract::{Path, Query, State};
 use axum::{Extension, Json};
+use pgclient::error::{BAD_ARGUMENT, Error, NOT_FOUND, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use uuid::Uuid;
 
 use super::Shared;
 use super::extract::JsonBody;
-use crate::error::{BAD_ARGUMENT, Error, NOT_FOUND, Result};
+use crate::http::response::Routed;
 use crate::policy::{Credential, Policy, Scope};
 use crate::{json, metrics};
 
@@ -17,7 +18,7 @@ pub async fn decide(
     State(app): Shared,
     Extension(credential): Extension<Credential>,
     JsonBody(envelope): JsonBody,
-) -> Result<Json<json::Object>> {
+) -> Routed<Json<json::Object>> {
     let policy = &app.gateway.policy;
     policy.admit(&credential, Scope::Pep, 1).await?;
     let answer: json::Object = policy
@@ -52,21 +53,21 @@ pub async fn list_holds(
     State(app): Shared,
     Extension(credential): Extension<Credential>,
     filter: Result<Query<Filter>, QueryRejection>,
-) -> Result<Json<Page>> {
+) -> Routed<Json<Page>> {
     let Query(filter) = filter.map_err(|_| {
         Error::bad_argument("the query string is malformed")
             .hint("It takes status, limit (a number) and cursor.")
     })?;
-    page(&app.gateway.policy, &credential, filter, None)
-        .await
-        .map(Json)
+    Ok(Json(
+        page(&app.gateway.policy, &credential, filter, None).await?,
+    ))
 }
 
 pub async fn show_hold(
     State(app): Shared,
     Extension(credential): Extension<Credential>,
     Path(id): Path<String>,
-) -> Result<Json<json::Object>> {
+) -> Routed<Json<json::Object>> {
     let mut page = page(
         &app.gateway.policy,
         &credential,
@@ -74,7 +75,7 @@ pub async fn show_hold(
         Some(&uuid_or_nil(&id)),
     )
     .await?;
-    page.holds.pop().map(Json).ok_or_else(no_such_hold)
+    Ok(Json(page.holds.pop().ok_or_else(no_such_hold)?))
 }
 
 pub async fn resolve_hold(
@@ -82,14 +83,12 @@ pub async fn resolve_hold(
     Extension(credential): Extension<Credential>,
     Path(id): Path<String>,
     JsonBody(body): JsonBody,
-) -> Result<Json<json::Object>> {
+) -> Routed<Json<json::Object>> {
     let approves = match &*body.text("decision")?.trim().to_lowercase() {
         "approve" => "true",
         "reject" => "false",
         _ => {
-            return Err(Error::bad_argument(
-                "decision is neither approve nor reject",
-            ));
+            return Err(Error::bad_argument("decision is neither approve nor reject").into());
         }
     };
     let reason: Option<String> = body.optional("reason", "a string")?;
@@ -108,9 +107,9 @@ pub async fn resolve_hold(
         Err(error)
             if error.is(BAD_ARGUMENT) && error.message.starts_with("there is no request") =>
         {
-            Err(no_such_hold())
+            Err(no_such_hold().into())
         }
-        resolved => resolved.map(with_hold_id).map(Json),
+        resolved => Ok(Json(with_hold_id(resolved?))),
     }
 }
 

@@ -7,10 +7,11 @@ use axum::extract::{FromRequest, Request};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use futures_util::StreamExt;
+use pgclient::error::{Error, PAST_LIMIT, Result};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::value::RawValue;
 
-use crate::error::{Error, PAST_LIMIT, Result};
+use crate::http::response::respond;
 use crate::json;
 
 pub const BODY_BYTES: usize = 8 << 20;
@@ -39,10 +40,10 @@ pub async fn read_body(body: Body, limit: usize) -> Result<Bytes, Response> {
         Ok(kept.into())
     };
     match tokio::time::timeout(BODY_TIME, read).await {
-        Ok(outcome) => outcome.map_err(IntoResponse::into_response),
+        Ok(outcome) => outcome.map_err(respond),
         Err(_) => Err((
             StatusCode::REQUEST_TIMEOUT,
-            Error::bad_argument("the body did not arrive in time"),
+            respond(Error::bad_argument("the body did not arrive in time")),
         )
             .into_response()),
     }
@@ -83,7 +84,7 @@ impl<S: Sync, const LIMIT: usize> FromRequest<S> for JsonBody<LIMIT> {
                     path: String::new(),
                 })
             })
-            .map_err(IntoResponse::into_response)
+            .map_err(respond)
     }
 }
 

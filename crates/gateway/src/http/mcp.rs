@@ -23,6 +23,7 @@ use tokio_util::sync::CancellationToken;
 use super::extract::{BODY_BYTES, read_body};
 use super::{App, Shared};
 use crate::gateway::Gateway;
+use crate::http::response::respond;
 use crate::mcp::{Client, Server};
 use crate::policy::Credential;
 use crate::{json, secret, shutdown};
@@ -91,13 +92,13 @@ pub async fn handle(
         .policy
         .identify(&credential)
         .await
-        .map_err(IntoResponse::into_response)?;
+        .map_err(respond)?;
     if request.method() == Method::GET && !app.gateway.proxy.is_empty() {
         return Ok(announce_changes(&app.gateway));
     }
     let (mut parts, body) = request.into_parts();
     let body = read_body(body, BODY_BYTES).await?;
-    json::check_parsable(&body).map_err(IntoResponse::into_response)?;
+    json::check_parsable(&body).map_err(respond)?;
     let head: Head = serde_json::from_slice(&body).unwrap_or_default();
     let call_id = |id| (caller.user_id, parts.headers.get(SESSION_ID).cloned(), id);
     let cancel = shutdown::ABORTING.child_token();

@@ -21,10 +21,11 @@ use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{any, get, post};
 use axum::{Extension, Json, Router};
+use pgclient::error::{Error, NOT_FOUND, UNSUPPORTED};
 use serde_json::json;
 
+use self::response::{Routed, respond};
 use crate::config::Config;
-use crate::error::{Error, NOT_FOUND, Result, UNSUPPORTED};
 use crate::gateway::Gateway;
 use crate::policy::{Batcher, Credential};
 use crate::webhook::Webhook;
@@ -98,7 +99,7 @@ fn routes(app: Arc<App>) -> Router {
         })
         .merge(console::routes(&app))
         .fallback(async || {
-            Error::new(NOT_FOUND, "there is no such route").hint("See /openapi.yaml.")
+            respond(Error::new(NOT_FOUND, "there is no such route").hint("See /openapi.yaml."))
         })
         .layer(from_fn_with_state(Arc::clone(&app), surround))
         .with_state(app)
@@ -150,7 +151,7 @@ async fn health(State(app): Shared) -> Response {
 async fn show_metrics(
     State(app): Shared,
     Extension(credential): Extension<Credential>,
-) -> Result<impl IntoResponse> {
+) -> Routed<impl IntoResponse> {
     app.gateway.policy.identify(&credential).await?;
     Ok((
         [(

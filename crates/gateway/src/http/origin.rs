@@ -9,10 +9,11 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, Uri, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use pgclient::error::{Error, REFUSED};
 
 use super::listener::Listener;
+use super::response::respond;
 use crate::config::HttpOptions;
-use crate::error::{Error, REFUSED};
 
 pub struct Site {
     scheme: &'static str,
@@ -66,9 +67,10 @@ impl Site {
         let headers = request.headers();
         let is_own_host = host(headers).is_some_and(|host| self.is_own(host.host()));
         if self.is_loopback && !is_own_host && headers.contains_key(header::HOST) {
-            return Error::new(REFUSED, "the Host is not this gateway's")
-                .hint("Behind a proxy, start the gateway with --public-url.")
-                .into_response();
+            return respond(
+                Error::new(REFUSED, "the Host is not this gateway's")
+                    .hint("Behind a proxy, start the gateway with --public-url."),
+            );
         }
         let Some(sent) = headers.get(header::ORIGIN).cloned() else {
             return next.run(request).await;
@@ -83,9 +85,10 @@ impl Site {
             .and_then(origin_of)
             .is_some_and(is_allowed)
         {
-            return Error::new(REFUSED, "the Origin is not allowed")
-                .hint("Start the gateway with --allow-origin.")
-                .into_response();
+            return respond(
+                Error::new(REFUSED, "the Origin is not allowed")
+                    .hint("Start the gateway with --allow-origin."),
+            );
         }
         let mut response = match request.method() {
             &Method::OPTIONS => preflight(headers),

@@ -3,8 +3,7 @@
 use axum::Json;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-
-use crate::error::{self, Error};
+use pgclient::error::{self, Error};
 
 pub fn status_of(error: &Error) -> StatusCode {
     match &*error.sqlstate {
@@ -23,26 +22,42 @@ pub fn status_of(error: &Error) -> StatusCode {
     }
 }
 
-impl IntoResponse for Error {
-    fn into_response(self) -> Response {
-        let mut response = (status_of(&self), Json(&self)).into_response();
-        if response.status() == StatusCode::INTERNAL_SERVER_ERROR {
-            tracing::error!(
-                "a call failed with SQLSTATE {}; see the database's log",
-                self.sqlstate
-            );
-        }
-        let headers = response.headers_mut();
-        headers.extend(
-            self.retry_after
-                .map(|seconds| (header::RETRY_AFTER, seconds.into())),
-        );
-        if self.is(error::UNAUTHENTICATED) {
-            headers.insert(
-                header::WWW_AUTHENTICATE,
-                HeaderValue::from_static(r#"Bearer realm="pg-policy""#),
-            );
-        }
-        response
+/// What a route's handler returns.
+pub type Routed<T> = Result<T, HttpError>;
+
+pub struct HttpError(Error);
+
+impl From<Error> for HttpError {
+    fn from(error: Error) -> Self {
+        Self(error)
     }
+}
+
+impl IntoResponse for HttpError {
+    fn into_response(self) -> Response {
+        respond(self.0)
+    }
+}
+
+pub fn respond(error: Error) -> Response {
+    let mut response = (status_of(&error), Json(&error)).into_response();
+    if response.status() == StatusCode::INTERNAL_SERVER_ERROR {
+        tracing::error!(
+            "a call failed with SQLSTATE {}; see the database's log",
+            error.sqlstate
+        );
+    }
+    let headers = response.headers_mut();
+    headers.extend(
+        error
+            .retry_after
+            .map(|seconds| (header::RETRY_AFTER, seconds.into())),
+    );
+    if error.is(error::UNAUTHENTICATED) {
+        headers.insert(
+            header::WWW_AUTHENTICATE,
+            HeaderValue::from_static(r#"Bearer realm="pg-policy""#),
+        );
+    }
+    response
 }

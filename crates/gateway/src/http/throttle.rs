@@ -6,9 +6,8 @@ use std::net::IpAddr;
 use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
+use pgclient::error::{Error, RATE_LIMITED, Result, UNAUTHENTICATED};
 use tokio::sync::Semaphore;
-
-use crate::error::{Error, RATE_LIMITED, Result, UNAUTHENTICATED};
 
 /// Each failure is remembered this long, one after another.
 const FAILURE_TIME: Duration = Duration::from_secs(3);

@@ -1,9 +1,8 @@
 //! A built-in tool's arguments. Errors name the argument, and never quote its value.
 
+use pgclient::error::{Error, Result};
 use rmcp::model::{JsonObject, Tool};
 use serde_json::Value;
-
-use crate::error::{Error, Result};
 
 pub struct Arguments(JsonObject);
 

@@ -7,6 +7,7 @@ mod stdio;
 
 use std::sync::Arc;
 
+use built_in::BuiltIn;
 use rmcp::model::{
     CacheScope, CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult,
     PaginatedRequestParams, ServerCapabilities, ServerConfig, SubscriptionFilter,
@@ -14,15 +15,13 @@ use rmcp::model::{
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::json;
+pub use stdio::{Launch, serve_stdio};
 use tokio_util::sync::CancellationToken;
 
-use built_in::BuiltIn;
-pub use stdio::{Launch, serve_stdio};
-
-use crate::error::Error;
 use crate::gateway::Gateway;
 use crate::policy::Credential;
 use crate::shutdown;
+use pgclient::error::Error;
 
 const INSTRUCTIONS: &str = "Every call is decided by policy and recorded. A refusal lists its reasons: \
     act on them, and do not look for a way round. If decision is require_approval, nothing has changed; \
@@ -84,7 +83,10 @@ impl ServerHandler for Server {
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         let policy = &self.gateway.policy;
-        let caller = policy.identify(&self.client(&context)?.credential).await?;
+        let caller = policy
+            .identify(&self.client(&context)?.credential)
+            .await
+            .map_err(internal_error)?;
         let proxied = self.gateway.proxy.tools().await;
         let built_in = BuiltIn::offered(&self.gateway)
             .map(|tool| (tool.definition(), tool.scope(), tool.action()));
@@ -96,7 +98,10 @@ impl ServerHandler for Server {
             .filter(|(_, scope, _)| caller.has(*scope))
             .collect();
         let actions: Vec<_> = tools.iter().filter_map(|(.., action)| *action).collect();
-        let callable = policy.callable(&caller, &actions).await?;
+        let callable = policy
+            .callable(&caller, &actions)
+            .await
+            .map_err(internal_error)?;
         tools.retain(|(.., action)| {
             action.is_none_or(|action| callable.iter().any(|known| known == action))
         });
@@ -160,8 +165,6 @@ impl ServerHandler for Server {
     }
 }
 
-impl From<Error> for ErrorData {
-    fn from(error: Error) -> Self {
-        Self::internal_error(error.message.clone(), Some(json!(error)))
-    }
+fn internal_error(error: Error) -> ErrorData {
+    ErrorData::internal_error(error.message.clone(), Some(json!(error)))
 }

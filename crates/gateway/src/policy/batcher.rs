@@ -5,11 +5,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use futures_util::future::join_all;
+use pgclient::error::{Error, Result};
 use serde_json::value::RawValue;
 use tokio::sync::{Semaphore, mpsc, oneshot};
 
 use super::{Call, Caller, Credential, Policy, Scope, Verbatim};
-use crate::error::{Error, Result};
 use crate::json;
 
 /// One batch is decided while the other waits for the disk.

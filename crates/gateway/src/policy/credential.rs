@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use pgclient::error::{Result, UNAUTHENTICATED};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tokio::sync::OnceCell;
 
 use super::Policy;
-use crate::error::{Result, UNAUTHENTICATED};
 use crate::json;
 
 #[derive(Clone, PartialEq, Eq, Hash)]

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
+use pgclient::error::Error;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use crate::error::Error;
 use crate::metrics;
 
 /// `evaluate`'s result.
@@ -168,7 +168,7 @@ impl Failure {
     /// As an outcome's status.
     pub fn status(&self) -> &'static str {
         match self {
-            Self::Error(error) if error.is(crate::error::CANCELLED) => "cancelled",
+            Self::Error(error) if error.is(pgclient::error::CANCELLED) => "cancelled",
             Self::Error(_) => "error",
             Self::Refusal(_) => "refused",
         }

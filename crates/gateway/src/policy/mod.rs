@@ -18,9 +18,9 @@ pub use call::Call;
 pub use credential::{Caller, Credential, Scope};
 pub use decision::{Decision, Failure, Terms, Verbatim};
 
-use crate::error::{Error, Result, UNAVAILABLE};
-use crate::postgres::{Conninfo, Pool, Step};
 use crate::{json, metrics};
+use pgclient::error::{Error, Result, UNAVAILABLE};
+use pgclient::{Conninfo, Pool, Step};
 
 const NAME: &str = "the policy database";
 /// Past this a call is cancelled, which leaves no record and so allows nothing.
@@ -44,7 +44,15 @@ pub struct Statement<'a> {
 
 impl Policy {
     pub async fn open(url: &str, pool_size: usize) -> anyhow::Result<Arc<Self>> {
-        let pool = async { Pool::open(NAME, &Conninfo::parse(url)?, pool_size).await };
+        let pool = async {
+            Pool::open(
+                NAME,
+                &Conninfo::parse(url)?,
+                pool_size,
+                metrics::connection_failure,
+            )
+            .await
+        };
         let pool = pool
             .await
             .context("cannot use --policy-url; check it, and that the server is running")?;

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use pgclient::error::{CANCELLED, Error, PAST_LIMIT, REFUSED, UNAVAILABLE, UNSUPPORTED};
 use rmcp::model::{
     CallToolRequest, CallToolRequestParams, CallToolResult, ClientRequest, GetExtensions,
     JsonObject, RequestMetaObject, ServerResult,
@@ -15,7 +16,6 @@ use super::map::Effect;
 use super::upstream::{Pin, Upstream};
 use super::{Proxied, Proxy, facts, progress, rows, spelling};
 use crate::data::{Data, Inspection};
-use crate::error::{CANCELLED, Error, PAST_LIMIT, REFUSED, UNAVAILABLE, UNSUPPORTED};
 use crate::policy::{Call, Caller, Credential, Decision, Failure, Statement};
 use crate::shutdown;
 

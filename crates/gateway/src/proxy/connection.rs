@@ -108,7 +108,7 @@ async fn open(
                 .await
         }
         Endpoint::Http { url, headers } => {
-            crate::tls::provider();
+            pgclient::tls::provider();
             // A redirect would take the headers to another host.
             let client = reqwest::Client::builder()
                 .redirect(reqwest::redirect::Policy::none())

@@ -3,14 +3,14 @@
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
+use pgclient::error::{Error, PAST_LIMIT, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::request::read_call;
-use crate::error::{Error, PAST_LIMIT, Result};
 use crate::http::Shared;
 use crate::http::extract::{BODY_BYTES, JsonBody, Members};
-use crate::http::response::status_of;
+use crate::http::response::{Routed, status_of};
 use crate::json;
 use crate::policy::{Caller, Credential, Scope, Verbatim};
 
@@ -60,7 +60,7 @@ pub async fn evaluation(
     State(app): Shared,
     Extension(credential): Extension<Credential>,
     JsonBody(request): JsonBody,
-) -> Result<Json<Answer>> {
+) -> Routed<Json<Answer>> {
     Ok(Json(
         app.batcher
             .evaluate(credential, read_call(&request, None)?)
@@ -73,7 +73,7 @@ pub async fn evaluations(
     State(app): Shared,
     credential: Extension<Credential>,
     JsonBody(request): JsonBody,
-) -> Result<Response> {
+) -> Routed<Response> {
     let items: Vec<Box<RawValue>> = request
         .optional("evaluations", "an array")?
         .unwrap_or_default();
@@ -97,7 +97,9 @@ pub async fn evaluations(
             "the batch has more than {BATCH_REQUESTS} evaluations, or {} MiB with its defaults",
             BATCH_BYTES >> 20
         );
-        return Err(Error::new(PAST_LIMIT, message).hint("Split it into several requests."));
+        return Err(Error::new(PAST_LIMIT, message)
+            .hint("Split it into several requests.")
+            .into());
     }
     let policy = &app.gateway.policy;
     let pep = policy.admit(&credential, Scope::Pep, 1).await?;
@@ -133,7 +135,7 @@ pub async fn evaluations(
                             context: Context::Failed { error },
                         }
                     }
-                    Err(error) => return Err(error),
+                    Err(error) => return Err(error.into()),
                 },
             );
         }

@@ -1,6 +1,7 @@
 //! An AuthZEN request as a call. Members that are not known are ignored, as the standard asks.
 
-use crate::error::Result;
+use pgclient::error::Result;
+
 use crate::http::extract::Members;
 use crate::policy::Call;
 

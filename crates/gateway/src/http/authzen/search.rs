@@ -2,14 +2,15 @@
 
 use axum::extract::{Path, State};
 use axum::{Extension, Json};
+use pgclient::error::{Error, NOT_FOUND};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::request::{Part, read_call};
-use crate::error::{Error, NOT_FOUND, Result};
 use crate::http::Shared;
 use crate::http::extract::JsonBody;
+use crate::http::response::Routed;
 use crate::json;
 use crate::policy::{Credential, Scope};
 
@@ -26,14 +27,15 @@ pub async fn search(
     Extension(credential): Extension<Credential>,
     Path(what): Path<String>,
     JsonBody(request): JsonBody,
-) -> Result<Json<Value>> {
+) -> Routed<Json<Value>> {
     let (sought, what) = match &*what {
         "subject" => (Part::Subject, "principal"),
         "action" => (Part::Action, "action"),
         "resource" => (Part::Resource, "resource"),
         _ => {
             return Err(Error::new(NOT_FOUND, "there is no such search")
-                .hint("Search for a subject, a resource or an action."));
+                .hint("Search for a subject, a resource or an action.")
+                .into());
         }
     };
     let mut call = read_call(&request, Some(sought))?;

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use axum::Extension;
 use axum::extract::Path;
 use maud::{Markup, html};
+use pgclient::error::{Error, NOT_FOUND};
 use serde::Deserialize;
 use serde_json::json;
 use uuid::Uuid;
@@ -15,7 +16,6 @@ use super::fields::Fields;
 use super::frame::Shown;
 use super::session::Visit;
 use super::text;
-use crate::error::{Error, NOT_FOUND};
 use crate::json;
 
 #[derive(Deserialize)]

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
-use crate::error::{Error, Result};
+use pgclient::error::{Error, Result};
 
 #[derive(Clone, Default)]
 pub struct Fields(BTreeMap<String, String>);

@@ -3,10 +3,11 @@
 use axum::http::header;
 use axum::response::{Html, IntoResponse, Response};
 use maud::{DOCTYPE, Markup, html};
+use pgclient::error::Error;
 
 use super::session::{Person, Place};
 use super::text;
-use crate::error::Error;
+use crate::http::response::respond;
 
 const TABS: [(&str, &str); 4] = [
     ("./", "Inbox"),
@@ -29,7 +30,7 @@ impl From<Error> for Problem {
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        (axum::Extension(self.clone()), self.0).into_response()
+        (axum::Extension(self.clone()), respond(self.0)).into_response()
     }
 }
 
@@ -102,7 +103,7 @@ pub fn problem(place: &Place, person: Option<&Person>, error: &Error) -> Respons
         Some(person) => person.page("", title, content),
         None => document(place, title, html! {}, html! { main { (content) } }),
     };
-    let (mut head, _) = error.clone().into_response().into_parts();
+    let (mut head, _) = respond(error.clone()).into_parts();
     head.headers.remove(header::CONTENT_TYPE);
     head.headers.remove(header::CONTENT_LENGTH);
     (head, page).into_response()

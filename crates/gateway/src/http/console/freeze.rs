@@ -2,11 +2,11 @@
 
 use axum::Extension;
 use maud::html;
+use pgclient::error::Error;
 use serde::de::IgnoredAny;
 
 use super::frame::Shown;
 use super::session::Visit;
-use crate::error::Error;
 
 pub async fn show(Extension(person): Visit) -> Shown {
     let status = &person.status;

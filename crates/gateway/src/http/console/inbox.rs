@@ -4,6 +4,7 @@ use axum::extract::Path;
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use maud::html;
+use pgclient::error::{Error, NOT_FOUND, Result};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
@@ -11,7 +12,6 @@ use super::card::Card;
 use super::frame::Shown;
 use super::session::{Person, Visit};
 use super::text;
-use crate::error::{Error, NOT_FOUND, Result};
 
 const PAGE_CARDS: usize = 25;
 

@@ -2,12 +2,12 @@
 
 use chrono::{DateTime, TimeDelta, Utc};
 use maud::{Markup, html};
+use pgclient::error::{Error, Result};
 use serde::Deserialize;
 
 use super::fields::Fields;
 use super::session::Person;
 use super::text;
-use crate::error::{Error, Result};
 
 /// Each with its label, and the minutes and number of its chart's steps.
 const PERIODS: [(&str, &str, i64, i32); 5] = [

@@ -4,6 +4,7 @@ use axum::Extension;
 use axum::http::StatusCode;
 use axum::response::Response;
 use maud::{Markup, html};
+use pgclient::error::{Error, Result};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
@@ -12,7 +13,6 @@ use super::frame;
 use super::session::{Person, Visit};
 use super::text;
 use crate::data::Inspection;
-use crate::error::{Error, Result};
 use crate::http::response::status_of;
 use crate::json;
 

@@ -8,6 +8,7 @@ use axum::http::{HeaderMap, HeaderName, Method, Uri, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
 use chrono::{DateTime, Utc};
+use pgclient::error::{Error, REFUSED, Result, UNAUTHENTICATED};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -15,8 +16,8 @@ use uuid::Uuid;
 
 use super::fields::Fields;
 use super::frame::{self, Problem};
-use crate::error::{Error, REFUSED, Result, UNAUTHENTICATED};
 use crate::http::extract::{BODY_BYTES, read_body};
+use crate::http::response::respond;
 use crate::http::{App, Shared};
 use crate::json;
 use crate::policy::{Credential, Policy};
@@ -174,7 +175,7 @@ pub async fn require_person(
     };
     let (token, status) = match identify.await {
         Ok(known) => known,
-        Err(error) if is_script => return error.into_response(),
+        Err(error) if is_script => return respond(error),
         Err(error) if error.is(UNAUTHENTICATED) => {
             let asked = head.uri.path_and_query().map(|path| path.as_str());
             let page = asked.and_then(|path| path.strip_prefix("/ui/"));

@@ -8,12 +8,12 @@ use axum::extract::{ConnectInfo, State};
 use axum::http::{HeaderMap, Uri};
 use axum::response::{IntoResponse, Response};
 use maud::html;
+use pgclient::error::{Error, PAST_LIMIT, REFUSED, Result, UNAUTHENTICATED};
 use serde::de::IgnoredAny;
 
 use super::fields::Fields;
 use super::frame::{self, Shown};
 use super::session::{self, Place, SESSION_COOKIE, Status, Visit};
-use crate::error::{Error, PAST_LIMIT, REFUSED, Result, UNAUTHENTICATED};
 use crate::http::extract::read_body;
 use crate::http::response::status_of;
 use crate::http::{App, Shared};

@@ -1,0 +1,57 @@
+//! Names and values in the enabled policies that match nothing.
+
+use anyhow::Result;
+use engine::{Catalog, Severity, Vetting};
+use serde::Deserialize;
+
+use super::finding::{Finding, Grade};
+use crate::commands::database::Database;
+
+/// With `data_url`, a table of that database counts as much as one beside the policies.
+pub async fn unmatched(database: &mut Database, data_url: Option<&str>) -> Result<Vec<Finding>> {
+    let query = "SELECT coalesce(json_agg(json_build_array(name, apl) ORDER BY name), '[]')
+                 FROM pg_policy.policies WHERE enabled";
+    let policies: Vec<(String, String)> = database.ask(query, &[]).await?;
+    let mut catalog = Catalog::default();
+    read_catalog(database, &mut catalog).await?;
+    // The check of the data role reports a URL that does not work.
+    if let Some(url) = data_url
+        && let Ok(data) = &mut Database::open("--data-url", url).await
+    {
+        read_catalog(data, &mut catalog).await?;
+    }
+    let mut findings = Vec::new();
+    for (name, text) in policies {
+        let vetting = Vetting::new(&text, &|| {});
+        for policy in &apl::parse(&text)?.policies {
+            for doubt in vetting.doubts(policy, Some(&catalog)) {
+                let message = format!("policy {name:?}: {}", doubt.message);
+                findings.push(match doubt.severity {
+                    Severity::Mistake => Grade::Problem.finding(message, doubt.hint),
+                    Severity::Absent => Grade::Warning.finding(message, doubt.hint),
+                    Severity::Unchecked => {
+                        Finding::ok(format!("{message}, and is marked unchecked"))
+                    }
+                });
+            }
+        }
+    }
+    let message = "every table, schema and column that a rule protects is here";
+    Ok(Finding::or_ok(findings, message))
+}
+
+async fn read_catalog(database: &mut Database, catalog: &mut Catalog) -> Result<()> {
+    #[derive(Deserialize)]
+    struct Row {
+        schema: String,
+        table: Option<String>,
+        columns: Vec<String>,
+    }
+    let query = format!("SELECT to_json(names) FROM ({}) AS names", Catalog::QUERY);
+    let mut rows = database.stream(&query, &[]).await?;
+    while let Some(row) = rows.next().await? {
+        let row: Row = serde_json::from_str(&row)?;
+        catalog.add(&row.schema, row.table.as_deref(), row.columns);
+    }
+    Ok(())
+}

@@ -1,0 +1,42 @@
+//! Checks of the logins that a set-up has made, and of what copies the extension's tables.
+
+use anyhow::Result;
+
+use super::finding::{Finding, Grade};
+use crate::commands::database::Database;
+
+pub async fn faults(database: &mut Database) -> Result<Vec<Finding>> {
+    let rows = database.run(include_str!("set_up.sql"), &[]).await?.rows;
+    let finding = |row: Vec<Option<String>>| {
+        let cell = |index: usize| row[index].as_deref().unwrap_or_default();
+        let grade = match cell(0) {
+            "t" => Grade::Problem,
+            _ => Grade::Warning,
+        };
+        grade.finding(cell(1), cell(2))
+    };
+    Ok(Finding::or_ok(
+        rows.into_iter().map(finding).collect(),
+        "no login, logging setting or publication undoes it",
+    ))
+}
+
+/// `database` is a connection of the data role's.
+pub async fn binding(database: &mut Database) -> Result<Vec<Finding>> {
+    // A bound role needs no policy for a query of the catalog, or for an inspection.
+    let query = "SELECT quote_ident(rolname) FROM pg_roles, pg_extension
+        WHERE rolname = session_user AND NOT rolsuper AND extname = 'pg_policy'";
+    let reply = database.run(query, &[]).await?;
+    let Some(login) = reply.value() else {
+        return Ok(Vec::new());
+    };
+    let inspect = "SELECT pg_policy.inspect_sql('SELECT')";
+    let inspection: serde_json::Value = database.ask(inspect, &[]).await?;
+    let role = postgres_protocol::escape::escape_literal(login);
+    Ok(Vec::from_iter((inspection["bound"] != true).then(|| {
+        Grade::Problem.finding(
+            format!("role {login} is not bound, so whoever has its password is not governed"),
+            format!("Run: SELECT pg_policy.bind_role({}, 'agent');", role.trim()),
+        )
+    })))
+}

@@ -1,0 +1,88 @@
+//! Checks of the extension's own settings.
+
+use anyhow::Result;
+
+use super::finding::{Finding, Grade};
+use crate::commands::database::Database;
+
+pub async fn mode(database: &mut Database) -> Result<[Finding; 1]> {
+    let mode = get(database, "enforcement_mode").await?;
+    Ok([if mode == "enforce" {
+        Finding::ok("policies are enforced")
+    } else {
+        Grade::Problem.finding(
+            format!("enforcement_mode is {mode}, so no policy refuses or holds anything"),
+            format!(
+                "See what would be stopped with pg-policy report shadow, then run: {}",
+                set("enforcement_mode", "enforce")
+            ),
+        )
+    }])
+}
+
+pub async fn frozen(database: &mut Database) -> Result<[Finding; 1]> {
+    Ok([if get(database, "frozen").await? == "off" {
+        Finding::ok("agents are not frozen")
+    } else {
+        Grade::Problem.finding(
+            "frozen is on, so everything but reads is denied",
+            format!("When the incident is over, run: {}", set("frozen", "off")),
+        )
+    }])
+}
+
+pub async fn policies(database: &mut Database) -> Result<[Finding; 1]> {
+    let query = "SELECT count(*) FROM pg_policy.policies WHERE enabled";
+    let enabled: u64 = database.ask(query, &[]).await?;
+    let default = get(database, "default_decision").await?;
+    let load = "Run pg-policy policies apply, or: SELECT pg_policy.load_pack('risk');";
+    Ok([match (enabled, default.as_str()) {
+        (0, "deny") => {
+            Grade::Warning.finding("no policy is enabled, so every call is denied", load)
+        }
+        (0, _) => {
+            Grade::Problem.finding("no policy is enabled, and default_decision is allow", load)
+        }
+        (_, "deny") => Finding::ok(format!("{enabled} enabled")),
+        (_, _) => Grade::Warning.finding(
+            "default_decision is allow, so a call that no policy matches is allowed",
+            format!(
+                "Permit what is needed, then run: {}",
+                set("default_decision", "deny")
+            ),
+        ),
+    }])
+}
+
+pub async fn durability(database: &mut Database) -> Result<Vec<Finding>> {
+    let mut findings = Vec::new();
+    if get(database, "audit_commit").await? != "durable" {
+        findings.push(Grade::Warning.finding(
+            "audit_commit is async, so a crash may lose the last records",
+            format!(
+                "Unless that is meant, run: {}",
+                set("audit_commit", "durable")
+            ),
+        ));
+    }
+    let query = "SELECT to_json(current_setting('fsync')::boolean)";
+    if !database.ask::<bool>(query, &[]).await? {
+        findings.push(Grade::Warning.finding(
+            "fsync is off, so a power cut may lose or corrupt the log",
+            "Set fsync = on in postgresql.conf, and reload.",
+        ));
+    }
+    Ok(Finding::or_ok(
+        findings,
+        "each record is on disk before its call returns",
+    ))
+}
+
+async fn get(database: &mut Database, key: &str) -> Result<String> {
+    let query = "SELECT to_json(pg_policy.get_setting($1))";
+    database.ask(query, &[Some(key)]).await
+}
+
+fn set(key: &str, value: &str) -> String {
+    format!("SELECT pg_policy.set_setting('{key}', '{value}');")
+}

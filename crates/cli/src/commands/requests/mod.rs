@@ -1,0 +1,140 @@
+//! `pg-policy requests`.
+
+mod request;
+
+use std::io::Write;
+
+use anyhow::{Context, Result};
+use clap::{Args, Subcommand, value_parser};
+use gateway::{json, visible};
+use serde_json::value::RawValue;
+
+use self::request::{QUERY, Request};
+use super::database::{APPROVER, Database, Url};
+use super::id::Id;
+use super::{Output, Status};
+
+#[derive(Args)]
+pub struct Options {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    url: Url,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// List the pending requests, newest first
+    List {
+        /// Answered and expired ones too
+        #[arg(long)]
+        all: bool,
+        /// The most to list
+        #[arg(long, value_name = "N", default_value_t = 100, value_parser = value_parser!(u32).range(1..))]
+        limit: u32,
+    },
+    /// Show exactly what is asked for
+    Show {
+        /// As `requests list` shows it
+        #[arg(value_parser = Id)]
+        request_id: String,
+    },
+    /// Allow it. The agent must then make its call again
+    Approve(Answer),
+    /// Refuse it
+    Deny(Answer),
+}
+
+#[derive(Args)]
+struct Answer {
+    /// As `requests list` shows it
+    #[arg(value_parser = Id)]
+    request_id: String,
+    /// Kept with the request. A denied agent is told it
+    #[arg(long, value_name = "TEXT")]
+    note: Option<String>,
+}
+
+pub async fn run(options: Options, output: Output) -> Result<Status> {
+    let database = &mut options.url.connect(&[APPROVER]).await?;
+    match options.command {
+        Command::List { all, limit } => list(database, all, limit, output).await?,
+        Command::Show { request_id } => {
+            let request = find(database, &request_id).await?;
+            if output.is_json {
+                output.json(&request)?;
+            } else {
+                request.show(output)?;
+            }
+        }
+        Command::Approve(answer) => resolve(database, answer, true, output).await?,
+        Command::Deny(answer) => resolve(database, answer, false, output).await?,
+    }
+    Ok(Status::Fine)
+}
+
+async fn list(database: &mut Database, all: bool, limit: u32, output: Output) -> Result<()> {
+    // One more tells whether there are more.
+    let (all_text, most) = (all.to_string(), (u64::from(limit) + 1).to_string());
+    let parameters = [None, Some(all_text.as_str()), Some(most.as_str())];
+    let mut rows = database.stream(QUERY, &parameters).await?;
+    let (mut out, mut table) = (output.stream(), Vec::new());
+    let mut listed = 0;
+    while listed < limit
+        && let Some(row) = rows.next().await?
+    {
+        let request: Request = serde_json::from_str(&row)?;
+        if output.is_json {
+            let before = if listed == 0 { '[' } else { ',' };
+            write!(out, "{before}{}", visible::json(&json::text(&request)))?;
+        } else {
+            table.push(request.cells());
+        }
+        listed += 1;
+    }
+    match (output.is_json, listed) {
+        (true, 0) => writeln!(out, "[]")?,
+        (true, _) => writeln!(out, "]")?,
+        (false, 0) if all => output.note("There are no requests."),
+        (false, 0) => output.note("No request is pending."),
+        (false, _) => output.table(Request::HEADINGS, table)?,
+    }
+    out.flush()?;
+    if rows.next().await?.is_some() {
+        super::output::to_stderr("There are older ones; raise --limit to see them.");
+    }
+    Ok(())
+}
+
+async fn find(database: &mut Database, id: &str) -> Result<Request> {
+    let request: Option<Request> = database
+        .ask(QUERY, &[Some(id), Some("true"), Some("1")])
+        .await?;
+    request.with_context(|| format!("there is no request {id}\nhint: See pg-policy requests list."))
+}
+
+async fn resolve(
+    database: &mut Database,
+    answer: Answer,
+    approves: bool,
+    output: Output,
+) -> Result<()> {
+    // Its text goes when it is answered.
+    let request = find(database, &answer.request_id).await?;
+    let resolution: Box<RawValue> = database
+        .ask(
+            "SELECT pg_policy.resolve_request($1, $2, $3)",
+            &[
+                Some(&answer.request_id),
+                Some(&approves.to_string()),
+                answer.note.as_deref(),
+            ],
+        )
+        .await?;
+    if output.is_json {
+        return Ok(output.json(&resolution)?);
+    }
+    let verb = if approves { "Approved" } else { "Denied" };
+    let line = format!("{verb} for {}: {}", request.user(), request.preview());
+    Ok(output.text(&visible::line(&line))?)
+}

@@ -1,0 +1,120 @@
+//! What the set-up amounts to. It is read from the catalog, since a DBA may have changed any of it.
+
+use anyhow::Result;
+use gateway::{json, visible};
+use serde::Deserialize;
+
+use super::installer::{Installer, warn};
+use super::notes::Notes;
+use super::{Options, SetUp};
+
+const MOST_LISTED: usize = 10;
+
+#[derive(Deserialize)]
+struct Abilities {
+    can_log_in: bool,
+    can_connect: bool,
+    is_pep: bool,
+    principal: Option<String>,
+    schemas: Vec<String>,
+    tables: usize,
+    readable: usize,
+    writable: Vec<String>,
+}
+
+impl Abilities {
+    fn obstacle(&self) -> Option<&'static str> {
+        match self {
+            Self {
+                can_log_in: false, ..
+            } => Some("cannot log in: see ALTER ROLE"),
+            Self {
+                can_connect: false, ..
+            } => Some("cannot connect: it lacks CONNECT on the database"),
+            _ => None,
+        }
+    }
+
+    fn on_policy(&self) -> String {
+        match &self.principal {
+            _ if !self.is_pep => {
+                "cannot ask for decisions: it is not a member of policy_pep".into()
+            }
+            Some(principal) => format!("asks for decisions as {principal} alone"),
+            None => "asks for decisions as any principal, so keep it from agents".into(),
+        }
+    }
+
+    fn on_data(&self) -> String {
+        let writes = match self.writable.len() {
+            0 => String::new(),
+            count => format!(" and write {count}"),
+        };
+        format!(
+            "runs SQL, bound to {}; it may read {}{writes} of the {} tables in {}",
+            self.principal.as_deref().unwrap_or("nobody"),
+            self.readable,
+            self.tables,
+            self.schemas.join(", "),
+        )
+    }
+}
+
+/// A line for each login, and then the packs, the key and the privileges that were left out.
+pub(super) async fn describe(
+    installer: &mut Installer<'_>,
+    set_up: &SetUp,
+    notes: &Notes,
+    options: &Options,
+) -> Result<Vec<String>> {
+    let (logins, schemas) = (set_up.logins(), json::text(&options.schema));
+    let width = logins.map(|login| login.role.chars().count());
+    let width = width.into_iter().max().unwrap_or_default();
+    let mut lines = Vec::new();
+    for login in logins {
+        let query = include_str!("status.sql");
+        let can: Abilities = installer.ask(query, &[&login.quoted(), &schemas]).await?;
+        let is_data = login.role == set_up.agent.role;
+        let does = match can.obstacle() {
+            Some(obstacle) => obstacle.to_owned(),
+            None if is_data => can.on_data(),
+            None => can.on_policy(),
+        };
+        lines.push(format!("{:width$}  {does}", login.role));
+        if is_data && !options.allow_writes && !can.writable.is_empty() {
+            warn(&format!(
+                "role {:?} can still write {}, through PUBLIC, another role or another grantor; revoke that there",
+                login.role,
+                some_of(&can.writable)
+            ));
+        }
+    }
+    let query = "SELECT json_build_array(ARRAY(SELECT name FROM pg_policy.list_packs() WHERE loaded),
+        EXISTS (SELECT FROM pg_policy.api_keys WHERE $1::jsonb ? key_id::text AND revoked_at IS NULL))";
+    let key_ids = json::text(&notes.key_ids);
+    let (packs, has_key): (Vec<String>, bool) = installer.ask(query, &[&key_ids]).await?;
+    lines.push(match packs.is_empty() {
+        true => "packs loaded: none".into(),
+        false => format!("packs loaded: {}", packs.join(", ")),
+    });
+    if !has_key {
+        lines.push("the key has been revoked; --new-secrets makes another".into());
+    }
+    if !set_up.left_out.is_empty() {
+        let left_out = some_of(&set_up.left_out);
+        lines.push(format!(
+            "left as revoked, for you to GRANT if need be: {left_out}"
+        ));
+    }
+    Ok(lines
+        .iter()
+        .map(|line| visible::line(line).into())
+        .collect())
+}
+
+fn some_of(items: &[String]) -> String {
+    match items.split_at_checked(MOST_LISTED) {
+        Some((first, rest @ [_, ..])) => format!("{}; and {} more", first.join("; "), rest.len()),
+        _ => items.join("; "),
+    }
+}

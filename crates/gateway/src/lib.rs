@@ -1,0 +1,17 @@
+//! The extension's decisions, for MCP clients and HTTP. The gateway decides nothing itself.
+
+pub mod config;
+mod config_file;
+mod data;
+mod gateway;
+pub mod http;
+pub mod json;
+mod limits;
+pub mod mcp;
+mod metrics;
+mod policy;
+mod proxy;
+pub mod secret;
+pub mod shutdown;
+pub mod visible;
+mod webhook;

@@ -1,0 +1,163 @@
+//! One statement to send, and what comes back from it.
+
+use bytes::BytesMut;
+use postgres_protocol::IsNull;
+use postgres_protocol::message::frontend;
+use serde::de::DeserializeOwned;
+
+use crate::error::{Error, PAST_LIMIT, Report, Result, UNSUPPORTED};
+
+/// How much of a result is kept.
+#[derive(Clone, Copy)]
+pub struct Limit {
+    pub rows: usize,
+    pub bytes: usize,
+}
+
+/// What happens to a result that passes its limit.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Excess {
+    Fail,
+    /// The statement runs to its end.
+    Skip,
+    /// The server is asked for no more.
+    Stop,
+}
+
+#[derive(Clone, Copy)]
+pub struct Step<'a> {
+    sql: &'a str,
+    parameters: &'a [Option<&'a str>],
+    pub(super) limit: Limit,
+    pub(super) excess: Excess,
+    pub(super) on_warning: Option<fn(&Report)>,
+}
+
+impl<'a> Step<'a> {
+    pub const COMMIT: Self = Self::new("COMMIT");
+
+    pub const fn new(sql: &'a str) -> Self {
+        Self {
+            sql,
+            parameters: &[],
+            limit: Limit {
+                rows: usize::MAX,
+                bytes: 64 << 20,
+            },
+            excess: Excess::Fail,
+            on_warning: None,
+        }
+    }
+
+    /// Parameters go as text, and the server works out their types.
+    pub fn with(self, parameters: &'a [Option<&'a str>]) -> Self {
+        Self { parameters, ..self }
+    }
+
+    /// Otherwise the server's warnings are passed over.
+    pub fn on_warning(self, show: fn(&Report)) -> Self {
+        Self {
+            on_warning: Some(show),
+            ..self
+        }
+    }
+
+    pub fn keeping(self, limit: Limit) -> Self {
+        Self {
+            limit,
+            excess: Excess::Skip,
+            ..self
+        }
+    }
+
+    /// As the last step of a batch, it may leave the session unfit for more.
+    pub fn stopping_at(self, limit: Limit) -> Self {
+        Self {
+            limit,
+            excess: Excess::Stop,
+            ..self
+        }
+    }
+
+    pub(super) fn is_commit(&self) -> bool {
+        self.sql == Self::COMMIT.sql
+    }
+
+    pub(super) fn encode(&self, out: &mut BytesMut) -> Result<()> {
+        let mut texts = self.parameters.iter().flatten().chain([&self.sql]);
+        if texts.any(|text| text.contains('\0')) {
+            return Err(Error::unstorable());
+        }
+        let write = |value: &Option<&str>, out: &mut BytesMut| {
+            out.extend_from_slice(value.unwrap_or_default().as_bytes());
+            Ok(if value.is_some() {
+                IsNull::No
+            } else {
+                IsNull::Yes
+            })
+        };
+        // One row more than is kept tells whether the result was cut.
+        let rows = match self.excess {
+            Excess::Stop => i32::try_from(self.limit.rows.saturating_add(1)).unwrap_or(0),
+            _ => 0,
+        };
+        let is_encoded = frontend::parse("", self.sql, [], out).is_ok()
+            && frontend::bind("", "", [], self.parameters, write, [], out).is_ok()
+            && frontend::describe(b'P', "", out).is_ok()
+            && frontend::execute("", rows, out).is_ok();
+        is_encoded
+            .then_some(())
+            .ok_or_else(|| Error::new(PAST_LIMIT, "the statement is too large to send"))
+    }
+}
+
+#[derive(Default)]
+pub struct Reply {
+    /// Each name with its type's oid.
+    pub columns: Vec<(String, u32)>,
+    /// Values in the server's own text.
+    pub rows: Vec<Vec<Option<String>>>,
+    /// The limit, if any, for which rows were left out: `rows` or `bytes`.
+    pub cut_by: Option<&'static str>,
+    /// Such as `INSERT 0 5`; empty if the statement was stopped.
+    pub tag: String,
+}
+
+impl Reply {
+    /// The first column of the first row.
+    pub fn value(&self) -> Option<&str> {
+        self.rows.first()?.first()?.as_deref()
+    }
+
+    pub fn cut_to(&mut self, max_rows: Option<usize>) {
+        if let Some(max_rows) = max_rows.filter(|&max_rows| max_rows < self.rows.len()) {
+            self.rows.truncate(max_rows);
+            self.cut_by = Some("rows");
+        }
+    }
+
+    /// That value as JSON, with NULL as null.
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
+        serde_json::from_str(self.value().unwrap_or("null")).map_err(|_| {
+            Error::new(
+                UNSUPPORTED,
+                "the database gave an answer of an unknown shape",
+            )
+            .hint("Run the same version of the gateway and the extension.")
+        })
+    }
+
+    /// The tag's words, and the row count that ends it.
+    pub fn command(&self) -> (&str, Option<u64>) {
+        let words = self
+            .tag
+            .trim_end_matches(|c: char| c.is_ascii_digit() || c == ' ');
+        (
+            words,
+            self.tag
+                .rsplit(' ')
+                .next()
+                .and_then(|count| count.parse().ok()),
+        )
+    }
+}
