@@ -13,7 +13,7 @@ ENV RUSTUP_HOME=/usr/local/rustup \
 # hadolint ignore=DL3008
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends \
-        build-essential ca-certificates libclang-dev postgresql-server-dev-18 \
+        build-essential ca-certificates libclang-dev libssl-dev pkg-config postgresql-server-dev-18 \
     && rm -rf /var/lib/apt/lists/*
 WORKDIR /source
 COPY . .
@@ -22,7 +22,7 @@ RUN make install DESTDIR=/installed
 FROM debian:bookworm-slim AS gateway
 # hadolint ignore=DL3008
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends ca-certificates curl \
+    && apt-get install --yes --no-install-recommends ca-certificates curl libssl3 \
     && rm -rf /var/lib/apt/lists/*
 COPY --from=build /installed/usr/local/bin/pg-policy /usr/local/bin/
 COPY --chmod=755 packaging/docker/start-gateway packaging/docker/passwords.sh /opt/pg_policy/

@@ -40,6 +40,7 @@ all:
 	@scripts/build-gateway release
 
 gateway:
+	@scripts/install-packages gateway
 	@scripts/build-gateway release
 
 install:

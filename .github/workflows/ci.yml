@@ -54,6 +54,7 @@ jobs:
         with:
           init-shell: none
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
+      - run: scripts/install-packages gateway
       - run: rustup component add clippy rustfmt
       # Tools are left out of the cache, because installing one also installs the system packages that it needs.
       - uses: actions/cache@v4

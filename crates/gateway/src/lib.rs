@@ -13,5 +13,6 @@ mod policy;
 mod proxy;
 pub mod secret;
 pub mod shutdown;
+mod tls;
 pub mod visible;
 mod webhook;

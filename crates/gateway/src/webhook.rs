@@ -70,7 +70,7 @@ impl Webhook {
             secret.len() >= SHORTEST_SECRET,
             "the webhook's secret is not {SHORTEST_SECRET} or more bytes in base64; make one with: openssl rand -base64 32"
         );
-        pgclient::tls::provider();
+        crate::tls::provider();
         let client = reqwest::Client::builder()
             .redirect(reqwest::redirect::Policy::none())
             .timeout(ANSWER_TIME)

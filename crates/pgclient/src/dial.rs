@@ -1,16 +1,17 @@
 //! From a connection string to a session: each host in turn, with and without TLS as `sslmode` says.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use socket2::TcpKeepalive;
-use tokio::io::AsyncReadExt;
+use tokio_postgres::Config;
 use tokio_postgres::config::{ChannelBinding, SslMode, SslNegotiation};
-use tokio_postgres::{CancelToken, Config};
 
-use super::transport::{Address, AlreadyOpen, Tls, Transport};
-use super::{Conninfo, Session, Step, passfile, tls_settings};
+use super::cancel::Canceller;
+use super::tls::{self, Tls};
+use super::transport::{Address, AlreadyOpen, Transport};
+use super::{Conninfo, Session, Step, passfile};
 
 const SESSION_KINDS: [&str; 6] = [
     "any",
@@ -24,13 +25,11 @@ const DEFAULT_CONNECT_SECONDS: u32 = 5;
 const DEBIAN_SOCKETS: &str = "/var/run/postgresql";
 
 pub struct Dialer {
-    /// In the order in which they are tried.
-    routes: Vec<Route>,
+    info: Conninfo,
     keepalive: Option<TcpKeepalive>,
     timeout: Duration,
 }
 
-#[derive(Clone)]
 struct Route {
     address: Address,
     tls: Option<Tls>,
@@ -41,42 +40,22 @@ struct Route {
 impl Dialer {
     pub fn new(info: &Conninfo) -> Result<Self> {
         refuse_unsupported(info)?;
-        let session_kinds = match info.choice("target_session_attrs", &SESSION_KINDS)? {
-            Some("prefer-standby") => vec!["standby", "any"],
-            kind => vec![kind.unwrap_or("any")],
-        };
-        let mut routes = Vec::new();
-        for session_kind in session_kinds {
-            for (address, login) in servers(info)? {
-                let attempts = match address {
-                    Address::Unix(_) if info.get("requirepeer").is_some() => {
-                        let fix = "remove it, and keep the socket where only the server can write";
-                        return Err(Conninfo::unsupported("requirepeer", fix));
-                    }
-                    Address::Unix(_) => vec![None],
-                    Address::Tcp { .. } => tls_settings::attempts(info)?,
-                };
-                routes.extend(attempts.into_iter().map(|tls| Route {
-                    address: address.clone(),
-                    tls,
-                    login: login.clone(),
-                    session_kind,
-                }));
-            }
-        }
+        // Faults in the settings are reported now, and not as an outage.
+        routes(info, "")?;
         let timeout = info
             .number("connect_timeout")?
             .filter(|&seconds| seconds > 0);
         Ok(Self {
-            routes,
+            info: info.clone(),
             keepalive: keepalive(info)?,
             timeout: Duration::from_secs(timeout.unwrap_or(DEFAULT_CONNECT_SECONDS).into()),
         })
     }
 
+    /// Reads the password file and the TLS files each time, as libpq does, so that they can be rotated.
     pub async fn connect(&self) -> Result<Session> {
         let mut failures = Vec::new();
-        for route in &self.routes {
+        for route in routes(&self.info, &passfile::read(&self.info))? {
             let attempt =
                 tokio::time::timeout(self.timeout, route.connect(self.keepalive.as_ref()));
             let failure = match attempt.await {
@@ -90,6 +69,34 @@ impl Dialer {
         }
         Err(anyhow!(failures.join("; ")))
     }
+}
+
+/// Every way to connect, in the order in which to try them. `passwords` is the password file's text.
+fn routes(info: &Conninfo, passwords: &str) -> Result<Vec<Route>> {
+    let session_kinds = match info.choice("target_session_attrs", &SESSION_KINDS)? {
+        Some("prefer-standby") => vec!["standby", "any"],
+        kind => vec![kind.unwrap_or("any")],
+    };
+    let mut routes = Vec::new();
+    for session_kind in session_kinds {
+        for (address, login) in servers(info, passwords)? {
+            let attempts = match address {
+                Address::Unix(_) if info.get("requirepeer").is_some() => {
+                    let fix = "remove it, and keep the socket where only the server can write";
+                    return Err(Conninfo::unsupported("requirepeer", fix));
+                }
+                Address::Unix(_) => vec![None],
+                Address::Tcp { .. } => tls::attempts(info)?,
+            };
+            routes.extend(attempts.into_iter().map(|tls| Route {
+                address: address.clone(),
+                tls,
+                login: login.clone(),
+                session_kind,
+            }));
+        }
+    }
+    Ok(routes)
 }
 
 impl Route {
@@ -169,26 +176,7 @@ fn explain(error: tokio_postgres::Error) -> anyhow::Error {
     error
 }
 
-/// Asks a session's server to stop what that session is running.
-pub struct Canceller {
-    address: Address,
-    tls: Option<Tls>,
-    token: CancelToken,
-}
-
-impl Canceller {
-    pub async fn cancel(&self) -> Result<()> {
-        let mut transport = Transport::open(&self.address, self.tls.as_ref(), None).await?;
-        self.token
-            .cancel_query_raw(&mut transport, AlreadyOpen)
-            .await?;
-        // The server answers by hanging up.
-        _ = transport.read_u8().await;
-        Ok(())
-    }
-}
-
-fn servers(info: &Conninfo) -> Result<Vec<(Address, Config)>> {
+fn servers(info: &Conninfo, passwords: &str) -> Result<Vec<(Address, Config)>> {
     let list = |name| -> Vec<_> {
         info.get(name)
             .unwrap_or("")
@@ -231,24 +219,19 @@ fn servers(info: &Conninfo) -> Result<Vec<(Address, Config)>> {
                 name: name.into(),
             },
         };
-        Ok((address, login(info, name, port)?))
+        Ok((address, login(info, passwords, name, port)?))
     };
     (0..count).map(server).collect()
 }
 
-fn login(info: &Conninfo, host: &str, port: u16) -> Result<Config> {
+fn login(info: &Conninfo, passwords: &str, host: &str, port: u16) -> Result<Config> {
     let user = match info.get("user") {
         Some(user) => user.to_owned(),
         None => whoami::username().context("name a user")?,
     };
     let database = info.get("dbname").unwrap_or(&user);
-    let password = info.get("password").map(str::to_owned).or_else(|| {
-        let path = info
-            .get("passfile")
-            .map(PathBuf::from)
-            .or_else(|| Some(std::env::home_dir()?.join(".pgpass")))?;
-        passfile::look_up(&path, [host, &port.to_string(), database, &user])
-    });
+    let stored = || passfile::find(passwords, [host, &port.to_string(), database, &user]);
+    let password = info.get("password").map(str::to_owned).or_else(stored);
     let mut config = Config::new();
     config
         .user(&user)

@@ -1,5 +1,6 @@
 //! Connections to Postgres, made as libpq would make them and safe behind a transaction pooler.
 
+mod cancel;
 mod certificates;
 mod conninfo;
 mod dial;
@@ -9,8 +10,7 @@ mod pool;
 mod service;
 mod session;
 mod step;
-pub mod tls;
-mod tls_settings;
+mod tls;
 mod transport;
 
 pub use conninfo::Conninfo;

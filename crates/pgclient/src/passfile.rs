@@ -2,18 +2,27 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::PathBuf;
 
-/// The password of the first line that matches a host, port, database and user.
-pub fn look_up(path: &Path, wanted: [&str; 4]) -> Option<String> {
-    if fs::metadata(path).ok()?.permissions().mode() & 0o077 != 0 {
-        tracing::warn!("ignoring {path:?}, which others can read; chmod it to 0600");
-        return None;
-    }
-    find(&fs::read_to_string(path).ok()?, wanted)
+use super::Conninfo;
+
+/// The file's text, which is empty if the file is not needed or cannot be used.
+pub fn read(info: &Conninfo) -> String {
+    let read = || {
+        let named = info.get("passfile").map(PathBuf::from);
+        let path = named.or_else(|| Some(std::env::home_dir()?.join(".pgpass")))?;
+        if fs::metadata(&path).ok()?.permissions().mode() & 0o077 != 0 {
+            tracing::warn!("ignoring {path:?}, which others can read; chmod it to 0600");
+            return None;
+        }
+        fs::read_to_string(path).ok()
+    };
+    let is_needed = info.get("password").is_none();
+    is_needed.then(read).flatten().unwrap_or_default()
 }
 
-fn find(file: &str, wanted: [&str; 4]) -> Option<String> {
+/// The password of the first line that matches a host, port, database and user.
+pub fn find(file: &str, wanted: [&str; 4]) -> Option<String> {
     let entries = file.lines().filter(|line| !line.starts_with('#'));
     entries.map(fields).find_map(|fields| {
         let matches = |(field, wanted): (&String, &str)| field == "*" || field == wanted;

@@ -88,9 +88,8 @@ impl managed::Manager for Manager {
     type Error = Error;
 
     async fn create(&self) -> Result<Session> {
-        let session = self
-            .dialer
-            .connect()
+        // Unboxed, a login's large state would be part of every future that leases a session.
+        let session = Box::pin(self.dialer.connect())
             .await
             .map_err(|cause| Error::unavailable(self.name, cause));
         let was_up = self.is_up.swap(session.is_ok(), Ordering::Relaxed);

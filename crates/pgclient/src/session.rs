@@ -13,7 +13,7 @@ use postgres_protocol::message::frontend;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio_postgres::fallible_iterator::FallibleIterator;
 
-use super::dial::Canceller;
+use super::cancel::Canceller;
 use super::step::{Excess, Reply, Step};
 use super::transport::Transport;
 use crate::error::{Error, PAST_LIMIT, Report, Result, UNSUPPORTED};

@@ -10,10 +10,11 @@ use bytes::BytesMut;
 use socket2::{SockRef, TcpKeepalive};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadBuf};
 use tokio::net::{TcpStream, UnixStream};
-use tokio_postgres::tls::{ChannelBinding, MakeTlsConnect, TlsConnect, TlsStream};
-use tokio_postgres_rustls::MakeRustlsConnect;
+use tokio_openssl::SslStream;
+use tokio_postgres::tls::{ChannelBinding, TlsConnect, TlsStream};
 
-use super::certificates;
+use super::certificates::end_point_hash;
+use super::tls::Tls;
 
 #[derive(Clone)]
 pub enum Address {
@@ -35,24 +36,15 @@ impl fmt::Display for Address {
     }
 }
 
-#[derive(Clone)]
-pub struct Tls {
-    pub connector: MakeRustlsConnect,
-    /// Begins the handshake without asking first.
-    pub is_direct: bool,
-}
-
 trait Plain: AsyncRead + AsyncWrite + Unpin + Send + Sync {}
 impl<T: AsyncRead + AsyncWrite + Unpin + Send + Sync> Plain for T {}
-
-type Encrypted = <MakeRustlsConnect as MakeTlsConnect<TcpStream>>::Stream;
 
 pub struct Transport(Kind);
 
 enum Kind {
     Unix(UnixStream),
     Tcp(TcpStream),
-    Tls(Box<Encrypted>),
+    Tls(SslStream<TcpStream>),
 }
 
 impl Transport {
@@ -82,12 +74,7 @@ impl Transport {
                 bail!("the server does not offer TLS");
             }
         }
-        let connect =
-            MakeTlsConnect::<TcpStream>::make_tls_connect(&mut tls.connector.clone(), name)?;
-        let stream = connect.connect(socket).await;
-        Ok(Self(Kind::Tls(Box::new(
-            stream.map_err(certificates::explain)?,
-        ))))
+        Ok(Self(Kind::Tls(tls.handshake(socket, name).await?)))
     }
 
     fn stream(&mut self) -> Pin<&mut dyn Plain> {
@@ -131,10 +118,12 @@ impl AsyncWrite for Transport {
 
 impl TlsStream for &mut Transport {
     fn channel_binding(&self) -> ChannelBinding {
-        match &self.0 {
-            Kind::Tls(stream) => stream.channel_binding(),
-            _ => ChannelBinding::none(),
-        }
+        let Kind::Tls(stream) = &self.0 else {
+            return ChannelBinding::none();
+        };
+        (stream.ssl().peer_certificate())
+            .and_then(|certificate| end_point_hash(&certificate))
+            .map_or_else(ChannelBinding::none, ChannelBinding::tls_server_end_point)
     }
 }
 

@@ -65,6 +65,12 @@ impl TcpServer {
         command
     }
 
+    fn end_agents_sessions(&self) {
+        self.db.superuser().run(
+            "SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE usename = 'agent'",
+        );
+    }
+
     /// Before version 15 it ignores HOME, and the addresses in a certificate.
     #[track_caller]
     fn assert_libpq_agrees(&self, url: &str, expected: Link) {
@@ -104,6 +110,7 @@ impl TcpServer {
     }
 }
 
+const VERIFYING: &str = "sslmode=verify-full sslrootcert=ca.crt";
 const UNTRUSTED: Link = Refused("is not signed by sslrootcert");
 const MISNAMED: Link = Refused("is not for this host");
 
@@ -177,7 +184,11 @@ fn each_sslmode_does_as_libpq_does() {
         ),
     ]);
 
-    let url = server.url("sslmode=verify-full sslrootcert=ca.crt");
+    if server_major() >= 17 {
+        server.assert_links(&[("sslmode=require sslnegotiation=direct", Encrypted)]);
+    }
+
+    let url = server.url(VERIFYING);
     assert_cancels(db, &mut launch(server.gateway(&url).args(PATIENT)));
 }
 
@@ -217,7 +228,6 @@ fn the_certificates_of_the_postgres_manual_are_verified() {
         fs::write(home.join("db.crt"), chain.concat()).unwrap();
         server.present("db");
     };
-    let verifying = "sslmode=verify-full sslrootcert=ca.crt";
     issue("db", "ca", "");
     server.present("db");
     openssl(
@@ -225,8 +235,8 @@ fn the_certificates_of_the_postgres_manual_are_verified() {
         &format!("req -x509 {EC_KEY} -subj /CN=ca -out other.crt -keyout other.key"),
     );
     server.assert_links(&[
-        (&format!("{verifying} channel_binding=require"), Encrypted),
-        (&format!("{verifying} host=wrong.test"), MISNAMED),
+        (&format!("{VERIFYING} channel_binding=require"), Encrypted),
+        (&format!("{VERIFYING} host=wrong.test"), MISNAMED),
         ("sslmode=verify-ca sslrootcert=other.crt", UNTRUSTED),
     ]);
 
@@ -235,18 +245,18 @@ fn the_certificates_of_the_postgres_manual_are_verified() {
     issue("db", "intermediate", "");
     present_with("intermediate");
     server.assert_links(&[
-        (verifying, Encrypted),
+        (VERIFYING, Encrypted),
         ("sslmode=verify-ca sslrootcert=other.crt", UNTRUSTED),
     ]);
 
     // Another server's certificate has no right to vouch for this one.
     issue("db", "web", "");
     present_with("web");
-    server.assert_links(&[(verifying, UNTRUSTED)]);
+    server.assert_links(&[(VERIFYING, UNTRUSTED)]);
 
     issue("db", "ca", "-days -1");
     server.present("db");
-    server.assert_links(&[(verifying, Refused("expired"))]);
+    server.assert_links(&[(VERIFYING, Refused("expired"))]);
 }
 
 #[test]
@@ -297,7 +307,7 @@ fn what_libpq_would_act_on_is_honoured_or_refused() {
         ),
         (
             "sslmode=require ssl_min_protocol_version=TLSv1.3",
-            Refused("ProtocolVersion"),
+            Refused("protocol version"),
         ),
         // Without a root certificate, libpq checks no list either.
         ("sslmode=require sslcrl=revoked.crl", Encrypted),
@@ -305,14 +315,148 @@ fn what_libpq_would_act_on_is_honoured_or_refused() {
     let service = [("PGSERVICE", "strict"), ("PGSSLMODE", "prefer")];
     let misnamed = server.url("host=wrong.test");
     assert_says(refusal(&misnamed, &service), "is not for this host");
+}
 
-    let verifying = server.url("service=strict");
-    for variable in ["PGSSLCRL", "PGSSLCRLDIR"] {
-        assert_says(refusal(&verifying, &[(variable, "revoked")]), variable);
+#[test]
+fn p521_and_rsa_pss_certificates_are_verified_and_bind_the_channel() {
+    let server = TcpServer::with_logins();
+    let db = &server.db;
+    for (key, signature) in [
+        ("ec -pkeyopt ec_paramgen_curve:P-521", "-sha512"),
+        ("rsa-pss", "-sha384"),
+        ("rsa", "-sigopt rsa_padding_mode:pss"),
+    ] {
+        let request = format!("req -x509 -nodes -newkey {key} {signature}");
+        openssl(
+            db,
+            &format!("{request} -subj /CN=ca -out ca.crt -keyout ca.key"),
+        );
+        for (file, name) in [("db", "db.test"), ("me", "by_certificate")] {
+            let files = format!("-CA ca.crt -CAkey ca.key -out {file}.crt -keyout {file}.key");
+            openssl(db, &format!("{request} -subj /CN={name} {files}"));
+        }
+        server.present("db");
+        let client = "user=by_certificate sslcert=me.crt sslkey=me.key";
+        server.assert_links(&[
+            (&format!("{VERIFYING} channel_binding=require"), Encrypted),
+            (&format!("{VERIFYING} {client}"), Encrypted),
+        ]);
     }
+}
+
+#[test]
+fn a_host_is_matched_to_a_certificates_names_as_libpq_does() {
+    let server = TcpServer::with_logins();
+    make_web_certificate(&server.db);
+    let names = "-subj /CN=127.0.0.1 -addext subjectAltName=DNS:*.test,DNS:127.0.0.2";
+    let files = "-CA ca.crt -CAkey ca.key -out db.crt -keyout db.key";
+    openssl(&server.db, &format!("req -x509 {EC_KEY} {names} {files}"));
+    server.present("db");
+    for (host, link) in [
+        ("DB.Test", Encrypted),
+        ("a.db.test", MISNAMED),
+        ("test", MISNAMED),
+        ("127.0.0.1", Encrypted),
+        ("127.0.0.2", Encrypted),
+        ("127.0.0.3", MISNAMED),
+    ] {
+        server.assert_links(&[(&format!("{VERIFYING} host={host}"), link)]);
+    }
+}
+
+#[test]
+fn the_systems_roots_are_trusted_only_when_asked_for() {
+    let server = TcpServer::with_logins();
+    make_web_certificate(&server.db);
+    let other = format!("req -x509 {EC_KEY} -subj /CN=other -out other.crt -keyout other.key");
+    openssl(&server.db, &other);
+    server.present("web");
+    let gateway = |parameters, system_roots| {
+        let mut gateway = server.gateway(&server.url(parameters));
+        gateway.env("SSL_CERT_FILE", system_roots);
+        gateway
+    };
+    launch(&mut gateway("sslrootcert=system", "ca.crt"));
+    for (parameters, system_roots) in [
+        ("sslrootcert=system", "other.crt"),
+        ("sslmode=verify-ca sslrootcert=other.crt", "ca.crt"),
+    ] {
+        let refusal = refusal_of(gateway(parameters, system_roots).args(["--principal", "bot"]));
+        assert_says(refusal, "is not signed by sslrootcert");
+    }
+}
+
+#[test]
+fn a_revoked_certificate_is_refused_and_a_good_one_accepted() {
+    const REVOKED: Link = Refused("is revoked");
+    let server = TcpServer::with_logins();
+    let (db, home) = (&server.db, server.db.cluster.home());
+    make_web_certificate(db);
+    server.present("web");
+    let settings = "[ca]\ndefault_ca = own\n[own]\ndatabase = index\ndefault_md = sha256\n";
+    fs::write(home.join("ca.cnf"), settings).unwrap();
+    fs::write(home.join("index"), "").unwrap();
+    let authority = "ca -config ca.cnf -cert ca.crt -keyfile ca.key";
+    let publish = |name: &str| {
+        openssl(
+            db,
+            &format!("{authority} -gencrl -crldays 1 -out {name}.crl"),
+        );
+        let hash =
+            stdout_of(server.at_home(
+                Command::new("openssl").args(["crl", "-hash", "-noout", "-in", "good.crl"]),
+            ));
+        fs::create_dir(home.join(name)).unwrap();
+        let hashed = format!("{name}/{}.r0", hash.trim());
+        fs::copy(home.join(format!("{name}.crl")), home.join(hashed)).unwrap();
+    };
+    publish("good");
+    openssl(db, &format!("{authority} -revoke web.crt"));
+    publish("revoked");
     fs::create_dir(home.join(".postgresql")).unwrap();
-    fs::write(home.join(".postgresql/root.crl"), "").unwrap();
-    assert_says(refusal(&verifying, &[]), "root.crl");
+    for (parameter, link) in [
+        ("sslcrl=good.crl", Encrypted),
+        ("sslcrl=revoked.crl", REVOKED),
+        ("sslcrldir=good", Encrypted),
+        ("sslcrldir=revoked", REVOKED),
+        ("sslcrldir=.postgresql", Refused("needs a current list")),
+    ] {
+        server.assert_links(&[(&format!("{VERIFYING} {parameter}"), link)]);
+    }
+    // libpq would pass over a list that it cannot read.
+    for list in ["absent.crl", "ca.cnf"] {
+        let mut gateway = server.gateway(&server.url(VERIFYING));
+        gateway.env("PGSSLCRL", list).args(["--principal", "bot"]);
+        assert_says(refusal_of(&mut gateway), list);
+    }
+
+    let install = |list| fs::copy(home.join(list), home.join(".postgresql/root.crl")).unwrap();
+    install("good.crl");
+    let mut agent = launch(&mut server.gateway(&server.url(VERIFYING)));
+    agent.query("SELECT 1").unwrap();
+    install("revoked.crl");
+    server.assert_links(&[(VERIFYING, REVOKED)]);
+    server.end_agents_sessions();
+    assert_eq!(agent.query("SELECT 1").unwrap_err()["sqlstate"], "08006");
+    install("good.crl");
+    agent.query("SELECT 1").unwrap();
+}
+
+#[test]
+fn a_rotated_password_is_read_at_the_next_connection() {
+    let server = TcpServer::with_logins();
+    let path = server.db.cluster.home().join(".pgpass");
+    let rotate = |password: &str| {
+        (server.db.superuser()).run(&format!("ALTER ROLE agent PASSWORD '{password}'"));
+        fs::write(&path, format!("*:*:*:agent:{password}\n")).unwrap();
+        fs::set_permissions(&path, Permissions::from_mode(0o600)).unwrap();
+    };
+    rotate("first");
+    let mut agent = launch(&mut server.gateway(&server.url("password=''")));
+    rotate("second");
+    server.end_agents_sessions();
+    let result = agent.query("SELECT current_user").unwrap();
+    assert_eq!(result["rows"][0][0], "agent");
 }
 
 #[test]

@@ -12,7 +12,6 @@ use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::{GracefulShutdown, Watcher};
 use hyper_util::service::TowerToHyperService;
-use pgclient::tls::{certificate_chain, private_key, provider};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
@@ -21,6 +20,7 @@ use tokio_rustls::TlsAcceptor;
 
 use crate::config::HttpOptions;
 use crate::shutdown::{ABORTING, STOPPING};
+use crate::tls::{certificate_chain, private_key, provider};
 
 const DEFAULT_ADDRESS: (Ipv4Addr, u16) = (Ipv4Addr::LOCALHOST, 8000);
 /// Under the usual limit of 1024 files, this leaves some for the databases.

@@ -108,7 +108,7 @@ async fn open(
                 .await
         }
         Endpoint::Http { url, headers } => {
-            pgclient::tls::provider();
+            crate::tls::provider();
             // A redirect would take the headers to another host.
             let client = reqwest::Client::builder()
                 .redirect(reqwest::redirect::Policy::none())
