@@ -76,7 +76,7 @@ pub fn connection_failure(database: &str) {
         .inc();
 }
 
-/// In the OpenMetrics text format.
+/// All the metrics, in the OpenMetrics text format.
 pub fn text() -> String {
     let mut text = String::new();
     prometheus_client::encoding::text::encode(&mut text, &METRICS.registry)

@@ -8,7 +8,7 @@ use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
-/// Also makes it the default, which the HTTP client takes.
+/// Returns the provider, and makes it the default, which the HTTP client takes.
 #[allow(deprecated)] // ring has no post-quantum key exchange, but builds in seconds with only a C compiler
 pub fn provider() -> Arc<CryptoProvider> {
     _ = rustls::crypto::ring::default_provider().install_default();

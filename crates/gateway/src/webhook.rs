@@ -25,7 +25,7 @@ const POLL_TIME: Duration = Duration::from_secs(1);
 const ANSWER_TIME: Duration = Duration::from_secs(10);
 const LONGEST_WAIT: Duration = Duration::from_secs(300);
 const AT_ONCE: usize = 8;
-/// Between two looks at what is pending.
+/// The most deliveries between two looks at what is pending.
 const PER_ROUND: usize = 64;
 
 pub struct Webhook {

@@ -11,7 +11,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_perc
 
 use super::service;
 
-/// Each with the variable that stands in for it.
+/// Each parameter, with the variable that stands in for it.
 const PARAMETERS: [(&str, &str); 35] = [
     ("application_name", "PGAPPNAME"),
     ("channel_binding", "PGCHANNELBINDING"),

@@ -237,7 +237,7 @@ fn login(info: &Conninfo, passwords: &str, host: &str, port: u16) -> Result<Conf
         .user(&user)
         .dbname(database)
         .application_name(info.get("application_name").unwrap_or("pg-policy"))
-        // With these two it goes straight to `AlreadyOpen`.
+        // With these two settings, tokio-postgres goes straight to `AlreadyOpen`.
         .ssl_mode(SslMode::Require)
         .ssl_negotiation(SslNegotiation::Direct)
         .channel_binding(

@@ -22,10 +22,10 @@ static CANCELLING: LazyLock<TaskTracker> = LazyLock::new(TaskTracker::new);
 pub struct Pool(managed::Pool<Manager>);
 
 struct Manager {
-    /// Such as "the policy database".
+    /// The database's name in messages, such as "the policy database".
     name: &'static str,
     dialer: Dialer,
-    /// So that an outage is logged once, and not for each call.
+    /// Whether the last attempt succeeded. An outage is logged once, and not for each call.
     is_up: AtomicBool,
     on_failure: fn(&str),
 }

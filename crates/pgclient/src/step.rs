@@ -54,7 +54,7 @@ impl<'a> Step<'a> {
         Self { parameters, ..self }
     }
 
-    /// Otherwise the server's warnings are passed over.
+    /// Without a handler, the server's warnings are passed over.
     pub fn on_warning(self, show: fn(&Report)) -> Self {
         Self {
             on_warning: Some(show),
@@ -70,7 +70,7 @@ impl<'a> Step<'a> {
         }
     }
 
-    /// As the last step of a batch, it may leave the session unfit for more.
+    /// Stops the statement at the limit. It must end its batch, and may leave the session unfit for more.
     pub fn stopping_at(self, limit: Limit) -> Self {
         Self {
             limit,
@@ -119,7 +119,7 @@ pub struct Reply {
     pub rows: Vec<Vec<Option<String>>>,
     /// The limit, if any, for which rows were left out: `rows` or `bytes`.
     pub cut_by: Option<&'static str>,
-    /// Such as `INSERT 0 5`; empty if the statement was stopped.
+    /// The command tag, such as `INSERT 0 5`. It is empty if the statement was stopped.
     pub tag: String,
 }
 
@@ -136,7 +136,7 @@ impl Reply {
         }
     }
 
-    /// That value as JSON, with NULL as null.
+    /// The first column of the first row as JSON, with NULL as null.
     pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
         serde_json::from_str(self.value().unwrap_or("null")).map_err(|_| {
             Error::new(

@@ -36,8 +36,8 @@ impl fmt::Display for Address {
     }
 }
 
-trait Plain: AsyncRead + AsyncWrite + Unpin + Send + Sync {}
-impl<T: AsyncRead + AsyncWrite + Unpin + Send + Sync> Plain for T {}
+trait Stream: AsyncRead + AsyncWrite + Unpin + Send + Sync {}
+impl<T: AsyncRead + AsyncWrite + Unpin + Send + Sync> Stream for T {}
 
 pub struct Transport(Kind);
 
@@ -77,7 +77,7 @@ impl Transport {
         Ok(Self(Kind::Tls(tls.handshake(socket, name).await?)))
     }
 
-    fn stream(&mut self) -> Pin<&mut dyn Plain> {
+    fn stream(&mut self) -> Pin<&mut dyn Stream> {
         Pin::new(match &mut self.0 {
             Kind::Unix(stream) => stream,
             Kind::Tcp(stream) => stream,

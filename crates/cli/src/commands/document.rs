@@ -50,7 +50,7 @@ impl Source {
         })
     }
 
-    /// For a command that takes one document, and cannot go on without it.
+    /// Parses the document for a command that cannot go on without it.
     pub fn parse(&self) -> Result<apl::Document> {
         apl::parse(&self.text)
             .map_err(|mistake| anyhow!(self.problem(Level::Error, mistake).body()))

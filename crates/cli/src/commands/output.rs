@@ -84,7 +84,7 @@ impl Output {
         }
     }
 
-    /// For output without end. Here a closed pipe is an error, which ends the command quietly.
+    /// A writer for endless output. Here a closed pipe is an error, which ends the command quietly.
     pub fn stream(self) -> BufWriter<StdoutLock<'static>> {
         BufWriter::with_capacity(64 << 10, io::stdout().lock())
     }
@@ -94,7 +94,7 @@ pub fn to_stderr(text: &str) {
     _ = writeln!(io::stderr(), "{text}");
 }
 
-/// Such as `1 row` or `3 rows`.
+/// A number with its noun, such as `1 row` or `3 rows`.
 pub fn count(number: u64, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

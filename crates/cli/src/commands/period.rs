@@ -27,7 +27,7 @@ impl Period {
 
     pub fn parameters(&self) -> Result<[Option<&str>; 2], Usage> {
         match [self.since.as_deref(), self.until.as_deref()] {
-            // Both are in one form and zone, so they sort as text.
+            // Both times are in one form and zone, so they sort as text.
             [Some(since), Some(until)] if since > until => {
                 Err(Usage("--since is after --until; swap them".into()))
             }

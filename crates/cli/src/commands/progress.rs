@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-/// For work of a known length, in any unit.
+/// A bar for work of a known length, in any unit.
 pub fn bar(doing: &'static str, length: u64) -> ProgressBar {
     let template = "{msg} {wide_bar} {percent}%, {eta} left";
     styled(ProgressBar::new(length), doing, template)
 }
 
-/// For work of unknown length.
+/// A spinner for work of unknown length.
 pub fn spinner(doing: &'static str) -> ProgressBar {
     let spinner = styled(
         ProgressBar::new_spinner(),

@@ -57,12 +57,12 @@ fn privileges(names: &[&str]) -> Privileges {
 struct Object {
     oid: u32,
     kind: Kind,
-    /// As SQL reads it.
+    /// The object's name, as SQL reads it.
     name: String,
     schema: String,
     held: Privileges,
     writes_columns: bool,
-    /// Its partitions, children, views and sequences.
+    /// The object's partitions, children, views and sequences.
     dependents: Vec<u32>,
     was_never_granted: bool,
     #[serde(skip)]
@@ -88,7 +88,7 @@ impl Grants {
         })
     }
 
-    pub fn recall(&mut self, notes: &Notes) {
+    pub fn apply_notes(&mut self, notes: &Notes) {
         let key = |oid: u32, name: &str| match notes.oids_hold {
             true => (oid, String::new()),
             false => (0, name.to_owned()),
@@ -110,7 +110,7 @@ impl Grants {
         }
     }
 
-    /// For a role that an earlier run left no notes on. Whatever may have been revoked counts as given.
+    /// Where an earlier run left no notes on the role, whatever may have been revoked counts as given.
     pub fn assume_given(&mut self, options: &Options) {
         let has_writes = |object: &Object| !object.held.is_disjoint(&object.kind.writes());
         let wrote = self

@@ -41,7 +41,7 @@ impl Installer<'_> {
 
     /// Runs a command that holds a secret. The text travels as a parameter, since a transaction
     /// that the server has sampled logs every statement whatever is set afterwards.
-    pub async fn run_secretly(&mut self, command: &str) -> Result<()> {
+    pub async fn run_unlogged(&mut self, command: &str) -> Result<()> {
         let keep = "SELECT set_config('init.command', $1, true)";
         self.run_with(keep, &[command]).await?;
         self.run("DO $$ BEGIN EXECUTE current_setting('init.command'); END $$")

@@ -79,7 +79,7 @@ fn cut(text: &str, bytes: usize) -> &str {
 
 pub(super) struct Login {
     pub role: String,
-    /// It is known only if this run set it.
+    /// The password is known only if this run set it.
     pub password: Option<String>,
     pub is_new: bool,
 }
@@ -133,11 +133,11 @@ impl Login {
         let verifier = postgres_protocol::password::scram_sha_256(password.as_bytes());
         let (role, verifier) = (self.quoted(), escape_literal(&verifier));
         let command = format!("ALTER ROLE {role} PASSWORD {verifier}");
-        installer.run_secretly(&command).await
+        installer.run_unlogged(&command).await
     }
 
-    /// Makes it fit to ask for decisions. A membership that was revoked stays so.
-    pub async fn serve_policy(&self, installer: &mut Installer<'_>) -> Result<()> {
+    /// Lets the login ask for decisions. A membership that was revoked stays so.
+    pub async fn allow_deciding(&self, installer: &mut Installer<'_>) -> Result<()> {
         let role = self.quoted();
         if self.is_new {
             installer

@@ -169,14 +169,14 @@ async fn set_up(
             installer.run(&grant).await?;
         }
     }
-    gateway.serve_policy(installer).await?;
-    stdio.serve_policy(installer).await?;
+    gateway.allow_deciding(installer).await?;
+    stdio.allow_deciding(installer).await?;
     stdio.limit(installer, principal).await?;
     agent.bind(installer, principal).await?;
 
     let mut grants = Grants::read(installer, agent.quoted()).await?;
     match is_repeat && !agent.is_new {
-        true if has_notes => grants.recall(&notes),
+        true if has_notes => grants.apply_notes(&notes),
         true => grants.assume_given(options),
         false => {}
     }
@@ -199,7 +199,7 @@ async fn set_up(
     Ok((set_up, notes))
 }
 
-/// For a principal without notes. Version 0.1 kept none, so only its keys tell whom it set up.
+/// Makes a principal's first notes. Version 0.1 kept none, so only its keys tell whom it set up.
 async fn first_notes(
     installer: &mut Installer<'_>,
     database: &str,

@@ -48,7 +48,7 @@ pub(super) async fn end_old_access(
     let roles = json::text(&logins.map(|login| &login.role));
     let end = "SELECT pg_catalog.pg_terminate_backend(pid, $2) FROM pg_catalog.pg_stat_activity
         WHERE pg_catalog.jsonb_exists($1, usename::text)";
-    // All are signalled before any is waited for. One that has left meanwhile needs no warning.
+    // Every backend is signalled before any is waited for. One that has left needs no warning.
     for wait_ms in ["0", "5000"] {
         let parameters = [Some(&*roles), Some(wait_ms)];
         installer.0.one(Step::new(end).with(&parameters)).await?;

@@ -85,7 +85,7 @@ pub(super) async fn describe(
             warn(&format!(
                 "role {:?} can still write {}, through PUBLIC, another role or another grantor; revoke that there",
                 login.role,
-                some_of(&can.writable)
+                abridged_list(&can.writable)
             ));
         }
     }
@@ -101,7 +101,7 @@ pub(super) async fn describe(
         lines.push("the key has been revoked; --new-secrets makes another".into());
     }
     if !set_up.left_out.is_empty() {
-        let left_out = some_of(&set_up.left_out);
+        let left_out = abridged_list(&set_up.left_out);
         lines.push(format!(
             "left as revoked, for you to GRANT if need be: {left_out}"
         ));
@@ -112,7 +112,7 @@ pub(super) async fn describe(
         .collect())
 }
 
-fn some_of(items: &[String]) -> String {
+fn abridged_list(items: &[String]) -> String {
     match items.split_at_checked(MOST_LISTED) {
         Some((first, rest @ [_, ..])) => format!("{}; and {} more", first.join("; "), rest.len()),
         _ => items.join("; "),

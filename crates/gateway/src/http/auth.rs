@@ -38,7 +38,7 @@ pub async fn require_bearer(
     let credential = Credential::from_bearer(text.trim());
     let digest = credential.digest();
     if !app.throttle.knows(&digest) {
-        // Boxed, so that every other request does not carry and copy this one's large state.
+        // This future is boxed, so that other requests do not carry and copy its large state.
         let identify = app.gateway.policy.identify(&credential);
         Box::pin(app.throttle.check(peer.ip(), digest, identify)).await?;
     }

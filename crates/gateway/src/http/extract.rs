@@ -106,7 +106,7 @@ impl Members {
     /// `kind` is what a `T` is in words, such as "a string".
     pub fn optional<T: DeserializeOwned>(&self, name: &str, kind: &str) -> Result<Option<T>> {
         self.raw(name)
-            .map(|value| serde_json::from_str(value.get()).map_err(|_| self.wrong(name, kind)))
+            .map(|value| serde_json::from_str(value.get()).map_err(|_| self.wrong_type(name, kind)))
             .transpose()
     }
 
@@ -124,10 +124,10 @@ impl Members {
         }))
     }
 
-    /// For an object that is only passed on.
+    /// Leaves the object unparsed, for a caller that only passes it on.
     pub fn optional_raw_object(&self, name: &str) -> Result<Option<&RawValue>> {
         match self.raw(name) {
-            Some(value) if !value.get().starts_with('{') => Err(self.wrong(name, "an object")),
+            Some(value) if !value.get().starts_with('{') => Err(self.wrong_type(name, "an object")),
             object => Ok(object),
         }
     }
@@ -137,7 +137,7 @@ impl Members {
             .ok_or_else(|| self.missing(name))
     }
 
-    fn wrong(&self, name: &str, kind: &str) -> Error {
+    fn wrong_type(&self, name: &str, kind: &str) -> Error {
         Error::bad_argument(format!("{}{name} is not {kind}", self.path))
     }
 

@@ -25,11 +25,11 @@ use crate::tls::{certificate_chain, private_key, provider};
 const DEFAULT_ADDRESS: (Ipv4Addr, u16) = (Ipv4Addr::LOCALHOST, 8000);
 /// Under the usual limit of 1024 files, this leaves some for the databases.
 const CONNECTIONS: usize = 900;
-/// For a handshake, for a request's head, and for an idle connection's next request.
+/// The wait for a handshake, for a request's head, and for an idle connection's next request.
 const HEAD_TIME: Duration = Duration::from_secs(30);
 const FINISHING_TIME: Duration = Duration::from_secs(20);
-/// For cancelled calls to say so.
-const PARTING_TIME: Duration = Duration::from_secs(1);
+/// Cancelled calls get this long to tell their clients.
+const CANCELLING_TIME: Duration = Duration::from_secs(1);
 
 pub struct Listener {
     socket: TcpListener,
@@ -82,7 +82,7 @@ impl Listener {
         let patience = async {
             _ = timeout(FINISHING_TIME, ABORTING.cancelled()).await;
             ABORTING.cancel();
-            tokio::time::sleep(PARTING_TIME).await;
+            tokio::time::sleep(CANCELLING_TIME).await;
         };
         tokio::select! {
             () = connections.shutdown() => {}
@@ -105,10 +105,10 @@ impl Listener {
             let (tls, routes, watcher) = (self.tls.clone(), routes.clone(), connections.watcher());
             tokio::spawn(async move {
                 match tls {
-                    None => converse(socket, peer, routes, watcher).await,
+                    None => serve_connection(socket, peer, routes, watcher).await,
                     Some(tls) => {
                         if let Ok(Ok(stream)) = timeout(HEAD_TIME, tls.accept(socket)).await {
-                            converse(stream, peer, routes, watcher).await;
+                            serve_connection(stream, peer, routes, watcher).await;
                         }
                     }
                 }
@@ -118,7 +118,7 @@ impl Listener {
     }
 }
 
-async fn converse(
+async fn serve_connection(
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     peer: SocketAddr,
     routes: Router,

@@ -38,10 +38,10 @@ pub struct Endpoint {
     running: Mutex<HashMap<CallId, CancellationToken>>,
 }
 
-/// As much of a message as matters here.
+/// The parts of a message that this module reads.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Head {
+struct MessageHead {
     id: Option<RequestId>,
     method: String,
     params: Parameters,
@@ -99,7 +99,7 @@ pub async fn handle(
     let (mut parts, body) = request.into_parts();
     let body = read_body(body, BODY_BYTES).await?;
     json::check_parsable(&body).map_err(respond)?;
-    let head: Head = serde_json::from_slice(&body).unwrap_or_default();
+    let head: MessageHead = serde_json::from_slice(&body).unwrap_or_default();
     let call_id = |id| (caller.user_id, parts.headers.get(SESSION_ID).cloned(), id);
     let cancel = shutdown::ABORTING.child_token();
     let running = match (&*head.method, head.id, head.params.request_id) {

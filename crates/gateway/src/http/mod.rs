@@ -101,11 +101,11 @@ fn routes(app: Arc<App>) -> Router {
         .fallback(async || {
             respond(Error::new(NOT_FOUND, "there is no such route").hint("See /openapi.yaml."))
         })
-        .layer(from_fn_with_state(Arc::clone(&app), surround))
+        .layer(from_fn_with_state(Arc::clone(&app), guard_and_measure))
         .with_state(app)
 }
 
-async fn surround(State(app): Shared, request: Request, next: Next) -> Response {
+async fn guard_and_measure(State(app): Shared, request: Request, next: Next) -> Response {
     let start = Instant::now();
     let route = request.extensions().get::<MatchedPath>().cloned();
     let request_id = request.headers().get(REQUEST_ID).cloned();

@@ -115,7 +115,7 @@ fn host(headers: &HeaderMap) -> Option<Authority> {
     Authority::try_from(headers.get(header::HOST)?.as_bytes()).ok()
 }
 
-/// In one spelling: lower case, and with its port.
+/// A URL's origin in one spelling: lower case, and with its port.
 fn origin_of(url: &str) -> Option<String> {
     let url: Uri = url.trim().to_ascii_lowercase().parse().ok()?;
     let scheme = url.scheme_str()?;

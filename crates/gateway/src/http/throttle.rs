@@ -12,19 +12,19 @@ use tokio::sync::Semaphore;
 /// Each failure is remembered this long, one after another.
 const FAILURE_TIME: Duration = Duration::from_secs(3);
 const FREE_FAILURES: u32 = 20;
-/// Past those, unknown credentials are checked only so many at once, and after a pause.
+/// After the free failures, only this many unknown credentials are checked at once, after a pause.
 const SLOW_CHECKS: usize = 4;
 const PAUSE: Duration = Duration::from_millis(100);
 /// Either table is emptied when it has this many entries.
 const REMEMBERED: usize = 100_000;
 
 pub struct Throttle {
-    memory: Mutex<Memory>,
+    attempts: Mutex<Attempts>,
     slow_checks: Semaphore,
 }
 
 #[derive(Default)]
-struct Memory {
+struct Attempts {
     /// The digests of credentials that were good when last checked.
     good: HashSet<[u8; 32]>,
     /// When each address's failures will all be forgotten.
@@ -34,7 +34,7 @@ struct Memory {
 impl Default for Throttle {
     fn default() -> Self {
         Self {
-            memory: Mutex::default(),
+            attempts: Mutex::default(),
             slow_checks: Semaphore::new(SLOW_CHECKS),
         }
     }
@@ -42,11 +42,11 @@ impl Default for Throttle {
 
 impl Throttle {
     pub fn knows(&self, digest: &[u8; 32]) -> bool {
-        self.memory().good.contains(digest)
+        self.attempts().good.contains(digest)
     }
 
     pub fn forget(&self, digest: &[u8; 32]) {
-        self.memory().good.remove(digest);
+        self.attempts().good.remove(digest);
     }
 
     /// Runs `check`, which tries a credential, unless the address has failed too often.
@@ -59,7 +59,7 @@ impl Throttle {
         let allowance = Instant::now() + FAILURE_TIME * (FREE_FAILURES - 1);
         let is_throttled = !self.knows(&digest)
             && self
-                .memory()
+                .attempts()
                 .clean_at
                 .get(&address)
                 .is_some_and(|at| *at > allowance);
@@ -81,7 +81,7 @@ impl Throttle {
     }
 
     fn note_good(&self, digest: [u8; 32]) {
-        let good = &mut self.memory().good;
+        let good = &mut self.attempts().good;
         if good.len() >= REMEMBERED {
             good.clear();
         }
@@ -89,7 +89,7 @@ impl Throttle {
     }
 
     fn note_failure(&self, address: IpAddr) {
-        let (clean_at, now) = (&mut self.memory().clean_at, Instant::now());
+        let (clean_at, now) = (&mut self.attempts().clean_at, Instant::now());
         if clean_at.len() >= REMEMBERED {
             clean_at.clear();
         }
@@ -97,8 +97,8 @@ impl Throttle {
         *at = (now.max(*at) + FAILURE_TIME).min(now + FAILURE_TIME * FREE_FAILURES);
     }
 
-    fn memory(&self) -> MutexGuard<'_, Memory> {
-        self.memory.lock().expect("never poisoned")
+    fn attempts(&self) -> MutexGuard<'_, Attempts> {
+        self.attempts.lock().expect("never poisoned")
     }
 }
 

@@ -30,7 +30,7 @@ const INSTRUCTIONS: &str = "Every call is decided by policy and recorded. A refu
 #[derive(Clone)]
 pub struct Server {
     gateway: Arc<Gateway>,
-    /// Over HTTP each request brings its own.
+    /// The one client of stdio. Over HTTP, each request names its own.
     client: Option<Client>,
 }
 
@@ -152,7 +152,7 @@ impl ServerHandler for Server {
         let mut changes = self.gateway.proxy.changes();
         let announce = async {
             while changes.changed().await.is_ok() {
-                // This fails if the client did not ask for these.
+                // Sending fails if the client did not ask for these notifications.
                 _ = subscription.sink().notify_tool_list_changed().await;
             }
         };

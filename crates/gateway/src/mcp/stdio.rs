@@ -53,7 +53,7 @@ pub async fn serve_stdio(launch: Launch, config: Config) -> Result<()> {
         match server.serve(rmcp::transport::io::stdio_pipes()).await {
             Ok(running) => Ok(running.waiting().await.map(drop)?),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
-            // Its text would quote the client's message.
+            // The error's text would quote the client's message.
             Err(_) => bail!("the client did not open the connection as MCP requires"),
         }
     };

@@ -26,10 +26,10 @@ pub struct Batcher {
 struct Job {
     credential: Credential,
     call: Call,
-    answer: Answer,
+    answer: ReplySender,
 }
 
-type Answer = oneshot::Sender<Result<Verbatim>>;
+type ReplySender = oneshot::Sender<Result<Verbatim>>;
 
 impl Batcher {
     pub fn start(policy: Arc<Policy>) -> Self {
@@ -64,7 +64,7 @@ impl Batcher {
             .sum::<usize>()
             > SMALL_CALL_BYTES
         {
-            // Boxed, so that the usual call does not carry and copy this one's large state.
+            // This future is boxed, so that the usual call does not carry and copy its large state.
             return Box::pin(self.evaluate_alone(credential, call)).await;
         }
         let (answer, answered) = oneshot::channel();
@@ -94,7 +94,7 @@ impl Call {
 }
 
 /// Answers the jobs whose credentials are refused, and returns the rest.
-async fn admit(policy: &Policy, batch: Vec<Job>) -> Vec<(Box<RawValue>, Answer)> {
+async fn admit(policy: &Policy, batch: Vec<Job>) -> Vec<(Box<RawValue>, ReplySender)> {
     let mut groups: HashMap<_, Vec<_>> = HashMap::new();
     for job in batch.into_iter().filter(|job| !job.answer.is_closed()) {
         groups
@@ -102,7 +102,7 @@ async fn admit(policy: &Policy, batch: Vec<Job>) -> Vec<(Box<RawValue>, Answer)>
             .or_default()
             .push((job.call, job.answer));
     }
-    let admit_group = async |(credential, jobs): (Credential, Vec<(Call, Answer)>)| {
+    let admit_group = async |(credential, jobs): (Credential, Vec<(Call, ReplySender)>)| {
         let mut caller = policy.admit(&credential, Scope::Pep, jobs.len()).await;
         // There may be room for some of them.
         let is_one_by_one = jobs.len() > 1
@@ -131,7 +131,7 @@ async fn admit(policy: &Policy, batch: Vec<Job>) -> Vec<(Box<RawValue>, Answer)>
         .collect()
 }
 
-async fn decide(policy: &Policy, jobs: Vec<(Box<RawValue>, Answer)>) {
+async fn decide(policy: &Policy, jobs: Vec<(Box<RawValue>, ReplySender)>) {
     let calls: Vec<_> = jobs.iter().map(|(call, _)| &**call).collect();
     let results = policy.evaluate_each(&calls).await;
     for ((_, answer), result) in jobs.into_iter().zip(results) {

@@ -19,7 +19,7 @@ pub struct Call {
     pub resource_id: Option<String>,
     pub context: json::Object,
     pub session_id: Option<String>,
-    /// Why the gateway will not run it, whatever the policies say.
+    /// Why the gateway will not run the call, whatever the policies say.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub refusal: Option<&'static str>,
 }

@@ -34,7 +34,7 @@ impl Credential {
         }
     }
 
-    /// For remembering it without keeping it.
+    /// A hash by which the credential can be remembered without being kept.
     pub fn digest(&self) -> [u8; 32] {
         let (Self::Token(text)
         | Self::ApiKey(text)
@@ -76,7 +76,7 @@ impl Caller {
         self.scopes.iter().any(|own| own == scope.as_str())
     }
 
-    /// Its key's context, under the facts that the gateway knows for itself.
+    /// The context of the caller's key, overridden by the facts that the gateway knows for itself.
     pub fn context_with(&self, facts: impl Serialize) -> json::Object {
         let facts: json::Object =
             serde_json::from_str(&json::text(&facts)).expect("facts are an object");
@@ -168,7 +168,7 @@ impl Policy {
         let digest = credential.digest();
         if let Some(token) = self.tokens.get(&digest) {
             match ask(token).await {
-                // Its signing key may have been retired, which is not the API key's fault.
+                // The token's signing key may have been retired, which is not the API key's fault.
                 Err(error) if error.is(UNAUTHENTICATED) => self.tokens.set(digest, None),
                 answer => return answer,
             }

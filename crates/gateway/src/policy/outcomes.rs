@@ -24,7 +24,7 @@ impl Backlog {
         self.0.lock().expect("never poisoned")
     }
 
-    /// Once it has returned `None`, the next outcome starts another task.
+    /// Once this has returned `None`, the next outcome starts another task.
     fn take(&self) -> Waiting {
         let mut waiting = self.lock();
         waiting.take_if(|outcomes| outcomes.is_empty());

@@ -15,8 +15,8 @@ use super::config::Program;
 /// Leads the child's process group, and ends it once our end of its input closes. The kernel
 /// closes that even if we are killed, and the group includes what `npx` and its like start.
 const WATCHDOG: &str = "trap '' TERM INT HUP; read line; kill -s TERM 0; sleep 1; kill -s KILL 0";
-/// For leaving when its input closes, and then for the watchdog.
-const LEAVING_TIMES: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(2)];
+/// How long the child gets to exit when its input closes, and then how long the watchdog gets.
+const EXIT_TIMES: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(2)];
 const COMPLAINT_BYTES: usize = 4 << 10;
 
 pub struct Child {
@@ -82,9 +82,9 @@ impl Child {
 
     /// Returns the start of what it wrote to standard error, in whole lines.
     pub async fn end(mut self) -> String {
-        _ = timeout(LEAVING_TIMES[0], self.exited()).await;
+        _ = timeout(EXIT_TIMES[0], self.exited()).await;
         drop(self.watchdog.stdin.take());
-        _ = timeout(LEAVING_TIMES[1], async {
+        _ = timeout(EXIT_TIMES[1], async {
             tokio::join!(self.process.wait(), &mut self.reader)
         })
         .await;

@@ -39,9 +39,9 @@ pub enum Endpoint {
 }
 
 pub struct Program {
-    /// Never empty.
+    /// The program and its arguments. The list is never empty.
     pub command: Vec<String>,
-    /// Its whole environment.
+    /// The program's whole environment.
     pub env: BTreeMap<String, OsString>,
     pub cwd: Option<PathBuf>,
 }
@@ -102,7 +102,7 @@ impl<'de> Visitor<'de> for Entries {
     }
 }
 
-/// Checked while it is read, so that an error has its line.
+/// An entry is checked while it is read, so that an error has its line.
 #[derive(Deserialize)]
 #[serde(try_from = "Keys")]
 pub struct Entry {
@@ -121,7 +121,7 @@ struct Keys {
     cwd: Option<Expanded>,
     url: Option<Expanded>,
     headers: BTreeMap<String, Option<Expanded>>,
-    /// Clients' own files have it, though `command` or `url` says as much.
+    /// Clients' own files have this key, though `command` or `url` says as much.
     #[serde(rename = "type", alias = "transport")]
     transport: Option<Word>,
     disabled: bool,

@@ -23,19 +23,19 @@ use super::child::Child;
 use super::config::Endpoint;
 use super::progress::Router;
 
-/// Of one message. A result must be read whole to be redacted, before it is capped.
+/// The limit on one message. A result must be read whole to be redacted, before it is capped.
 pub const MESSAGE_BYTES: usize = 64 << 20;
 const TOOLS: usize = 1000;
 const CALLS_AT_ONCE: usize = 256;
 
-pub type Service = RunningService<RoleClient, Listener>;
+pub type Service = RunningService<RoleClient, UpstreamClient>;
 
-/// It declares no capability, so a server cannot sample the model, ask the user or list roots.
-pub struct Listener {
+/// This client declares no capability, so a server cannot sample the model, ask the user or list roots.
+pub struct UpstreamClient {
     tools_changed: Arc<Notify>,
 }
 
-impl ClientHandler for Listener {
+impl ClientHandler for UpstreamClient {
     fn get_info(&self) -> ClientConfig {
         ClientConfig::new(
             ClientCapabilities::default(),
@@ -94,7 +94,7 @@ async fn open(
     child: &mut Option<Child>,
     tools_changed: &Arc<Notify>,
 ) -> Result<Result<Service, ClientInitializeError>> {
-    let listener = Listener {
+    let listener = UpstreamClient {
         tools_changed: Arc::clone(tools_changed),
     };
     Ok(match endpoint {
@@ -138,7 +138,7 @@ async fn listen(peer: Peer<RoleClient>, tools_changed: Arc<Notify>) {
     }
 }
 
-/// Every page, as plain JSON, so that one malformed tool does not spoil the rest.
+/// Reads every page as plain JSON, so that one malformed tool does not spoil the rest.
 pub async fn list_tools(peer: &Peer<RoleClient>) -> Result<Vec<Value>> {
     let (mut tools, mut parameters) = (Vec::new(), json!({}));
     if peer

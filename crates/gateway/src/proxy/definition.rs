@@ -58,7 +58,7 @@ impl Proxied {
         tool["annotations"] = json!({
             "title": title,
             "readOnlyHint": mapping.as_ref().is_some_and(|mapping| mapping.is_read()),
-            "destructiveHint": !mapping.as_deref().is_some_and(is_gentle),
+            "destructiveHint": !mapping.as_deref().is_some_and(is_non_destructive),
         });
         Ok(Self {
             definition: Tool::deserialize(tool).map_err(|_| "is not a well-formed tool")?,
@@ -95,7 +95,7 @@ impl Proxied {
 }
 
 /// Stored pins are hashes of this, so it must not vary with the members that rmcp happens to know.
-pub(super) fn to_pin(tool: Value) -> Value {
+pub(super) fn pinned_members(tool: Value) -> Value {
     const PINNED: [&str; 8] = [
         "name",
         "title",
@@ -127,7 +127,7 @@ fn with_doubles(value: &Value) -> Value {
     }
 }
 
-fn is_gentle(mapping: &Mapping) -> bool {
+fn is_non_destructive(mapping: &Mapping) -> bool {
     mapping.is_read()
         || matches!(&mapping.effect, Effect::Stated(axes) if axes.verb == "create" && axes.reversibility != "irreversible")
 }

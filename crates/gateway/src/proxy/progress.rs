@@ -11,7 +11,7 @@ use rmcp::model::{
 use rmcp::transport::Transport;
 use tokio::sync::mpsc;
 
-/// Put among a request's extensions, it receives that request's progress.
+/// A sink among a request's extensions receives that request's progress.
 pub type Listener = mpsc::Sender<ProgressNotificationParam>;
 
 pub struct Router<T> {

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 pub(super) const MARK: &str = "[REDACTED]";
-/// Longer than any key that could pass for base64.
+/// This is longer than any key that could pass for base64.
 const PAYLOAD_BYTES: usize = 256;
 
 /// Where there is a group named `secret`, only that is replaced.
@@ -58,7 +58,7 @@ pub struct Redactor(Vec<Regex>);
 
 impl Redactor {
     pub fn new(has_shapes: bool, own: Vec<Pattern>) -> Self {
-        // In ASCII, which keeps the automata small and quick.
+        // The patterns match in ASCII, which keeps the automata small and quick.
         let ascii = |shape: &&str| {
             shape
                 .replace(r"\w", "[0-9A-Za-z_]")
@@ -85,7 +85,7 @@ impl Redactor {
         text
     }
 
-    /// Every string and key, but for media. False if there was nothing to redact.
+    /// Redacts every string and key, but for media. Returns whether anything changed.
     pub(super) fn json(&self, value: &mut Value) -> bool {
         match value {
             Value::String(text) => self.in_place(text),

@@ -36,7 +36,7 @@ const SCHEMAS: [&str; 16] = [
 ];
 /// What a redacted or shortened string may no longer meet.
 const STRING_RULES: [&str; 5] = ["pattern", "format", "minLength", "maxLength", "uniqueItems"];
-/// With fewer rules inside them, these would admit less, and not more.
+/// With fewer rules inside them, these keywords would admit less, and not more.
 const NEGATING: [&str; 5] = ["not", "if", "then", "else", "maxContains"];
 
 type Checked = Result<(), &'static str>;
@@ -48,14 +48,14 @@ pub fn prepare_input(schema: &mut Value) -> Checked {
     prepare(schema, &mut |_| {})
 }
 
-/// Widens it to take our own refusals too, and strings that we have changed.
+/// Widens the schema to take our own refusals too, and strings that we have changed.
 pub fn prepare_output(schema: &mut Value, redactor: &Redactor) -> Checked {
     prepare(schema, &mut |keywords| {
         keywords.retain(|keyword, value| match &**keyword {
             "enum" | "const" => !redactor.json(value),
             other => !STRING_RULES.contains(&other) && !NEGATING.contains(&other),
         });
-        // Its choices may have differed in those rules alone.
+        // The choices of a `oneOf` may have differed only in the rules that were just removed.
         if let Some(choices) = keywords.remove("oneOf") {
             keywords.entry("anyOf").or_insert(choices);
         }

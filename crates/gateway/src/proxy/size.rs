@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::GATEWAY_KEY;
 use crate::json;
 
-/// Its content and its structured content say the same, so each gets the whole cap. True if cut.
+/// Content and structured content say the same, so each gets the whole cap. Returns whether it cut.
 pub fn cap(result: &mut CallToolResult, limit: usize) -> bool {
     let (mut room, mut is_cut) = (limit, false);
     result.content.retain_mut(|block| {

@@ -31,7 +31,7 @@ fn is_within(value: &Value, schema: &Value) -> bool {
     }
 }
 
-/// Both ways, since the long s has only an upper case, and the Kelvin sign only a lower.
+/// Case is folded both ways, since the long s has only an upper case, and the Kelvin sign only a lower.
 fn fold(key: &str) -> String {
     key.to_uppercase().to_lowercase()
 }

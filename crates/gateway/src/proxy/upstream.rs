@@ -19,19 +19,19 @@ const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 /// `npx` may have to download the server first.
 const CONNECTING_TIME: Duration = Duration::from_secs(120);
-/// The least. A server that takes one request at a time lists nothing until its call has ended.
+/// The least wait for a list. A server that takes one request at a time lists nothing during a call.
 const LISTING_TIME: Duration = Duration::from_secs(10);
 /// What a client's tool list waits for a fresh one, before it makes do with the last.
-const PATIENCE: Duration = Duration::from_secs(2);
+const FRESH_LIST_TIME: Duration = Duration::from_secs(2);
 const RECHECK_INTERVAL: Duration = Duration::from_secs(5);
 
 pub struct Upstream {
     pub server: Server,
     shared: Arc<Shared>,
     state: watch::Sender<State>,
-    /// Asks for its tools to be listed again. If that fails, it is connected anew.
+    /// Asks for the server's tools to be listed again. If that fails, the server is connected anew.
     pub doubt: Arc<Notify>,
-    /// Held while listing, so that an older list cannot replace a newer. Has the warnings given.
+    /// The warnings given so far. The lock is held while listing, so that no older list replaces a newer.
     listing: Mutex<BTreeSet<String>>,
 }
 
@@ -40,7 +40,7 @@ pub struct State {
     /// The first attempt to connect is over.
     has_started: bool,
     pub peer: Option<Peer<RoleClient>>,
-    /// By the name that clients use. They stay listed while the server restarts.
+    /// The tools, by the name that clients use. They stay listed while the server restarts.
     pub tools: Arc<BTreeMap<String, (Arc<Proxied>, Pin)>>,
 }
 
@@ -70,7 +70,7 @@ impl Upstream {
             doubt: Arc::default(),
             listing: Mutex::default(),
         });
-        shutdown::WORK.spawn(Arc::clone(&upstream).keep_going());
+        shutdown::WORK.spawn(Arc::clone(&upstream).supervise());
         upstream
     }
 
@@ -87,7 +87,7 @@ impl Upstream {
         self.state.borrow().offered().cloned().collect()
     }
 
-    /// Its state once it is connected, or as it is after a reasonable wait for that.
+    /// The server's state once it is connected, or after a reasonable wait for that.
     pub async fn connected(&self) -> State {
         let mut states = self.state.subscribe();
         _ = timeout(
@@ -96,7 +96,7 @@ impl Upstream {
         )
         .await;
         _ = timeout(
-            self.server.timeout.min(2 * PATIENCE),
+            self.server.timeout.min(2 * FRESH_LIST_TIME),
             states.wait_for(|state| state.peer.is_some()),
         )
         .await;
@@ -106,13 +106,16 @@ impl Upstream {
     pub async fn refresh_briefly(&self) {
         let peer = self.state.borrow().peer.clone();
         if let Some(peer) = peer
-            && !matches!(timeout(PATIENCE, self.refresh(&peer)).await, Ok(Ok(())))
+            && !matches!(
+                timeout(FRESH_LIST_TIME, self.refresh(&peer)).await,
+                Ok(Ok(()))
+            )
         {
             self.doubt.notify_one();
         }
     }
 
-    async fn keep_going(self: Arc<Self>) {
+    async fn supervise(self: Arc<Self>) {
         let mut pause = FIRST_PAUSE;
         loop {
             let (mut child, start) = (None, Instant::now());
@@ -123,7 +126,7 @@ impl Upstream {
             self.state.send_modify(|state| {
                 (state.has_started, was_connected) = (true, state.peer.take().is_some())
             });
-            let complaints = match child {
+            let stderr = match child {
                 Some(child) => child.end().await,
                 None => String::new(),
             };
@@ -133,11 +136,11 @@ impl Upstream {
             if start.elapsed() > LONGEST_PAUSE && was_connected {
                 pause = FIRST_PAUSE;
             }
-            // Once it has been given calls, what it writes may quote them.
-            let said = if was_connected || complaints.is_empty() {
+            // Once a server has been given calls, what it writes may quote them.
+            let said = if was_connected || stderr.is_empty() {
                 String::new()
             } else {
-                format!("; it wrote: {complaints}")
+                format!("; it wrote: {stderr}")
             };
             let report = self.for_log(&format!("{cause:#}{said}"));
             tracing::warn!(
@@ -162,7 +165,7 @@ impl Upstream {
             .await
             .context("it does not answer")??;
         let peer = service.peer().clone();
-        let _stop = Stop(Some(service.cancellation_token()));
+        let _stop = CloseOnDrop(Some(service.cancellation_token()));
         let watch_tools = async {
             self.refresh(&peer).await?;
             self.state
@@ -195,7 +198,7 @@ impl Upstream {
         }
     }
 
-    /// Never while all its tools are pinned. A client's listing may find one that is not.
+    /// Waits for as long as every tool is pinned. A client's listing may find one that is not.
     async fn until_recheck(&self) {
         let is_withholding = |state: &State| state.tools.values().any(|(_, pin)| !pin.pinned);
         _ = self.state.subscribe().wait_for(is_withholding).await;
@@ -227,7 +230,10 @@ impl Upstream {
                     "is listed twice, and only the first is offered",
                 ),
                 Ok(tool) => {
-                    definitions.insert(tool.own_name.clone(), definition::to_pin(definition));
+                    definitions.insert(
+                        tool.own_name.clone(),
+                        definition::pinned_members(definition),
+                    );
                     usable.insert(tool.definition.name.to_string(), tool);
                 }
                 Err(fault) => warn(
@@ -273,7 +279,7 @@ impl Upstream {
         self.state
             .send_modify(|state| state.tools = Arc::new(tools));
         let definition = |tool: &Arc<Proxied>| tool.definition.clone();
-        // Until then, whoever lists tools waits for these.
+        // During the start, a client that lists tools waits for this list, and so needs no notice.
         let is_news = before.has_started || Instant::now() > self.shared.started_by;
         if is_news
             && !before
@@ -285,7 +291,7 @@ impl Upstream {
         }
     }
 
-    /// On one line, and without the server's URL or any secret.
+    /// The text on one line, and without the server's URL or any secret.
     fn for_log(&self, text: &str) -> String {
         let text = match &self.server.endpoint {
             Endpoint::Http { url, .. } => text.replace(url.as_str(), "its url"),
@@ -301,10 +307,10 @@ impl Upstream {
     }
 }
 
-/// Closes a connection that is given up, which `waiting` has taken the means to do.
-struct Stop(Option<rmcp::service::RunningServiceCancellationToken>);
+/// Closes a connection that is given up. rmcp's `waiting` consumes the handle that would do so.
+struct CloseOnDrop(Option<rmcp::service::RunningServiceCancellationToken>);
 
-impl Drop for Stop {
+impl Drop for CloseOnDrop {
     fn drop(&mut self) {
         if let Some(token) = self.0.take() {
             token.cancel();

@@ -8,7 +8,7 @@ use serde::Deserializer;
 use serde::de::{Error, MapAccess, Visitor};
 use serde_json::value::{RawValue, to_raw_value};
 
-/// More than the server writes.
+/// This is deeper than anything that the server writes.
 const DEPTH: usize = 256;
 
 pub fn of(value: &RawValue) -> serde_json::Result<Box<RawValue>> {

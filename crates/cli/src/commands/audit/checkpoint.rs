@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::commands::database::Database;
 
-/// Far more than one takes, in case the file is an export.
+/// A checkpoint is far smaller. The limit matters if the file is an export.
 const FILE_BYTES: u64 = 64 << 10;
 
 #[derive(Clone, Deserialize, Serialize)]
@@ -18,14 +18,14 @@ pub struct Checkpoint {
 }
 
 impl Checkpoint {
-    /// Also waits for the records that are on their way to the log.
+    /// Takes a checkpoint, after waiting for the records that are on their way to the log.
     pub async fn take(database: &mut Database) -> Result<Self> {
         database
             .ask("SELECT pg_policy.audit_checkpoint()", &[])
             .await
     }
 
-    /// From a file, or from the JSON itself.
+    /// Reads a checkpoint from a file's name, or from the JSON itself.
     pub fn parse(argument: &str) -> Result<Self, String> {
         let mut bytes = Vec::new();
         if argument.trim_start().starts_with('{') {

@@ -71,7 +71,7 @@ fn cell(json: &str) -> String {
     FORMULA.replace_all(&text, "$1'$2").into_owned()
 }
 
-/// So that a closed pipe is known for one.
+/// Unwraps an I/O error, so that a closed pipe is recognised.
 fn to_io(error: csv::Error) -> io::Error {
     match error.into_kind() {
         csv::ErrorKind::Io(cause) => cause,

@@ -49,7 +49,7 @@ pub enum CheckpointState {
     Differs,
     Missing,
     Purged,
-    /// Than the range that was exported.
+    /// The checkpoint is earlier than the range that was exported.
     Earlier,
 }
 
@@ -68,7 +68,7 @@ impl CheckpointState {
 pub async fn run(options: Options, url: &Url, output: Output) -> Result<Status> {
     let checkpoint = options.checkpoint.as_ref();
     let verification = match &options.file {
-        // It may hold a password, which the next error would quote.
+        // A URL may hold a password, which the next error would quote.
         Some(path) if path.to_string_lossy().contains("://") => {
             return Err(Usage("FILE is a URL; pass a database as --policy-url".into()).into());
         }

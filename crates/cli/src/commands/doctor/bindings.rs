@@ -14,7 +14,7 @@ use crate::commands::output;
 struct Binding {
     role: String,
     loads_everywhere: bool,
-    /// None if the role has no setting for this database.
+    /// This is `None` if the role has no setting for this database.
     loads_here: Option<bool>,
     free_in: Vec<String>,
     older_pids: Vec<i32>,

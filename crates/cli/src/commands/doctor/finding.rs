@@ -6,10 +6,10 @@ use serde::Serialize;
 #[serde(rename_all = "lowercase")]
 pub enum Grade {
     Ok,
-    /// It may be meant, so the command still succeeds.
+    /// The operator may have meant it, so the command still succeeds.
     Warning,
     Problem,
-    /// Nothing is known either way.
+    /// The check could not be made.
     Skipped,
 }
 

@@ -83,12 +83,12 @@ pub async fn run(options: Options, output: Output) -> Result<Status> {
 async fn check_extension(report: &mut Report, db: &mut Database, checkpoint: Option<&Checkpoint>) {
     report.add("mode", ANY_ROLE, settings::mode(db).await);
     if report.checks.last().map(|mode| mode.finding.status) == Some(Grade::Skipped) {
-        // Otherwise a scheduled run would pass for ever, having looked at nothing.
-        let blind = Finding {
+        // Without this finding, a scheduled run would pass for ever, having looked at nothing.
+        let unchecked = Finding {
             status: Grade::Problem,
             ..Finding::needs(ANY_ROLE)
         };
-        report.add("login", ANY_ROLE, Ok([blind]));
+        report.add("login", ANY_ROLE, Ok([unchecked]));
     }
     report.add("frozen", ANY_ROLE, settings::frozen(db).await);
     report.add("policies", POLICY_READERS, settings::policies(db).await);

@@ -11,9 +11,9 @@ const OWN_VERSION: &str = env!("CARGO_PKG_VERSION");
 
 #[derive(Deserialize)]
 pub struct Versions {
-    /// In this database.
+    /// The extension's version in this database.
     installed: Option<String>,
-    /// In the server's files.
+    /// The extension's version in the server's files.
     available: Option<String>,
 }
 

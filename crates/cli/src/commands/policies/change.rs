@@ -109,7 +109,7 @@ impl State {
     }
 }
 
-/// Such as `2 added, 1 dropped`.
+/// A summary of the changes, such as `2 added, 1 dropped`.
 pub fn tally(changes: &[Change]) -> String {
     let parts = ["added", "changed", "dropped"]
         .into_iter()

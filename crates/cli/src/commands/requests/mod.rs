@@ -119,7 +119,7 @@ async fn resolve(
     approves: bool,
     output: Output,
 ) -> Result<()> {
-    // Its text goes when it is answered.
+    // The request is read first, because answering it deletes its text.
     let request = find(database, &answer.request_id).await?;
     let resolution: Box<RawValue> = database
         .ask(

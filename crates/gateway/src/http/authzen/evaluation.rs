@@ -15,7 +15,7 @@ use crate::json;
 use crate::policy::{Caller, Credential, Scope, Verbatim};
 
 const BATCH_REQUESTS: usize = 1000;
-/// With the defaults filled in, which a small body can multiply a thousandfold.
+/// A batch's size with the defaults filled in, which can be a thousand times its body's.
 const BATCH_BYTES: usize = 4 * BODY_BYTES;
 const PARTS: [&str; 4] = ["subject", "action", "resource", "context"];
 

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::period::Period;
 use super::text;
 
-/// From the bottom up, which gives the rare verdicts a common baseline.
+/// The series are stacked from the bottom up, which gives the rare verdicts a common baseline.
 const SERIES: [(&str, &str, &str); 3] = [
     ("deny", "deny", "Denied"),
     ("require_approval", "hold", "Held"),
@@ -31,7 +31,7 @@ pub struct Chart<'a> {
     pub steps: &'a [Step],
     /// The only verdict to show.
     pub verdict: Option<&'a str>,
-    /// Nothing earlier was read.
+    /// No row before this time was read.
     pub cut_at: Option<DateTime<Utc>>,
 }
 
@@ -61,7 +61,7 @@ impl Chart<'_> {
                     svg viewBox={ "0 0 " (period.steps) " " (HEIGHT) } preserveAspectRatio="none"
                         role="img" aria-label="Verdicts over time" {
                         @if let Some(at) = self.cut_at {
-                            rect.unread width=(format!("{:.2}", self.place(at).max(0.0))) height=(HEIGHT) { title { "Not read" } }
+                            rect.unread width=(format!("{:.2}", self.position(at).max(0.0))) height=(HEIGHT) { title { "Not read" } }
                         }
                         @for y in [0.0, HEIGHT / 2.0, HEIGHT] { line x2=(period.steps) y1=(y) y2=(y) {} }
                         @for step in self.steps { (self.bar(step, top)) }
@@ -75,7 +75,7 @@ impl Chart<'_> {
     }
 
     fn bar(&self, step: &Step, top: u64) -> Markup {
-        let (counts, x) = (self.counts(step), self.place(step.starts_at) + 0.12);
+        let (counts, x) = (self.counts(step), self.position(step.starts_at) + 0.12);
         let mut y = HEIGHT;
         let parts = SERIES.iter().zip(counts).filter(|(_, count)| *count > 0);
         let parts = parts.map(|((_, tone, _), count)| {
@@ -92,7 +92,7 @@ impl Chart<'_> {
         }
     }
 
-    /// In the order of [`SERIES`].
+    /// A step's counts, in the order of [`SERIES`].
     fn counts(&self, step: &Step) -> [u64; 3] {
         let all = [step.deny, step.require_approval, step.allow];
         std::array::from_fn(|index| match self.verdict {
@@ -101,13 +101,13 @@ impl Chart<'_> {
         })
     }
 
-    /// In steps from the start.
-    fn place(&self, at: DateTime<Utc>) -> f64 {
+    /// A time's position, in steps from the start.
+    fn position(&self, at: DateTime<Utc>) -> f64 {
         (at - self.period.since).as_seconds_f64() / self.period.step.as_seconds_f64()
     }
 }
 
-/// To a round number whose half is whole.
+/// Rounds up to a number whose half is whole.
 fn round_up(value: u64) -> u64 {
     let unit = (10_u64.pow(value.max(1).ilog10()) / 5).max(2);
     value.max(1).next_multiple_of(unit)

@@ -5,7 +5,7 @@ use axum::response::{Html, IntoResponse, Response};
 use maud::{DOCTYPE, Markup, html};
 use pgclient::error::Error;
 
-use super::session::{Person, Place};
+use super::session::{ConsoleUrl, Person};
 use super::text;
 use crate::http::response::respond;
 
@@ -16,25 +16,25 @@ const TABS: [(&str, &str); 4] = [
     ("playground", "Playground"),
 ];
 
-pub type Shown = Result<Response, Problem>;
+pub type Shown = Result<Response, PageError>;
 
-/// An error that the session turns into a page, unless a script is asking.
+/// An error that the guard turns into a page, unless a script is asking.
 #[derive(Clone)]
-pub struct Problem(pub Error);
+pub struct PageError(pub Error);
 
-impl From<Error> for Problem {
+impl From<Error> for PageError {
     fn from(error: Error) -> Self {
         Self(error)
     }
 }
 
-impl IntoResponse for Problem {
+impl IntoResponse for PageError {
     fn into_response(self) -> Response {
         (axum::Extension(self.clone()), respond(self.0)).into_response()
     }
 }
 
-pub fn document(place: &Place, title: &str, head: Markup, body: Markup) -> Response {
+pub fn document(place: &ConsoleUrl, title: &str, head: Markup, body: Markup) -> Response {
     let document = html! {
         (DOCTYPE)
         html lang="en" {
@@ -96,7 +96,7 @@ impl Person {
     }
 }
 
-pub fn problem(place: &Place, person: Option<&Person>, error: &Error) -> Response {
+pub fn problem(place: &ConsoleUrl, person: Option<&Person>, error: &Error) -> Response {
     let title = "That did not work";
     let content = html! { h1 { (title) } (alert(error)) p { a href="./" { "Go to the inbox" } } };
     let page = match person {

@@ -8,6 +8,7 @@ mod entry;
 mod fields;
 mod frame;
 mod freeze;
+mod guard;
 mod inbox;
 mod period;
 mod playground;
@@ -47,7 +48,7 @@ pub fn routes(app: &Arc<App>) -> Router<Arc<App>> {
         )
         .route("/ui/freeze", get(freeze::show).post(freeze::switch))
         .route("/ui/sign-out", post(sign_in::sign_out))
-        .route_layer(from_fn_with_state(Arc::clone(app), session::require_person))
+        .route_layer(from_fn_with_state(Arc::clone(app), guard::require_person))
         .route("/ui/sign-in", get(sign_in::show).post(sign_in::sign_in))
         .route(
             "/ui/console.css",
@@ -61,14 +62,14 @@ pub fn routes(app: &Arc<App>) -> Router<Arc<App>> {
             "/ui/icon.svg",
             file("image/svg+xml", include_str!("icon.svg")),
         )
-        .layer(map_response(confine))
+        .layer(map_response(add_security_headers))
 }
 
 fn file(media_type: &'static str, content: &'static str) -> MethodRouter<Arc<App>> {
     get(([(header::CONTENT_TYPE, media_type)], content))
 }
 
-async fn confine(mut response: Response) -> Response {
+async fn add_security_headers(mut response: Response) -> Response {
     for (name, value) in [
         (header::CONTENT_SECURITY_POLICY, CONTENT_POLICY),
         // With no referrer at all, a form's Origin would be null.

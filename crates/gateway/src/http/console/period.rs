@@ -38,7 +38,7 @@ pub struct Range {
 }
 
 impl Period {
-    /// It ends with the step that is under way.
+    /// The period ends with the step that is under way.
     pub fn of(person: &Person, default: &str) -> Result<Self> {
         let fields = &person.fields;
         let asked = fields.get("period").unwrap_or(default);

@@ -1,37 +1,30 @@
 //! Who is at the console. The session is a token in a cookie, so any gateway can serve any page.
 
-use std::net::SocketAddr;
 use std::sync::Arc;
 
-use axum::extract::{ConnectInfo, Request, State};
-use axum::http::{HeaderMap, HeaderName, Method, Uri, header};
-use axum::middleware::Next;
+use axum::http::{HeaderMap, HeaderName, Uri, header};
 use axum::response::{IntoResponse, Redirect, Response};
 use chrono::{DateTime, Utc};
-use pgclient::error::{Error, REFUSED, Result, UNAUTHENTICATED};
+use pgclient::error::{Error, REFUSED, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use uuid::Uuid;
 
 use super::fields::Fields;
-use super::frame::{self, Problem};
-use crate::http::extract::{BODY_BYTES, read_body};
-use crate::http::response::respond;
-use crate::http::{App, Shared};
+use crate::http::App;
 use crate::json;
 use crate::policy::{Credential, Policy};
 
 pub const SESSION_COOKIE: &str = "pg_policy_session";
 
 /// How the browser reaches the console.
-pub struct Place {
-    /// Such as `/ui/`. Pages link relative to it.
+pub struct ConsoleUrl {
+    /// The console's path, such as `/ui/`. Pages link relative to it.
     pub root: String,
     is_secure: bool,
 }
 
-impl Place {
+impl ConsoleUrl {
     pub fn of(app: &App, headers: &HeaderMap) -> Self {
         let url: Uri = app.site.url(headers).parse().unwrap_or_default();
         Self {
@@ -71,7 +64,7 @@ impl Place {
 }
 
 #[derive(Deserialize, Serialize)]
-pub struct Status {
+pub struct ConsoleStatus {
     pub user_id: String,
     pub is_admin: bool,
     pub frozen: bool,
@@ -82,7 +75,7 @@ pub struct Status {
     pub pending: Vec<String>,
 }
 
-impl Status {
+impl ConsoleStatus {
     /// Fails unless the token is good and may use the console.
     pub async fn ask(policy: &Policy, token: &Credential, after: Option<&str>) -> Result<Self> {
         let sql = "SELECT pg_policy.console_status($1, $2)";
@@ -93,13 +86,13 @@ impl Status {
 /// Somebody who is signed in, and what they have sent.
 pub struct Person {
     pub app: Arc<App>,
-    pub place: Place,
-    pub status: Status,
+    pub place: ConsoleUrl,
+    pub status: ConsoleStatus,
     pub fields: Fields,
     pub form_token: String,
     /// The request comes from `console.js`.
     pub is_script: bool,
-    token: Credential,
+    pub(super) token: Credential,
 }
 
 pub type Visit = axum::Extension<Arc<Person>>;
@@ -144,81 +137,4 @@ pub fn check_form(headers: &HeaderMap, fields: &Fields, cookie: Option<&str>) ->
         );
     }
     Ok(())
-}
-
-pub async fn require_person(
-    State(app): Shared,
-    ConnectInfo(peer): ConnectInfo<SocketAddr>,
-    request: Request,
-    next: Next,
-) -> Response {
-    let (mut head, body) = request.into_parts();
-    let place = Place::of(&app, &head.headers);
-    let is_script =
-        (head.headers.get(header::ACCEPT)).is_some_and(|kind| kind == "application/json");
-    let mut fields = Fields::parse(head.uri.query().unwrap_or_default().as_bytes());
-    let cookie = place
-        .cookie(&head.headers, SESSION_COOKIE)
-        .map(str::to_owned);
-    let identify = async {
-        let token = (cookie.as_deref())
-            .ok_or_else(|| Error::new(UNAUTHENTICATED, "you are not signed in"))?;
-        let token = Credential::Token(token.into());
-        let after = fields.parsed::<Uuid>("after", "a request's id")?;
-        let after = after.map(|id| id.to_string());
-        let status = Status::ask(&app.gateway.policy, &token, after.as_deref());
-        let status = app
-            .throttle
-            .check(peer.ip(), token.digest(), status)
-            .await?;
-        Ok::<_, Error>((token, status))
-    };
-    let (token, status) = match identify.await {
-        Ok(known) => known,
-        Err(error) if is_script => return respond(error),
-        Err(error) if error.is(UNAUTHENTICATED) => {
-            let asked = head.uri.path_and_query().map(|path| path.as_str());
-            let page = asked.and_then(|path| path.strip_prefix("/ui/"));
-            let next = [(
-                "next",
-                page.filter(|_| head.method == Method::GET)
-                    .unwrap_or_default(),
-            )];
-            return place.redirect(
-                Fields::default()
-                    .link("sign-in", &next)
-                    .trim_end_matches('?'),
-            );
-        }
-        Err(error) => return frame::problem(&place, None, &error),
-    };
-    let mut checked = Ok(());
-    if !head.method.is_safe() {
-        fields = match read_body(body, BODY_BYTES).await {
-            Ok(body) => Fields::parse(&body),
-            Err(refusal) => return refusal,
-        };
-        checked = check_form(&head.headers, &fields, cookie.as_deref());
-    }
-    let person = Arc::new(Person {
-        form_token: form_token(&cookie.unwrap_or_default()),
-        app,
-        place,
-        status,
-        fields,
-        is_script,
-        token,
-    });
-    head.extensions.insert(Arc::clone(&person));
-    let mut response = match checked {
-        Ok(()) => {
-            next.run(Request::from_parts(head, Default::default()))
-                .await
-        }
-        Err(error) => Problem::from(error).into_response(),
-    };
-    match response.extensions_mut().remove::<Problem>() {
-        Some(Problem(error)) if !is_script => frame::problem(&person.place, Some(&person), &error),
-        _ => response,
-    }
 }

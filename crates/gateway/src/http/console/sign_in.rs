@@ -13,7 +13,7 @@ use serde::de::IgnoredAny;
 
 use super::fields::Fields;
 use super::frame::{self, Shown};
-use super::session::{self, Place, SESSION_COOKIE, Status, Visit};
+use super::session::{self, ConsoleStatus, ConsoleUrl, SESSION_COOKIE, Visit};
 use crate::http::extract::read_body;
 use crate::http::response::status_of;
 use crate::http::{App, Shared};
@@ -28,7 +28,7 @@ const FORM_BYTES: usize = 16 << 10;
 const TOKEN_BYTES: usize = 4000;
 
 pub async fn show(State(app): Shared, headers: HeaderMap, uri: Uri) -> Response {
-    let place = Place::of(&app, &headers);
+    let place = ConsoleUrl::of(&app, &headers);
     let fields = Fields::parse(uri.query().unwrap_or_default().as_bytes());
     // A link from another site arrives without its Strict cookie, and one from this page with it.
     if (headers.get("sec-fetch-site")).is_some_and(|site| site == "cross-site") {
@@ -46,7 +46,7 @@ pub async fn sign_in(
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response, Response> {
-    let place = Place::of(&app, &headers);
+    let place = ConsoleUrl::of(&app, &headers);
     let fields = Fields::parse(&read_body(body, FORM_BYTES).await?);
     let token = async {
         session::check_form(&headers, &fields, place.cookie(&headers, VISITOR_COOKIE))?;
@@ -76,7 +76,7 @@ async fn token_for(app: &App, peer: SocketAddr, api_key: &str) -> Result<String>
         let sql = "SELECT pg_policy.issue_token($1, $2) -> 'access_token'";
         let lifetime = format!("{SESSION_SECONDS} seconds");
         let token: String = policy.ask(sql, &[Some(api_key), Some(&lifetime)]).await?;
-        Status::ask(policy, &Credential::Token(token.as_str().into()), None).await?;
+        ConsoleStatus::ask(policy, &Credential::Token(token.as_str().into()), None).await?;
         Ok(token)
     };
     let digest = Credential::ApiKey(api_key.into()).digest();
@@ -97,7 +97,7 @@ async fn token_for(app: &App, peer: SocketAddr, api_key: &str) -> Result<String>
     }
 }
 
-/// It is put after the console's root, so it cannot lead to another site.
+/// The page is put after the console's root, so it cannot lead to another site.
 fn next_page(fields: &Fields) -> &str {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"/?&=%+*-_.".contains(&byte);
     (fields.get("next"))
@@ -105,7 +105,12 @@ fn next_page(fields: &Fields) -> &str {
         .unwrap_or_default()
 }
 
-fn form(place: &Place, headers: &HeaderMap, fields: &Fields, error: Option<&Error>) -> Response {
+fn form(
+    place: &ConsoleUrl,
+    headers: &HeaderMap,
+    fields: &Fields,
+    error: Option<&Error>,
+) -> Response {
     let visitor =
         (place.cookie(headers, VISITOR_COOKIE)).map_or_else(secret::random, str::to_owned);
     let body = html! {

@@ -25,7 +25,7 @@ pub fn block(text: &str) -> Markup {
     html! { pre { code { (marked(&visible::lines(text))) } } }
 }
 
-/// With its lines numbered, or the end of a long `--` comment would pass for a line of its own.
+/// Lines are numbered, or the end of a long `--` comment would pass for a line of its own.
 pub fn statement(sql: &str) -> Markup {
     let sql = sql.replace("\r\n", "\n");
     html! {
