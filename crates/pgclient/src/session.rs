@@ -122,7 +122,7 @@ impl Session {
         steps.iter().try_for_each(|step| step.encode(&mut output))?;
         frontend::sync(&mut output);
         // After a COMMIT, a ROLLBACK would put a warning in the server's log.
-        let is_committing = steps.last().is_some_and(Step::is_commit);
+        let is_committing = steps.last().is_some_and(|step| step.is_commit);
         let reset = &["ROLLBACK", "DISCARD ALL"][if resets {
             usize::from(is_committing)
         } else {

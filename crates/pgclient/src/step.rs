@@ -30,11 +30,16 @@ pub struct Step<'a> {
     parameters: &'a [Option<&'a str>],
     pub(super) limit: Limit,
     pub(super) excess: Excess,
+    /// The text cannot tell, since an agent may send the same word and be refused.
+    pub(super) is_commit: bool,
     pub(super) on_warning: Option<fn(&Report)>,
 }
 
 impl<'a> Step<'a> {
-    pub const COMMIT: Self = Self::new("COMMIT");
+    pub const COMMIT: Self = Self {
+        is_commit: true,
+        ..Self::new("COMMIT")
+    };
 
     pub const fn new(sql: &'a str) -> Self {
         Self {
@@ -45,6 +50,7 @@ impl<'a> Step<'a> {
                 bytes: 64 << 20,
             },
             excess: Excess::Fail,
+            is_commit: false,
             on_warning: None,
         }
     }
@@ -77,10 +83,6 @@ impl<'a> Step<'a> {
             excess: Excess::Stop,
             ..self
         }
-    }
-
-    pub(super) fn is_commit(&self) -> bool {
-        self.sql == Self::COMMIT.sql
     }
 
     pub(super) fn encode(&self, out: &mut BytesMut) -> Result<()> {

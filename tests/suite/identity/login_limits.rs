@@ -2,11 +2,15 @@
 
 use super::*;
 
-const HELPERS: [&str; 8] = [
+const HELPERS: [&str; 12] = [
+    "act_as",
+    "current_context",
+    "current_principal",
     "get_setting",
     "hash_key",
     "inspect_plan",
     "inspect_sql",
+    "last_decision",
     "list_packs",
     "parse_apl",
     "pin_tools",
