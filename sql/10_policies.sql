@@ -23,7 +23,6 @@ CREATE TABLE pg_policy.policy_history (
     changed_by  text NOT NULL,
     PRIMARY KEY (version, name)
 );
-CREATE INDEX ON pg_policy.policy_history (name);
 
 CREATE TABLE pg_policy.settings (
     key   text COLLATE "C" PRIMARY KEY,

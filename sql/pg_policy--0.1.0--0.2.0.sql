@@ -111,10 +111,6 @@ END $$;
 GRANT EXECUTE ON FUNCTION pg_policy.limit_login, pg_policy.lift_login_limit TO policy_admin;
 GRANT SELECT ON pg_policy.login_limits TO policy_admin;
 
--- Budgets read their policy's earlier versions.
-
-CREATE INDEX ON pg_policy.policy_history (name);
-
 -- Rules go by name, so a command that would take a table or a column out from under one fails.
 
 CREATE FUNCTION pg_policy.guard_renames()

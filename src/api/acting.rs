@@ -2,7 +2,7 @@
 
 use engine::Json;
 
-use crate::enforce::actor::{self, Tool};
+use crate::enforce::{self, Tool};
 use crate::error::Result;
 use crate::json::{Jsonb, JsonbBuf, canonical};
 use crate::limits;
@@ -11,7 +11,7 @@ use crate::pg::call::export;
 export!(act_as, last_decision, current_principal, current_context);
 
 fn act_as(token: Option<&str>, tool: Option<&str>) -> Result<()> {
-    actor::act_as(
+    enforce::act_as(
         token.unwrap_or_default(),
         tool.map(Tool::named).transpose()?,
     )
@@ -22,7 +22,7 @@ fn last_decision() -> Result<Option<JsonbBuf>> {
 }
 
 fn current_principal() -> Result<Option<String>> {
-    actor::in_force(|principal_id, _| principal_id.to_owned())
+    enforce::in_force(|principal_id, _| principal_id.to_owned())
 }
 
 /// As `->>` would give it.
@@ -38,5 +38,5 @@ fn current_context(key: Option<&str>) -> Result<Option<String>> {
             .filter(|value| !matches!(value, Jsonb::Null))
             .map(as_text)
     };
-    actor::in_force(find)?.flatten().transpose()
+    enforce::in_force(find)?.flatten().transpose()
 }

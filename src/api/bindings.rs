@@ -5,7 +5,7 @@ use crate::json::{JsonText, Jsonb, canonical, json_text};
 use crate::pg::call::export;
 use crate::pg::role::Role;
 use crate::pg::trigger::{Proceed, Trigger};
-use crate::pg::{self, Pin, hooks};
+use crate::pg::{self, PinnedSetting, hooks};
 use crate::store::{bindings, preload, vetting};
 use crate::{audit, limits};
 
@@ -50,7 +50,7 @@ fn bind_role(
             Error::bad_argument(format!("the value of setting {name:?} is not a string"))
                 .hint(r#"Pass '{"app.tenant_id": "42"}'."#)
         })?;
-        Pin::check(name, value)?;
+        PinnedSetting::check(name, value)?;
     }
     bindings::upsert(role, principal_id, &attributes, &settings);
     let details = json_text!({

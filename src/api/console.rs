@@ -58,7 +58,7 @@ fn console_report(
     arguments: Option<Jsonb<'_>>,
 ) -> Result<JsonText> {
     const FUNCTION: &str = "console_report";
-    // It goes with a page of activity, which is counted.
+    // The chain's check goes with a page of activity, which is counted.
     if report.trim().eq_ignore_ascii_case("chain") {
         approver(token, FUNCTION)?;
         return Ok(JsonText::of(&audit::verify_recent(CHAIN_ROWS)?));

@@ -12,7 +12,7 @@ use crate::store::requests::Status;
 
 export!(decide);
 
-/// They ask nothing of the caller, which might refuse a call over an obligation it does not know.
+/// These ask nothing of the caller, which might refuse a call over an obligation it does not know.
 const ADVISORY: [&str; 4] = ["advice", "prefer_tool", "would_deny", "shadow_deny"];
 
 fn decide(sent: Jsonb<'_>) -> Result<JsonText> {

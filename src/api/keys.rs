@@ -31,7 +31,7 @@ export!(
     drop_issuer,
 );
 
-/// It travels in every token.
+/// A key's context travels in every token.
 const KEY_CONTEXT_BYTES: usize = 4 * 1024;
 const LONGEST_TOKEN_LIFE: Duration = Duration::from_secs(24 * 3600);
 /// RFC 7518, section 3.2.

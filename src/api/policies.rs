@@ -132,7 +132,7 @@ fn test_policies(document: &str) -> Result<JsonText> {
 }
 
 fn guard_renames(command: Renamings) -> Result<Proceed> {
-    policies::renames::check(&command.0)?;
+    crate::store::renames::check(&command.0)?;
     Ok(Proceed)
 }
 

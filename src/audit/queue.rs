@@ -44,11 +44,11 @@ pub struct Writer {
     pub latch: Latch,
     /// The transaction that it is in, for a caller to wait on.
     pub xid: Xid,
-    /// It is asleep, and will not look at the queue unless woken.
+    /// The writer is asleep, and will not look at the queue unless woken.
     pub is_idle: bool,
-    /// Its last message could not be written, so nobody should assume that the next will be.
+    /// The last message could not be written, so nobody should assume that the next will be.
     pub is_failing: bool,
-    /// Its last flush left records in the outbox.
+    /// The last flush left records in the outbox.
     pub is_behind: bool,
     /// Keeps many callers from each starting one.
     pub no_launch_before: Timestamp,

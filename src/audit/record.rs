@@ -33,7 +33,7 @@ impl Kind {
     }
 }
 
-/// Its JSON form is what the outbox stores.
+/// The outbox stores a record in its JSON form.
 #[derive(Serialize, Deserialize)]
 pub struct Record {
     pub log_id: Uuid,

@@ -78,7 +78,7 @@ struct Purge {
     /// The last row that it removed.
     through: Head,
     log_id: Uuid,
-    /// Its record is still in the outbox.
+    /// The row's record is still in the outbox.
     is_pending: bool,
 }
 

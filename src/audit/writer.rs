@@ -39,7 +39,7 @@ fn audit_writer() -> Result<()> {
     configure();
     let (queue, demand) = (Queue::attach()?, Demand::attach()?);
     process::on_exit(leave);
-    if !take_office(queue) {
+    if !register_writer(queue) {
         return Ok(());
     }
     let mut writer = Writer::new(queue);
@@ -119,7 +119,7 @@ fn insist_on_flushing() {
 }
 
 /// False if the database already has a writer.
-fn take_office(queue: Shared<Queue>) -> bool {
+fn register_writer(queue: Shared<Queue>) -> bool {
     let writer = &mut queue.lock().writer;
     if writer.presence != Presence::Absent {
         return false;
@@ -137,8 +137,8 @@ fn leave() {
     if queue.lock().writer.latch != Latch::mine() {
         return;
     }
-    // An error from here on would end the process at once, so the office is vacated regardless.
-    process::on_exit(vacate);
+    // An error from here on would end the process at once, so the writer is unregistered regardless.
+    process::on_exit(unregister_writer);
     queue.lock().writer.presence = Presence::Leaving;
     xact::abort();
     // An exiting process cannot be interrupted, so it must wait for no lock and no standby.
@@ -162,12 +162,12 @@ fn leave() {
         Ok(_) => messages
             .iter()
             .for_each(|message| _ = queue.lock().withdraw(message.ticket)),
-        // They stay queued for a successor, which a shutdown does not have.
+        // The records stay queued for a successor, which a shutdown does not have.
         Err(_) => records().for_each(Record::write_to_server_log),
     }
 }
 
-fn vacate() {
+fn unregister_writer() {
     if let Ok(queue) = Queue::attach() {
         let writer = &mut queue.lock().writer;
         writer.presence = Presence::Absent;
@@ -282,7 +282,7 @@ impl Writer {
 
     fn recover(&mut self, batch: &Batch, is_retry: bool, error: &Error) {
         if !self.queue.lock().is_whole(batch) {
-            // It is tried again at once, without those who withdrew.
+            // The batch is tried again at once, without those who withdrew.
             self.batch_limit = (batch.tickets.end - batch.tickets.start).div_ceil(2);
             return;
         }

@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::pg::activity;
 use crate::pg::catalog::Function;
 use crate::pg::role::Role;
-use crate::store::bindings::{self, Standing};
+use crate::store::bindings::{self, BindingStatus};
 
 #[derive(Clone, Copy, Default)]
 struct Calls {
@@ -24,7 +24,7 @@ thread_local! {
 pub fn guard(function: Function) -> Result<()> {
     let shows_texts = !function.is_built_in() && function.name() == "pg_stat_statements";
     if !(shows_texts || function.reads_activity() || function.clears_activity())
-        || matches!(bindings::of_session()?, Standing::Free)
+        || matches!(bindings::of_session()?, BindingStatus::Free)
         || Role::of_session()[2].may_read_all_stats()
     {
         return Ok(());

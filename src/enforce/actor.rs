@@ -2,18 +2,19 @@
 //! token's, until the transaction ends.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use token::Scope;
 
-use super::governed::Subject;
-use super::{admission, last_decision, scope};
 use crate::decide::Statement;
 use crate::error::{Error, Result};
 use crate::identity::{ACT_AS, Caller};
-use crate::json::{JsonText, Jsonb, JsonbBuf, Value};
+use crate::inspect::Inspection;
+use crate::json::{Jsonb, JsonbBuf, Value, canonical};
+use crate::limits;
 use crate::pg::hooks;
-use crate::store::bindings::{self, Binding, Standing};
+use crate::store::bindings::Binding;
 
 /// A tool of the gateway's, each of whose calls is one statement in a transaction of its own.
 /// Naming one can only make a call stricter, since whoever holds a token may name any.
@@ -46,9 +47,17 @@ impl Tool {
     }
 }
 
-struct Actor {
-    caller: Caller,
-    context: JsonbBuf,
+/// What a statement is, as its hook has it.
+pub struct Subject {
+    pub text: String,
+    pub parameters: Vec<Option<String>>,
+    pub inspection: Inspection,
+    pub needs_no_policy: bool,
+}
+
+pub struct Actor {
+    pub caller: Caller,
+    pub context: JsonbBuf,
     tool: Option<Tool>,
 }
 
@@ -58,32 +67,18 @@ thread_local! {
     static HAS_DECIDED: Cell<bool> = const { Cell::new(false) };
 }
 
-pub fn act_as(token: &str, tool: Option<Tool>) -> Result<()> {
-    // First, so that not even a failed call leaves the token for later statements to read.
-    hooks::erase_from_client_text(token);
-    if admission::governing()?.is_none() {
-        return Err(Error::refused("act_as needs a bound role")
-            .hint("Have an administrator bind this login with bind_role."));
-    }
-    if !scope::is_outside_statements() || !hooks::is_sending_to_client() {
-        return Err(Error::refused("act_as cannot be called inside a statement")
-            .hint("Send it by itself, as SELECT pg_policy.act_as($1)."));
-    }
-    if current().is_some() || HAS_DECIDED.get() {
-        return Err(Error::wrong_state(
-            "act_as works once in a transaction, before its other statements",
-        )
-        .hint("Begin a new transaction for each caller."));
-    }
-    // On a pooled connection, the last decision was another caller's.
-    last_decision::forget();
+pub fn can_be_named() -> bool {
+    current().is_none() && !HAS_DECIDED.get()
+}
+
+pub fn name(binding: &Binding, token: &str, tool: Option<Tool>) -> Result<()> {
     let scope = if tool == Some(Tool::Execute) {
         Scope::Write
     } else {
         Scope::Read
     };
     let caller = Caller::admit(token, scope, ACT_AS)?;
-    let context = context_of(&caller, tool);
+    let context = context_of(binding, &caller, tool)?;
     // A text that has not even been decided must not reach the server's log.
     hooks::keep_errors_from_log(tool.is_some());
     ACTOR.set(Some(Rc::new(Actor {
@@ -94,20 +89,37 @@ pub fn act_as(token: &str, tool: Option<Tool>) -> Result<()> {
     Ok(())
 }
 
-fn context_of(caller: &Caller, tool: Option<Tool>) -> JsonbBuf {
-    let own: JsonbBuf = caller
+/// A token for the binding's own principal has the binding's attributes too. Otherwise whoever may
+/// make such tokens could shed an attribute, or choose another tenant.
+fn context_of(binding: &Binding, caller: &Caller, tool: Option<Tool>) -> Result<JsonbBuf> {
+    let own = caller
         .context
         .clone()
-        .unwrap_or_else(|| JsonText("{}".into()))
-        .into();
-    let Some(tool) = tool else { return own };
-    let members = own.root().members().filter(|(key, _)| *key != b"tool");
-    let members =
-        members.filter_map(|(key, value)| Some((str::from_utf8(key).ok()?, Value::Jsonb(value))));
-    Value::Object(members.chain([("tool", tool.name().into())]).collect()).build()
+        .map_or_else(JsonbBuf::empty_object, JsonbBuf::from);
+    let mut context: BTreeMap<_, _> = own.root().members().collect();
+    let text = |value| {
+        canonical::text("context", value, limits::NESTING, limits::INPUT_BYTES).map(|text| text.0)
+    };
+    let attributes = binding.attributes.root().members();
+    for (key, value) in attributes.filter(|_| caller.user_id == binding.principal_id) {
+        if let Some(claimed) = context.insert(key, value)
+            && text(claimed)? != text(value)?
+        {
+            return Err(Error::refused(format!(
+                "the token's context and this role's binding differ on {:?}",
+                String::from_utf8_lossy(key)
+            ))
+            .hint("Leave the key out of one of them."));
+        }
+    }
+    context.extend(tool.map(|tool| (&b"tool"[..], Jsonb::text(tool.name()))));
+    let members = context
+        .into_iter()
+        .filter_map(|(key, value)| Some((str::from_utf8(key).ok()?, Value::Jsonb(value))));
+    Ok(Value::Object(members.collect()).build())
 }
 
-fn current() -> Option<Rc<Actor>> {
+pub fn current() -> Option<Rc<Actor>> {
     ACTOR.with_borrow(Clone::clone)
 }
 
@@ -185,25 +197,9 @@ impl Actor {
     }
 }
 
-/// Reads the principal and the context in force; `None` for a role that is not governed.
-pub fn in_force<T>(read: impl FnOnce(&str, Jsonb<'_>) -> T) -> Result<Option<T>> {
-    // A procedure that commits goes on as the principal that it began as.
-    if let Some(running) = scope::running() {
-        return Ok(Some(
-            running.read(|it| read(&it.principal_id, it.context.root())),
-        ));
-    }
-    Ok(match (current(), bindings::of_session()?) {
-        (Some(actor), _) => Some(read(&actor.caller.user_id, actor.context.root())),
-        (None, Standing::Bound { binding, .. }) => {
-            Some(read(&binding.principal_id, binding.attributes.root()))
-        }
-        (None, _) => None,
-    })
-}
-
 pub fn end_transaction() {
     HAS_DECIDED.set(false);
+    hooks::keep_errors_from_log(false);
     // `exit` destroys thread-locals.
     let _ = ACTOR.try_with(RefCell::take);
 }

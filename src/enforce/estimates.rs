@@ -2,13 +2,13 @@
 //! it may EXPLAIN the statement.
 
 use super::actor;
-use super::governed::Subject;
+use super::actor::Subject;
 use crate::error::Result;
 use crate::inspect::Inspection;
-use crate::store::bindings::{self, Standing};
+use crate::store::bindings::{self, BindingStatus};
 
 pub fn hide_estimate_if_bound(sql: &str, inspection: &mut Inspection) -> Result<()> {
-    let Standing::Bound { binding, .. } = bindings::of_session()? else {
+    let BindingStatus::Bound { binding, .. } = bindings::of_session()? else {
         return Ok(());
     };
     if inspection.read_only || inspection.rows.is_none() {

@@ -5,8 +5,8 @@ use crate::pg::catalog::Function;
 use crate::pg::hooks::Query;
 use crate::pg::tree::{Access, Action, Shape, Statement, Usage};
 
-/// They change how results look, how long they may take, or how they are planned. The search path
-/// is among them because a query is judged by the tables in its plan.
+/// These settings change how results look, how long they may take, or how they are planned. The
+/// search path is among them because a query is judged by the tables in its plan.
 const HARMLESS_SETTINGS: &str = "\
     application_name bytea_output client_encoding client_min_messages cursor_tuple_fraction datestyle \
     debug_parallel_query extra_float_digits force_parallel_mode intervalstyle \
@@ -25,10 +25,10 @@ const HARMLESS_SETTING_PREFIXES: [&str; 8] = [
 const HARMLESS_SETTING_SUFFIXES: [&str; 2] = ["_timeout", "_cost"];
 
 /// Catalogs that show data, secrets, or other sessions' statements.
-const TELLING_CATALOGS: &str = "\
+const CATALOGS_THAT_EXPOSE_DATA: &str = "\
     pg_largeobject pg_shadow pg_stat_activity pg_statistic pg_statistic_ext_data pg_stats pg_stats_ext \
     pg_stats_ext_exprs pg_subscription pg_user_mapping pg_user_mappings";
-const TELLING_FUNCTIONS: &str = "lo_get pg_stat_get_activity pg_stat_get_backend_activity";
+const FUNCTIONS_THAT_EXPOSE_DATA: &str = "lo_get pg_stat_get_activity pg_stat_get_backend_activity";
 
 /// What drivers ask about the session, in a query that names no table.
 const LOOK_UP_FUNCTIONS: &str = "\
@@ -114,7 +114,7 @@ pub fn is_look_up(usage: &Usage, query: &Query<'_>) -> bool {
 }
 
 fn is_plain(function: Function) -> bool {
-    function.is_built_in() && !is_telling(function) && !function.name().starts_with("pg_sleep")
+    function.is_built_in() && !exposes_data(function) && !function.name().starts_with("pg_sleep")
 }
 
 pub fn is_ours(function: Function, name: &str) -> bool {
@@ -122,8 +122,8 @@ pub fn is_ours(function: Function, name: &str) -> bool {
 }
 
 /// Whether it shows what one of those catalogs does.
-pub fn is_telling(function: Function) -> bool {
-    function.is_built_in() && lists(TELLING_FUNCTIONS, &function.name())
+pub fn exposes_data(function: Function) -> bool {
+    function.is_built_in() && lists(FUNCTIONS_THAT_EXPOSE_DATA, &function.name())
 }
 
 pub fn is_harmless_catalog(access: &Access) -> bool {
@@ -137,7 +137,7 @@ pub fn is_harmless_catalog(access: &Access) -> bool {
             .column_names(&access.columns)
             .iter()
             .any(|column| column == "rolpassword"),
-        Some((schema, name)) => schema != "pg_toast" && !lists(TELLING_CATALOGS, &name),
+        Some((schema, name)) => schema != "pg_toast" && !lists(CATALOGS_THAT_EXPOSE_DATA, &name),
         None => false,
     }
 }

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::{actor, last_decision, sequences};
+use super::actor::{self, Subject};
+use super::{last_decision, sequences};
 use crate::decide::{Decision, Statement};
 use crate::error::{Error, Result};
 use crate::inspect::{Counts, Effects, Inspection};
@@ -15,22 +16,14 @@ use crate::pg::hooks::{self, RowFate};
 use crate::pg::tree::{self, Access};
 use crate::store::bindings::Binding;
 
-/// What a statement is, as its hook has it.
-pub struct Subject {
-    pub text: String,
-    pub parameters: Vec<Option<String>>,
-    pub inspection: Inspection,
-    pub needs_no_policy: bool,
-}
-
 pub struct Governed {
     statement: RefCell<Statement>,
     pub effects: Effects,
-    /// What its nested queries have used and been allowed, so that a loop pays only once.
+    /// What nested queries have used and been allowed, so that a loop pays only once.
     seen: RefCell<BTreeSet<Access>>,
     counts: RefCell<Counts>,
     names: RefCell<BTreeMap<Relation, String>>,
-    /// It has done something since it was last decided on its count.
+    /// The statement has done something since it was last decided on its count.
     is_unsettled: Cell<bool>,
     /// Kept, because a handler may have caught it.
     refusal: RefCell<Option<Error>>,
@@ -147,7 +140,9 @@ impl Governed {
         if !self.is_unsettled.get() {
             return Ok(());
         }
-        sequences::judge_used(self)?;
+        sequences::judge_used(|used| {
+            self.extend(self.inspect(|found| found.on_sequences(used.iter().copied())))
+        })?;
         self.is_unsettled.set(false);
         self.obey(|| {
             self.statement
@@ -219,13 +214,14 @@ impl Governed {
     }
 }
 
-/// This is worked out beforehand, because nothing can be decided while an error is pending.
+/// This is worked out beforehand, because nothing can be decided while an error is pending. It
+/// lasts for the transaction, since a deferred constraint fails only at its end.
 fn hide_unreadable_rows(statement: &Statement) -> Result<()> {
     if !statement.inspection.read_only
         && !hooks::are_failing_rows_hidden()
         && !statement.may_read_its_targets()?
     {
-        hooks::hide_failing_rows();
+        hooks::hide_failing_rows(true);
     }
     Ok(())
 }

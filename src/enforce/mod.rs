@@ -5,22 +5,25 @@
 //! behalf are counted. At its end, and again at commit, it is decided on that count. Those errors
 //! are raised outside any handler of the role's, so the rows are rolled back.
 
+mod acting;
 mod activity;
-pub mod actor;
+mod actor;
 mod admission;
 mod estimates;
 mod exempt;
 mod governed;
+mod handler;
 pub mod last_decision;
 mod pins;
 mod query;
 mod scope;
 mod sequences;
 mod step;
-mod warden;
 
+pub use acting::{act_as, in_force};
+pub use actor::Tool;
 pub use estimates::hide_estimate_if_bound;
 
-use crate::pg::hooks::export_warden;
+use crate::pg::hooks::export_handler;
 
-export_warden!(&warden::Enforcer);
+export_handler!(&handler::Enforcer);

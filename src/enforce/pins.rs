@@ -3,12 +3,12 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use crate::pg::{Pin, activity};
+use crate::pg::{PinnedSetting, activity};
 use crate::store::bindings::Binding;
 
 thread_local! {
-    static PINNED: RefCell<Vec<Pin>> = const { RefCell::new(Vec::new()) };
-    /// Whose they are, once all of them are in place.
+    static PINNED: RefCell<Vec<PinnedSetting>> = const { RefCell::new(Vec::new()) };
+    /// The binding whose settings these are, once all of them are in place.
     static OWNER: RefCell<Option<Rc<Binding>>> = const { RefCell::new(None) };
 }
 
@@ -23,10 +23,10 @@ pub fn apply(binding: Option<&Rc<Binding>>) {
             .zip(binding)
             .is_some_and(|(owner, binding)| Rc::ptr_eq(owner, binding))
     }) {
-        return PINNED.with_borrow(|pins| pins.iter().for_each(Pin::hold));
+        return PINNED.with_borrow(|pins| pins.iter().for_each(PinnedSetting::hold));
     }
     OWNER.set(None);
-    PINNED.take().into_iter().for_each(Pin::release);
+    PINNED.take().into_iter().for_each(PinnedSetting::release);
     let own = binding.iter().flat_map(|binding| &binding.settings);
     let own = own.map(|(name, value)| (name.as_str(), value.as_str()));
     // Changing it would bring back the statements that are hidden in `pg_stat_activity`.
@@ -36,7 +36,7 @@ pub fn apply(binding: Option<&Rc<Binding>>) {
     };
     let ours = activity::CLEARING_SETTING.filter(|(name, _)| binding.is_some() && !is_own(name));
     for (name, value) in own.clone().chain(ours) {
-        let pin = Pin::new(name, value);
+        let pin = PinnedSetting::new(name, value);
         PINNED.with_borrow_mut(|pins| pins.push(pin));
     }
     OWNER.set(binding.cloned());

@@ -2,9 +2,10 @@
 
 use std::rc::Rc;
 
-use super::governed::{Governed, Subject};
+use super::actor::Subject;
+use super::governed::Governed;
 use super::scope::{self, Frame, Scope};
-use super::step::{Part, Work};
+use super::step::{Execution, Part};
 use super::{actor, exempt};
 use crate::error::Result;
 use crate::inspect::{Effects, Inspection};
@@ -43,7 +44,7 @@ impl Starting for Own {
             .any(|&function| !function.is_built_in() || effects.of(function));
         let is_look_up = exempt::is_look_up(&usage, query);
         if is_look_up {
-            // It is volatile, but changes nothing, and any SQL that it sets off is judged as nested.
+            // `inspect_sql` is volatile, but changes nothing, and any SQL that it sets off is judged as nested.
             usage
                 .functions
                 .retain(|&function| !exempt::is_ours(function, "inspect_sql"));
@@ -80,7 +81,7 @@ impl Starting for Own {
                 Governed::admit(&binding, subject, effects)?
             }
         };
-        Ok(Some(Rc::new(Work {
+        Ok(Some(Rc::new(Execution {
             governed,
             part: Part::Own,
             is_serial,
@@ -116,7 +117,7 @@ impl Starting for Nested {
         if !query.is_only_explained() {
             usage.accesses.retain(|access| governed.is_new(access));
         }
-        // Its rows will be counted, so they are not estimated.
+        // The query's rows will be counted, so they are not estimated.
         let mut found = Inspection::of_accesses(&usage, &writes, &governed.effects);
         if query.is_only_explained() {
             found = found.explained();
@@ -125,7 +126,7 @@ impl Starting for Nested {
         }
         scope::keep_for_commit(&governed);
         governed.extend(found)?;
-        Ok(Some(Rc::new(Work {
+        Ok(Some(Rc::new(Execution {
             governed,
             part: Part::Nested,
             is_serial: true,

@@ -17,7 +17,7 @@ pub enum Frame {
 }
 
 #[derive(Default)]
-struct Work {
+struct Transaction {
     frames: Vec<Frame>,
     /// How many frames there were when a foreign key's query was entered.
     foreign_key_depth: Option<usize>,
@@ -25,11 +25,11 @@ struct Work {
     latest: Option<Rc<Governed>>,
     /// The latest that wrote rows, which deferred triggers are put down to.
     latest_write: Option<Rc<Governed>>,
-    /// Those that must be looked at again before it commits.
+    /// The statements that must be looked at again before the commit.
     unsettled: Vec<Rc<Governed>>,
 }
 
-impl Work {
+impl Transaction {
     fn running(&self) -> impl Iterator<Item = &Rc<Governed>> {
         self.frames.iter().filter_map(|frame| match frame {
             Frame::Running(statement) => Some(statement),
@@ -39,7 +39,7 @@ impl Work {
 }
 
 thread_local! {
-    static WORK: RefCell<Work> = RefCell::default();
+    static TRANSACTION: RefCell<Transaction> = RefCell::default();
 }
 
 /// A frame, for as long as this lives.
@@ -48,17 +48,17 @@ pub struct Scope(());
 impl Scope {
     pub fn enter(frame: Frame) -> Self {
         let is_foreign_key = hooks::is_in_foreign_key();
-        WORK.with_borrow_mut(|work| {
-            work.foreign_key_depth = work
+        TRANSACTION.with_borrow_mut(|transaction| {
+            transaction.foreign_key_depth = transaction
                 .foreign_key_depth
-                .or(is_foreign_key.then_some(work.frames.len()));
-            work.frames.push(frame);
+                .or(is_foreign_key.then_some(transaction.frames.len()));
+            transaction.frames.push(frame);
         });
         Self(())
     }
 
     pub fn take_functions(&self) -> BTreeSet<Function> {
-        WORK.with_borrow_mut(|work| match work.frames.last_mut() {
+        TRANSACTION.with_borrow_mut(|transaction| match transaction.frames.last_mut() {
             Some(Frame::Starting(functions)) => std::mem::take(functions),
             _ => BTreeSet::new(),
         })
@@ -67,33 +67,35 @@ impl Scope {
 
 impl Drop for Scope {
     fn drop(&mut self) {
-        WORK.with_borrow_mut(|work| {
-            work.frames.pop();
-            work.foreign_key_depth = work
+        TRANSACTION.with_borrow_mut(|transaction| {
+            transaction.frames.pop();
+            transaction.foreign_key_depth = transaction
                 .foreign_key_depth
-                .filter(|&depth| depth < work.frames.len());
+                .filter(|&depth| depth < transaction.frames.len());
         });
     }
 }
 
 pub fn is_idle() -> bool {
-    WORK.with_borrow(|work| {
-        work.frames.is_empty() && work.latest.is_none() && work.unsettled.is_empty()
+    TRANSACTION.with_borrow(|transaction| {
+        transaction.frames.is_empty()
+            && transaction.latest.is_none()
+            && transaction.unsettled.is_empty()
     })
 }
 
 pub fn is_outside_statements() -> bool {
-    WORK.with_borrow(|work| work.frames.is_empty())
+    TRANSACTION.with_borrow(|transaction| transaction.frames.is_empty())
 }
 
 /// Whether a foreign key's query is running, so that what starts now is a trigger that it fired.
 pub fn is_under_foreign_key() -> bool {
-    WORK.with_borrow(|work| work.foreign_key_depth.is_some())
+    TRANSACTION.with_borrow(|transaction| transaction.foreign_key_depth.is_some())
 }
 
 /// Notes a function for the statement that is starting; false if none is.
 pub fn note_function(function: Function) -> bool {
-    WORK.with_borrow_mut(|work| match work.frames.last_mut() {
+    TRANSACTION.with_borrow_mut(|transaction| match transaction.frames.last_mut() {
         Some(Frame::Starting(functions)) => {
             functions.insert(function);
             true
@@ -103,7 +105,7 @@ pub fn note_function(function: Function) -> bool {
 }
 
 pub fn running() -> Option<Rc<Governed>> {
-    WORK.with_borrow(|work| match work.frames.last() {
+    TRANSACTION.with_borrow(|transaction| match transaction.frames.last() {
         Some(Frame::Running(statement)) => Some(Rc::clone(statement)),
         _ => None,
     })
@@ -112,7 +114,7 @@ pub fn running() -> Option<Rc<Governed>> {
 /// The statement on whose behalf something now runs, if it is not a statement of its own.
 pub fn owner() -> Option<Rc<Governed>> {
     running().or_else(|| {
-        let writer = WORK.with_borrow(|work| work.latest_write.clone());
+        let writer = TRANSACTION.with_borrow(|transaction| transaction.latest_write.clone());
         writer
             .filter(|_| hooks::is_in_trigger())
             .inspect(|writer| writer.close_approval())
@@ -120,48 +122,52 @@ pub fn owner() -> Option<Rc<Governed>> {
 }
 
 pub fn latest() -> Option<Rc<Governed>> {
-    WORK.with_borrow(|work| work.latest.clone())
+    TRANSACTION.with_borrow(|transaction| transaction.latest.clone())
 }
 
 /// Notes that a statement has run to its end.
 pub fn remember(statement: &Rc<Governed>) {
-    WORK.with_borrow_mut(|work| {
-        work.latest = Some(Rc::clone(statement));
+    TRANSACTION.with_borrow_mut(|transaction| {
+        transaction.latest = Some(Rc::clone(statement));
         if statement.has_written() {
-            work.latest_write = Some(Rc::clone(statement));
+            transaction.latest_write = Some(Rc::clone(statement));
         }
     });
 }
 
 pub fn keep_for_commit(statement: &Rc<Governed>) {
-    WORK.with_borrow_mut(|work| {
-        work.unsettled
+    TRANSACTION.with_borrow_mut(|transaction| {
+        transaction
+            .unsettled
             .retain(|known| known.needs_settling() && !Rc::ptr_eq(known, statement));
-        work.unsettled.push(Rc::clone(statement));
+        transaction.unsettled.push(Rc::clone(statement));
     });
 }
 
 /// The statement's own error is on its way to the client, and undoes what it did.
 pub fn forget_failed(statement: &Rc<Governed>) {
     // `exit` destroys thread-locals.
-    let _ = WORK.try_with(|work| {
-        let work = &mut *work.borrow_mut();
+    let _ = TRANSACTION.try_with(|transaction| {
+        let transaction = &mut *transaction.borrow_mut();
         let is_other = |known: &Rc<Governed>| !Rc::ptr_eq(known, statement);
-        work.unsettled.retain(is_other);
-        work.latest = work.latest.take().filter(is_other);
-        work.latest_write = work.latest_write.take().filter(is_other);
+        transaction.unsettled.retain(is_other);
+        transaction.latest = transaction.latest.take().filter(is_other);
+        transaction.latest_write = transaction.latest_write.take().filter(is_other);
     });
     statement.abandon();
 }
 
-/// Those that are still running are among them: a procedure can commit on its way.
+/// Statements that are still running are settled too: a procedure can commit on its way.
 pub fn settle_all() -> Result<()> {
-    let all: Vec<_> = WORK.with_borrow(|work| {
+    let all: Vec<_> = TRANSACTION.with_borrow(|transaction| {
         // A command that commits on its way but has written nothing, such as VACUUM, can wait.
-        let running = work.running().filter(|statement| statement.has_written());
+        let running = transaction
+            .running()
+            .filter(|statement| statement.has_written());
         let is_running =
-            |known: &&Rc<Governed>| work.running().any(|other| Rc::ptr_eq(known, other));
-        work.unsettled
+            |known: &&Rc<Governed>| transaction.running().any(|other| Rc::ptr_eq(known, other));
+        transaction
+            .unsettled
             .iter()
             .filter(|known| !is_running(known))
             .chain(running)
@@ -173,15 +179,21 @@ pub fn settle_all() -> Result<()> {
 
 pub fn end_transaction() {
     // `exit` destroys thread-locals, and a failed allocation exits from inside a borrow.
-    let _ = WORK.try_with(|work| {
-        if let Ok(mut work) = work.try_borrow_mut() {
+    let _ = TRANSACTION.try_with(|transaction| {
+        if let Ok(mut transaction) = transaction.try_borrow_mut() {
             // Nothing has unwound, so what was running has not been told of its failure.
             if process::is_exiting() {
                 decide::record_unfinished();
-                work.running().for_each(|statement| statement.abandon());
+                transaction
+                    .running()
+                    .for_each(|statement| statement.abandon());
             }
-            (work.latest, work.latest_write) = (None, None);
-            work.unsettled.clear();
+            (transaction.latest, transaction.latest_write) = (None, None);
+            transaction.unsettled.clear();
+            // A procedure that commits goes on, with the tables that it has been judged on.
+            if transaction.frames.is_empty() {
+                hooks::hide_failing_rows(false);
+            }
         }
     });
 }

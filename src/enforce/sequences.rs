@@ -4,14 +4,13 @@
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 
-use super::governed::Governed;
 use crate::error::Result;
 use crate::pg::catalog::{Function, Relation};
 
 thread_local! {
     /// The transaction has set up a function that takes a sequence.
     static MAY_BE_USED: Cell<bool> = const { Cell::new(false) };
-    /// Those that its earlier statements were allowed.
+    /// The sequences that the transaction's earlier statements were allowed.
     static ALLOWED: RefCell<BTreeSet<Relation>> = const { RefCell::new(BTreeSet::new()) };
 }
 
@@ -21,14 +20,14 @@ pub fn note(function: Function) {
     }
 }
 
-/// Adds them to the statement, and fails unless it is still allowed.
-pub fn judge_used(statement: &Governed) -> Result<()> {
+/// Passes `judge` the sequences that no earlier statement was allowed.
+pub fn judge_used(judge: impl FnOnce(&[Relation]) -> Result<()>) -> Result<()> {
     if !MAY_BE_USED.get() {
         return Ok(());
     }
     let mut used = Relation::used_sequences();
     ALLOWED.with_borrow(|allowed| used.retain(|sequence| !allowed.contains(sequence)));
-    statement.extend(statement.inspect(|found| found.on_sequences(used.iter().copied())))?;
+    judge(&used)?;
     ALLOWED.with_borrow_mut(|allowed| allowed.extend(used));
     Ok(())
 }

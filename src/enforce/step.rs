@@ -17,7 +17,7 @@ pub enum Part {
 }
 
 #[derive(Clone)]
-pub struct Work {
+pub struct Execution {
     pub governed: Rc<Governed>,
     pub part: Part,
     pub is_serial: bool,
@@ -59,7 +59,7 @@ impl Tally {
     }
 }
 
-impl Watched for Work {
+impl Watched for Execution {
     fn resume(&self, step: Step) -> Result<Box<dyn Running>> {
         Ok(self
             .clone()
@@ -67,7 +67,7 @@ impl Watched for Work {
     }
 }
 
-impl Work {
+impl Execution {
     pub fn begin(self, is_last: bool, tally: Tally) -> Box<dyn Running> {
         // A cursor that an earlier statement opened may be read by a function of this one.
         let is_outermost =
@@ -82,7 +82,7 @@ impl Work {
             .map(Timeout::start);
         let scope = Scope::enter(Frame::Running(Rc::clone(&self.governed)));
         Box::new(Run {
-            work: self,
+            execution: self,
             is_outermost,
             is_last,
             tally,
@@ -94,7 +94,7 @@ impl Work {
 }
 
 struct Run {
-    work: Work,
+    execution: Execution,
     is_outermost: bool,
     is_last: bool,
     tally: Tally,
@@ -105,22 +105,22 @@ struct Run {
 
 impl Running for Run {
     fn forbids_parallelism(&self) -> bool {
-        self.work.is_serial
+        self.execution.is_serial
     }
 
     fn limits_results(&self, is_copy: bool) -> bool {
-        self.work.governed.has_row_cap() && (is_copy || self.is_outermost)
+        self.execution.governed.has_row_cap() && (is_copy || self.is_outermost)
     }
 
     fn count_result(&self) -> Result<RowFate> {
-        self.work.governed.count_result()
+        self.execution.governed.count_result()
     }
 
     fn end(mut self: Box<Self>, processed: u64) -> Result<()> {
         if let Some(timeout) = self.timeout.take() {
             timeout.lift();
         }
-        let governed = &self.work.governed;
+        let governed = &self.execution.governed;
         match &self.tally {
             Tally::None => {}
             Tally::CopiedIn(relation) => governed.count_named("INSERT", relation, processed),
@@ -132,7 +132,7 @@ impl Running for Run {
         }
         if self.is_outermost {
             // What deferred triggers write is looked at all together, just before the commit.
-            if self.is_last && (self.work.part == Part::Own || !hooks::is_in_trigger()) {
+            if self.is_last && (self.execution.part == Part::Own || !hooks::is_in_trigger()) {
                 governed.settle()?;
             }
             // Only now, so that a statement which fails does not displace one that stands.
@@ -148,8 +148,8 @@ impl Running for Run {
 
 impl Drop for Run {
     fn drop(&mut self) {
-        if !self.has_ended && self.is_outermost && self.work.part == Part::Own {
-            scope::forget_failed(&self.work.governed);
+        if !self.has_ended && self.is_outermost && self.execution.part == Part::Own {
+            scope::forget_failed(&self.execution.governed);
         }
     }
 }

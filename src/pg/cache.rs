@@ -25,7 +25,7 @@ struct Watch {
 /// A part of the server's catalog that a cache can depend on.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Catalog {
-    /// Their attributes and their memberships.
+    /// The roles' attributes and memberships.
     Roles,
     Sequences,
 }

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::ffi::{c_int, c_void};
 
-use pgrx::pg_sys::{self, XactEvent};
+use pgrx::pg_sys::{self, SubTransactionId, SubXactEvent, XactEvent};
 
 use super::report;
 use super::role::Role;
@@ -14,14 +14,17 @@ unsafe extern "C" {
 }
 
 thread_local! {
-    static TO_END: RefCell<Vec<Role>> = const { RefCell::new(Vec::new()) };
+    /// Each role with the subtransaction that asked.
+    static TO_END: RefCell<Vec<(Role, SubTransactionId)>> = const { RefCell::new(Vec::new()) };
 }
 
 impl Role {
     /// Any sooner, a client could reconnect and still find the role as it was. A backend names its
     /// role before it reads that role's settings, so none that is starting can be missed.
     pub fn end_connections_at_commit(self) {
-        TO_END.with_borrow_mut(|roles| roles.push(self));
+        // SAFETY: reads the state of the transaction.
+        let asker = unsafe { pg_sys::GetCurrentSubTransactionId() };
+        TO_END.with_borrow_mut(|roles| roles.push((self, asker)));
     }
 
     /// The processes that are logged in as this role, in any database, besides our own.
@@ -44,8 +47,23 @@ impl Role {
 /// # Safety
 /// Called once.
 pub(super) unsafe fn install() {
-    // SAFETY: the callback lasts as long as the backend.
-    unsafe { pg_sys::RegisterXactCallback(Some(on_transaction), std::ptr::null_mut()) };
+    // SAFETY: the callbacks last as long as the backend.
+    unsafe {
+        pg_sys::RegisterXactCallback(Some(on_transaction), std::ptr::null_mut());
+        pg_sys::RegisterSubXactCallback(Some(on_subtransaction), std::ptr::null_mut());
+    }
+}
+
+unsafe extern "C-unwind" fn on_subtransaction(
+    event: SubXactEvent::Type,
+    ended: SubTransactionId,
+    _: SubTransactionId,
+    _: *mut c_void,
+) {
+    // Ids only grow, so any from this one on lay inside it.
+    if event == SubXactEvent::SUBXACT_EVENT_ABORT_SUB {
+        let _ = TO_END.try_with(|roles| roles.borrow_mut().retain(|&(_, asker)| asker < ended));
+    }
 }
 
 unsafe extern "C-unwind" fn on_transaction(event: XactEvent::Type, _: *mut c_void) {
@@ -53,7 +71,7 @@ unsafe extern "C-unwind" fn on_transaction(event: XactEvent::Type, _: *mut c_voi
     let take = || TO_END.try_with(RefCell::take).unwrap_or_default();
     match event {
         XactEvent::XACT_EVENT_COMMIT => {
-            for pid in take().into_iter().flat_map(Role::connections) {
+            for pid in take().into_iter().flat_map(|(role, _)| role.connections()) {
                 // SAFETY: this is the signal that `pg_terminate_backend` sends.
                 unsafe { kill(pid, pg_sys::SIGTERM as c_int) };
             }

@@ -37,7 +37,7 @@ use pgrx::pg_sys;
 pub use amount::Amount;
 pub use cache::{Cached, Catalog};
 pub use datum::{Row, ToDatum};
-pub use pin::Pin;
+pub use pin::PinnedSetting;
 pub use report::{debug, inform, log, log_is_on, notice, raise, warn};
 pub use shmem::{Parcel, ParcelId, Shared};
 pub use table::{Order, Table};
@@ -63,6 +63,17 @@ pub fn with_scratch_memory<T>(work: impl FnOnce() -> T) -> T {
         pg_sys::MemoryContextSwitchTo(outer);
         pg_sys::MemoryContextDelete(scratch);
         value
+    }
+}
+
+/// # Safety
+/// `list` is null, or a list that lasts for `'a`.
+unsafe fn cells<'a>(list: *const pgrx::pg_sys::List) -> &'a [pgrx::pg_sys::ListCell] {
+    // SAFETY: a list has `length` cells.
+    unsafe {
+        list.as_ref().map_or(&[], |list| {
+            std::slice::from_raw_parts(list.elements, list.length as usize)
+        })
     }
 }
 

@@ -13,14 +13,14 @@ use crate::error::{Error, Result};
 /// These say who the session is, which is not for a pin to decide.
 const IDENTITY: [&str; 2] = ["role", "session_authorization"];
 
-pub struct Pin {
+pub struct PinnedSetting {
     name: CString,
     value: CString,
     former_default: CString,
     former_context: GucContext::Type,
 }
 
-impl Pin {
+impl PinnedSetting {
     /// Fails unless any user could give the setting this value.
     pub fn check(name: &str, value: &str) -> Result<()> {
         let refuse = |cause: String| {

@@ -26,7 +26,7 @@ thread_local! {
 /// Why the work stopped.
 #[derive(Clone, PartialEq)]
 pub enum Failure {
-    /// It tried to change something.
+    /// The work tried to change something.
     Effect,
     Locked,
     /// The server's message, which may quote the text.

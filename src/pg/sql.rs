@@ -1,4 +1,4 @@
-//! The extension's own SQL. It runs as the extension's owner, under a pinned `search_path`, and
+//! The extension's own SQL. It runs as the extension's owner, under a fixed `search_path`, and
 //! on a fresh snapshot, so that neither a caller's objects nor its isolation level have a say.
 //!
 //! This stands in for `SECURITY DEFINER`, which would cost every call a change of settings, even
@@ -17,7 +17,7 @@ use crate::error::Result;
 /// Rows in memory at once under [`for_each`].
 const FETCH_ROWS: i64 = 500;
 
-const PINNED_SETTINGS: [(&CStr, &CStr); 3] = [
+const OWN_SETTINGS: [(&CStr, &CStr); 3] = [
     (c"search_path", c"pg_catalog, pg_temp"),
     // A plan made while a table is empty must still be right when it has grown.
     (c"enable_seqscan", c"off"),
@@ -218,7 +218,7 @@ fn as_owner<T>(work: impl FnOnce() -> T) -> T {
         let loaded = PARAMETER_LOGGING
             .into_iter()
             .filter(|(name, _)| !pg_sys::GetConfigOption(name.as_ptr(), true, false).is_null());
-        let value = with_settings(&Vec::from_iter(loaded.chain(PINNED_SETTINGS)), work);
+        let value = with_settings(&Vec::from_iter(loaded.chain(OWN_SETTINGS)), work);
         pg_sys::SPI_finish();
         pg_sys::PopActiveSnapshot();
         pg_sys::SetUserIdAndSecContext(caller, flags);

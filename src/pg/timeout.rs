@@ -7,7 +7,7 @@ use pgrx::pg_sys::ffi::pg_guard_ffi_boundary;
 
 use super::Timestamp;
 
-/// Its number in `utils/timeout.h`, which pgrx leaves out.
+/// The timeout's number in `utils/timeout.h`, which pgrx leaves out.
 const STATEMENT_TIMEOUT: c_int = 3;
 
 unsafe extern "C-unwind" {

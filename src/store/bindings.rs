@@ -44,7 +44,7 @@ impl Binding {
 }
 
 #[derive(Clone)]
-pub enum Standing {
+pub enum BindingStatus {
     Free,
     /// `is_login` when the connection was made as that role, and has not merely switched to it.
     Bound {
@@ -57,7 +57,7 @@ pub enum Standing {
     },
 }
 
-type Known = RefCell<HashMap<[Role; 3], Standing>>;
+type Known = RefCell<HashMap<[Role; 3], BindingStatus>>;
 
 thread_local! {
     static CACHE: Cached<Known> = Cached::new(&[BINDINGS]).depending_on(Catalog::Roles);
@@ -69,51 +69,53 @@ pub fn is_known_free() -> bool {
     known.is_some_and(|known| {
         matches!(
             known.borrow().get(&Role::of_session()),
-            Some(Standing::Free)
+            Some(BindingStatus::Free)
         )
     })
 }
 
 /// Takes no snapshot of the transaction's, and works where the extension is absent.
-pub fn of_session() -> Result<Standing> {
+pub fn of_session() -> Result<BindingStatus> {
     let (known, roles) = (
         CACHE.with(|cache| cache.get(|| Ok(Known::default())))?,
         Role::of_session(),
     );
-    if let Some(standing) = known.borrow().get(&roles) {
-        return Ok(standing.clone());
+    if let Some(status) = known.borrow().get(&roles) {
+        return Ok(status.clone());
     }
-    let mut standing = Standing::Free;
+    let mut status = BindingStatus::Free;
     // The login comes first, so that no SET ROLE frees it.
     for role in roles {
-        standing = match find(role)? {
-            Some(binding) => Standing::Bound {
+        status = match find(role)? {
+            Some(binding) => BindingStatus::Bound {
                 binding: Rc::new(binding),
                 is_login: role == roles[0],
             },
-            None if !role.is_superuser() && preload::is_set(role) => Standing::BoundElsewhere {
-                is_login: role == roles[0],
-            },
+            None if !role.is_superuser() && preload::is_set(role) => {
+                BindingStatus::BoundElsewhere {
+                    is_login: role == roles[0],
+                }
+            }
             None => continue,
         };
         break;
     }
-    if matches!(standing, Standing::Free)
+    if matches!(status, BindingStatus::Free)
         && let Some(binding) = inherited_by(roles[1])?
     {
-        standing = Standing::Bound {
+        status = BindingStatus::Bound {
             binding: Rc::new(binding),
             is_login: false,
         };
     }
-    known.borrow_mut().insert(roles, standing.clone());
-    Ok(standing)
+    known.borrow_mut().insert(roles, status.clone());
+    Ok(status)
 }
 
 /// Whatever it has been granted since, a bound role has no say over what governs it.
 pub fn refuse_if_bound() -> Result<()> {
     match of_session()? {
-        Standing::Free => Ok(()),
+        BindingStatus::Free => Ok(()),
         _ => Err(
             Error::refused("a bound role cannot administer pg_policy or resolve requests")
                 .hint("Ask a person."),
@@ -148,14 +150,14 @@ fn roles() -> Result<Vec<Role>> {
     Ok(roles)
 }
 
-/// The binding of the group whose privileges this login has. Only a preloaded server can govern
+/// The binding of the role whose privileges this login has. Only a preloaded server can govern
 /// such a login from its first statement.
 fn inherited_by(login: Role) -> Result<Option<Binding>> {
     if !hooks::are_preloaded() || !BY_ROLE.exists() || login.is_superuser() {
         return Ok(None);
     }
     let mut groups = roles()?;
-    groups.retain(|&role| !role.can_log_in() && login.inherits_from(role));
+    groups.retain(|&role| login.inherits_from(role));
     let Some(mut binding) = groups.first().copied().map(find).transpose()?.flatten() else {
         return Ok(None);
     };

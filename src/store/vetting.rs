@@ -41,15 +41,17 @@ pub fn obstacle(role: Role) -> Result<Option<Obstacle>> {
     for member in unbound_members(role)? {
         let name = member.name();
         let obstacle = match (is_preloaded, member.inherits_from(role)) {
-            // It is governed when it switches to the role.
+            // Such a member is governed when it switches to the role.
             (true, false) => None,
-            (true, true) if is_group => power(member)?.map(|obstacle| Obstacle {
+            (true, true) => power(member)?.map(|obstacle| Obstacle {
                 cause: format!("login {name:?} is a member, and {}", obstacle.cause),
                 ..obstacle
             }),
-            _ => Some(Obstacle {
-                cause: format!("login {name:?} is a member, and would use its privileges ungoverned"),
-                fix: "Bind that login first, or revoke its membership. A pooler that switches roles needs NOINHERIT, and pg_policy in shared_preload_libraries.".into(),
+            (false, _) => Some(Obstacle {
+                cause: format!(
+                    "login {name:?} is a member, and would use its privileges ungoverned"
+                ),
+                fix: format!("Bind that login first, or revoke its membership. Or: {PRELOAD}"),
             }),
         };
         if obstacle.is_some() {

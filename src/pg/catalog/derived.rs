@@ -4,8 +4,8 @@ use std::ptr::null_mut;
 
 use pgrx::pg_sys::{self, SysCacheIdentifier as Cache};
 
+use super::Columns;
 use super::{Entry, Relation};
-use crate::pg::tree::Columns;
 
 /// The number of `pg_rewrite.ev_action`, whose header pgrx leaves out.
 const RULE_ACTION: i16 = 8;

@@ -4,8 +4,9 @@ use std::ptr::null_mut;
 
 use pgrx::pg_sys::{self, Oid, SysCacheIdentifier as Cache};
 
+use super::{Access, Action, Columns};
 use super::{Entry, Relation};
-use crate::pg::tree::{Access, Action, Columns, cells};
+use crate::pg::cells;
 
 /// The fixed OID of a catalog whose header pgrx leaves out.
 const PG_CONSTRAINT: u32 = 2606;

@@ -5,7 +5,7 @@ use std::ptr::null_mut;
 use pgrx::pg_sys::{self, Oid, ffi::pg_guard_ffi_boundary};
 
 use super::relation::{ACCESS_SHARE, Relation};
-use crate::pg::tree::cells;
+use crate::pg::cells;
 
 // Fixed OIDs of a catalog whose header pgrx leaves out.
 const PG_INHERITS: u32 = 2611;

@@ -1,5 +1,6 @@
 //! What the catalog says of relations and functions. No look-up here waits for a lock.
 
+mod access;
 mod changes;
 mod derived;
 mod foreign_keys;
@@ -10,6 +11,7 @@ mod sequences;
 mod unique_keys;
 mod write_effects;
 
+pub use access::{Access, Action, Columns, Name};
 pub use changes::change_count;
 pub use function::{Function, is_built_in_type};
 use pgrx::pg_sys::{self, Datum, Oid};

@@ -4,8 +4,9 @@ use std::ptr::null_mut;
 
 use pgrx::pg_sys::{self, AclResult::ACLCHECK_OK, Oid, SysCacheIdentifier as Cache};
 
+use super::{Access, Action, Columns, Name};
 use super::{Entry, is_built_in, schema_name};
-use crate::pg::tree::{Access, Action, Columns, Name, cells};
+use crate::pg::cells;
 use crate::pg::{Table, c_string, owned};
 
 pub(super) const ACCESS_SHARE: i32 = pg_sys::AccessShareLock as i32;
@@ -68,7 +69,7 @@ impl Relation {
         })
     }
 
-    /// Its schema and its name, unless it has been dropped.
+    /// The schema and the name, unless the relation has been dropped.
     pub fn name(self) -> Option<(String, String)> {
         self.read(|row| {
             // SAFETY: a name ends with a NUL.

@@ -3,7 +3,7 @@
 use pgrx::pg_sys::{self, Oid};
 
 use super::Relation;
-use crate::pg::tree::cells;
+use crate::pg::cells;
 
 pub(in crate::pg) struct KeyColumn {
     pub number: i16,

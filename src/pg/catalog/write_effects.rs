@@ -4,8 +4,8 @@ use std::ptr::null_mut;
 
 use pgrx::pg_sys;
 
+use super::{Action, Columns};
 use super::{Function, Relation};
-use crate::pg::tree::{Action, Columns};
 
 /// A trigger that is not disabled.
 struct Trigger {

@@ -6,7 +6,7 @@ use pgrx::pg_sys::{self, CommandDest};
 
 use crate::pg::owned;
 
-/// Its text; `None` for a call by the function-call protocol.
+/// The message's text; `None` for a call by the function-call protocol.
 pub fn client_text() -> Option<String> {
     // SAFETY: null or a string.
     unsafe { pg_sys::debug_query_string.as_ref().map(|text| owned(text)) }

@@ -8,10 +8,11 @@ use std::cell::Cell;
 
 use pgrx::pg_sys::{self, ModifyTableState, NodeTag, PlanState, TupleTableSlot};
 
-use super::WARDEN;
+use super::HANDLER;
 use crate::pg::catalog::Relation;
+use crate::pg::cells;
 use crate::pg::report;
-use crate::pg::tree::{Action, cells};
+use crate::pg::tree::Action;
 
 thread_local! {
     /// The server's function for such nodes, which is the same for all of them.
@@ -56,11 +57,11 @@ unsafe extern "C-unwind" fn counted(node: *mut PlanState) -> *mut TupleTableSlot
         // A view's rows are counted where its trigger writes them.
         if rows > 0
             && (*(*table).rd_rel).relkind as u8 != pg_sys::RELKIND_VIEW
-            && let (Some(warden), Some(action)) =
-                (WARDEN.get(), Action::of_write((*write).operation))
+            && let (Some(handler), Some(action)) =
+                (HANDLER.get(), Action::of_write((*write).operation))
         {
             report::boundary(|| {
-                warden.wrote(action, Relation::new((*table).rd_id), rows);
+                handler.wrote(action, Relation::new((*table).rd_id), rows);
                 Ok(())
             });
         }

@@ -29,9 +29,8 @@ thread_local! {
     static NEXT: Cell<pg_sys::emit_log_hook_type> = const { Cell::new(None) };
 }
 
-/// For the rest of the transaction, since a deferred constraint fails only at its end.
-pub fn hide_failing_rows() {
-    ARE_HIDDEN.set(true);
+pub fn hide_failing_rows(is_on: bool) {
+    ARE_HIDDEN.set(is_on);
 }
 
 pub fn are_failing_rows_hidden() -> bool {
@@ -41,11 +40,6 @@ pub fn are_failing_rows_hidden() -> bool {
 /// While this is on, an error goes only to the client. One from the parser quotes its input.
 pub fn keep_errors_from_log(is_on: bool) {
     ARE_UNLOGGED.set(is_on);
-}
-
-pub(super) fn end_transaction() {
-    ARE_UNLOGGED.set(false);
-    ARE_HIDDEN.set(false);
 }
 
 /// # Safety

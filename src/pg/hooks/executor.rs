@@ -8,7 +8,7 @@ use std::rc::Rc;
 use pgrx::pg_sys::{self, CommandDest, QueryDesc};
 
 use super::row_cap::RowCap;
-use super::{Step, Watched, around, counting, on_duty, statement_text};
+use super::{Step, Watched, active_handler, around, counting, statement_text};
 use crate::pg::catalog::Function;
 use crate::pg::tree::{self, Usage, Write};
 use crate::pg::{report, with_scratch_memory};
@@ -61,9 +61,9 @@ unsafe extern "C-unwind" fn on_start(query: *mut QueryDesc, flags: c_int) {
             .dest
             .as_ref()
             .is_some_and(|dest| dest.mydest == CommandDest::DestTupleQueue);
-        let starting = on_duty()
+        let starting = active_handler()
             .filter(|_| !is_share)
-            .and_then(|warden| report::boundary(|| warden.query_starting()));
+            .and_then(|handler| report::boundary(|| handler.query_starting()));
         let Some(starting) = starting else {
             return start();
         };
@@ -224,7 +224,7 @@ impl Query<'_> {
         unsafe {
             let plans = pg_sys::ActivePortal
                 .as_ref()
-                .map_or(&[][..], |portal| tree::cells(portal.stmts));
+                .map_or(&[][..], |portal| crate::pg::cells(portal.stmts));
             plans
                 .iter()
                 .skip(1)

@@ -1,4 +1,4 @@
-//! The server's hooks, as events for a [`Warden`]. Every hook chains to the one before it.
+//! The server's hooks, as events for a [`HookHandler`]. Every hook chains to the one before it.
 //!
 //! The server's own work is never called through pgrx's guard, which would rebuild each `ERROR`
 //! and lose its position and constraint name. [`around`] passes errors on whole.
@@ -29,24 +29,24 @@ use super::tree::{Access, Action};
 use super::{connections, report, sql, xact};
 use crate::error::Result;
 
-/// Makes a [`Warden`] the one that watches every process which loads the library.
-macro_rules! export_warden {
-    ($warden:expr) => {
+/// Makes a [`HookHandler`] the one that watches every process which loads the library.
+macro_rules! export_handler {
+    ($handler:expr) => {
         #[allow(unsafe_code)] // the symbol that the server looks up
         const _: () = {
             #[unsafe(export_name = "_PG_init")]
             unsafe extern "C-unwind" fn init() {
                 // SAFETY: the server calls this once, when it loads the library.
-                unsafe { $crate::pg::hooks::install($warden) }
+                unsafe { $crate::pg::hooks::install($handler) }
             }
         };
     };
 }
-pub(crate) use export_warden;
+pub(crate) use export_handler;
 
-pub trait Warden {
+pub trait HookHandler {
     /// Asked before every statement, so it must be quick, and can use no catalog.
-    fn is_off_duty(&self) -> bool;
+    fn has_nothing_to_watch(&self) -> bool;
     fn connected(&self) -> Result<()>;
     /// `None` leaves the query alone.
     fn query_starting(&self) -> Result<Option<Box<dyn Starting>>>;
@@ -101,15 +101,15 @@ pub trait Running {
 }
 
 thread_local! {
-    static WARDEN: Cell<Option<&'static dyn Warden>> = const { Cell::new(None) };
+    static HANDLER: Cell<Option<&'static dyn HookHandler>> = const { Cell::new(None) };
     static IS_PRELOADED: Cell<bool> = const { Cell::new(false) };
     static HAS_CONNECTED: Cell<bool> = const { Cell::new(false) };
 }
 
 /// # Safety
 /// Called once, from `_PG_init`.
-pub unsafe fn install(warden: &'static dyn Warden) {
-    WARDEN.set(Some(warden));
+pub unsafe fn install(handler: &'static dyn HookHandler) {
+    HANDLER.set(Some(handler));
     // SAFETY: the library is never unloaded, so the hooks last as long as the process.
     unsafe {
         IS_PRELOADED.set(pg_sys::process_shared_preload_libraries_in_progress);
@@ -145,32 +145,29 @@ fn is_client_session() -> bool {
     }
 }
 
-/// The warden, unless the extension's own SQL is running or there is nothing to watch.
-fn on_duty() -> Option<&'static dyn Warden> {
-    WARDEN
+/// The handler, unless the extension's own SQL is running or there is nothing to watch.
+fn active_handler() -> Option<&'static dyn HookHandler> {
+    HANDLER
         .get()
-        .filter(|warden| !sql::is_internal() && !warden.is_off_duty())
+        .filter(|handler| !sql::is_internal() && !handler.has_nothing_to_watch())
 }
 
 unsafe extern "C-unwind" fn on_transaction(event: XactEvent::Type, _: *mut c_void) {
-    let Some(warden) = WARDEN.get() else { return };
+    let Some(handler) = HANDLER.get() else { return };
     match event {
         // SAFETY: this frame owns nothing, and the transaction is still open.
         XactEvent::XACT_EVENT_PRE_COMMIT | XactEvent::XACT_EVENT_PRE_PREPARE => unsafe {
             // A backend's first transaction is the one that sets up its session.
             if is_client_session() && !HAS_CONNECTED.replace(true) {
-                report::boundary(|| warden.connected());
+                report::boundary(|| handler.connected());
             }
-            if pg_sys::MyDatabaseId != pg_sys::InvalidOid && !warden.is_off_duty() {
-                report::boundary(|| warden.committing());
+            if pg_sys::MyDatabaseId != pg_sys::InvalidOid && !handler.has_nothing_to_watch() {
+                report::boundary(|| handler.committing());
             }
         },
         XactEvent::XACT_EVENT_COMMIT
         | XactEvent::XACT_EVENT_ABORT
-        | XactEvent::XACT_EVENT_PREPARE => {
-            errors::end_transaction();
-            warden.transaction_ended();
-        }
+        | XactEvent::XACT_EVENT_PREPARE => handler.transaction_ended(),
         _ => {}
     }
 }

@@ -6,7 +6,7 @@ use std::ffi::{c_int, c_void};
 
 use pgrx::pg_sys::{self, ObjectAccessType, Oid};
 
-use super::{WARDEN, on_duty};
+use super::{HANDLER, active_handler};
 use crate::pg::catalog::{Function, Relation};
 use crate::pg::{report, sandbox, sql};
 
@@ -32,19 +32,19 @@ unsafe extern "C-unwind" fn on_access(
     unsafe {
         if access == ObjectAccessType::OAT_FUNCTION_EXECUTE
             && !sql::is_internal()
-            && (sandbox::is_active() || on_duty().is_some())
+            && (sandbox::is_active() || active_handler().is_some())
         {
             report::boundary(|| {
                 let function = Function::new(object);
                 sandbox::admit(function)?;
-                on_duty().map_or(Ok(()), |warden| warden.function(function))
+                active_handler().map_or(Ok(()), |handler| handler.function(function))
             });
         }
         if access == ObjectAccessType::OAT_DROP
             && (class, part) == (pg_sys::RelationRelationId, 0)
-            && let Some(warden) = WARDEN.get()
+            && let Some(handler) = HANDLER.get()
         {
-            report::boundary(|| warden.dropping(Relation::new(object)));
+            report::boundary(|| handler.dropping(Relation::new(object)));
         }
         if let Some(next) = NEXT.get() {
             next(access, class, object, part, extra);

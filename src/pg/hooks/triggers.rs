@@ -7,7 +7,7 @@ use std::cell::Cell;
 
 use pgrx::pg_sys::{self, Datum, FmgrHookEventType, FmgrInfo, FunctionCallInfo, NodeTag, Oid};
 
-use super::on_duty;
+use super::active_handler;
 use crate::pg::catalog::Relation;
 use crate::pg::tree::{Access, Action, Columns};
 use crate::pg::trigger::differing_columns;
@@ -34,7 +34,7 @@ pub(super) unsafe fn install() {
 /// The frames above own nothing.
 unsafe fn is_watched(function: Oid) -> bool {
     // SAFETY: a catalog look-up, and the caller's promise.
-    on_duty().is_some()
+    active_handler().is_some()
         && unsafe { report::boundary(|| Ok(pg_sys::get_func_rettype(function))) }
             == pg_sys::TRIGGEROID
 }
@@ -71,10 +71,10 @@ unsafe extern "C-unwind" fn watched(call: FunctionCallInfo) -> Datum {
         if !context.is_null()
             && (*context).type_ == NodeTag::T_TriggerData
             && !(*call).isnull
-            && let Some(warden) = on_duty()
+            && let Some(handler) = active_handler()
         {
             report::boundary(|| match changes(&*context.cast(), result.cast_mut_ptr()) {
-                Some(access) => warden.trigger_changed(access),
+                Some(access) => handler.trigger_changed(access),
                 None => Ok(()),
             });
         }

@@ -8,7 +8,7 @@ use pgrx::pg_sys::{
     QueryEnvironment,
 };
 
-use super::{are_failing_rows_hidden, around, copy, on_duty, statement_text};
+use super::{active_handler, are_failing_rows_hidden, around, copy, statement_text};
 use crate::pg::report;
 use crate::pg::tree::{Script, Statement};
 
@@ -90,7 +90,7 @@ unsafe extern "C-unwind" fn on_utility(
                 completion,
             )
         };
-        let watched = on_duty().and_then(|warden| {
+        let watched = active_handler().and_then(|handler| {
             report::boundary(|| {
                 // A failed transaction takes only commands that end it, and has no catalog.
                 let is_own_statement = pg_sys::IsTransactionState()
@@ -101,7 +101,7 @@ unsafe extern "C-unwind" fn on_utility(
                     return Ok(None);
                 };
                 Ok(
-                    match warden.utility(&Utility {
+                    match handler.utility(&Utility {
                         statement,
                         planned: &*planned,
                         source,

@@ -56,7 +56,7 @@ pub(super) fn types_within(outer: Oid) -> Vec<Oid> {
 
 pub(super) fn domain_checks<'a>(domain: Oid) -> impl Iterator<Item = Node<'a>> {
     // SAFETY: the reference registers a callback in its memory context, so it is allocated there.
-    // It keeps the expressions alive for as long as that context, which holds the tree too.
+    // The type cache keeps the expressions alive for as long as that context, which holds the tree too.
     unsafe {
         let reference = pg_sys::palloc0(size_of::<pg_sys::DomainConstraintRef>()).cast();
         pg_sys::InitDomainConstraintRef(domain, reference, pg_sys::CurrentMemoryContext, false);

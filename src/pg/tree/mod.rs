@@ -21,14 +21,15 @@ use std::ptr::NonNull;
 use pgrx::pg_sys::{self, NodeTag};
 pub use plan::Write;
 pub(super) use plan::usage_of_plan;
-pub use query::{Access, Action, Analyzed, Columns, Usage};
+pub use query::{Analyzed, Usage};
 pub use renaming::{Renaming, Renamings};
 pub use simple_write::SimpleWrite;
-pub use statement::{Command, CopyCommand, Endpoint, Name, Script, Shape, Statement};
+pub use statement::{Command, CopyCommand, Endpoint, Script, Shape, Statement};
 pub use syntax::Mentions;
 pub use tokens::fingerprint;
 
-use super::owned;
+pub use super::catalog::{Access, Action, Columns, Name};
+use super::{cells, owned};
 
 /// A node of a tree that lasts for `'a`.
 #[derive(Clone, Copy)]
@@ -90,17 +91,6 @@ unsafe fn nodes<'a>(
         cells(list)
             .iter()
             .filter_map(|cell| Node::new(cell.ptr_value))
-    }
-}
-
-/// # Safety
-/// `list` is null, or a list that lasts for `'a`.
-pub(super) unsafe fn cells<'a>(list: *const pg_sys::List) -> &'a [pg_sys::ListCell] {
-    // SAFETY: a list has `length` cells.
-    unsafe {
-        list.as_ref().map_or(&[], |list| {
-            std::slice::from_raw_parts(list.elements, list.length as usize)
-        })
     }
 }
 

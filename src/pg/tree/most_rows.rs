@@ -206,14 +206,15 @@ impl Keyed {
             let sides = |arguments| nodes(arguments).next().zip(nodes(arguments).nth(1));
             if let Some(test) = cast!(term, OpExpr, T_OpExpr) {
                 let (one, other) = sides(test.args)?;
-                let is_pinned =
+                let compares_key =
                     is_column(one) && is_fixed(other) || is_column(other) && is_fixed(one);
-                return (is_pinned && column.is_equality(test.opno, test.inputcollid)).then_some(1);
+                return (compares_key && column.is_equality(test.opno, test.inputcollid))
+                    .then_some(1);
             }
             let test = cast!(term, ScalarArrayOpExpr, T_ScalarArrayOpExpr)?;
             let (one, list) = sides(test.args)?;
-            let is_pinned = test.useOr && is_column(one) && is_fixed(list);
-            (is_pinned && column.is_equality(test.opno, test.inputcollid))
+            let compares_key = test.useOr && is_column(one) && is_fixed(list);
+            (compares_key && column.is_equality(test.opno, test.inputcollid))
                 .then(|| length(list))
                 .flatten()
         }

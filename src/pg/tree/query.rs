@@ -8,7 +8,7 @@ use pgrx::pg_sys::ffi::pg_guard_ffi_boundary;
 use pgrx::pg_sys::{self, CmdType, NodeTag, Oid};
 
 use super::domains::{domain_checks, types_made, types_within};
-use super::{Node, Script, Statement, cast, children, nodes};
+use super::{Access, Action, Columns, Node, Script, Statement, cast, children, nodes};
 use crate::pg::catalog::{Function, Relation};
 use crate::pg::{process, with_scratch_memory};
 
@@ -16,71 +16,6 @@ unsafe extern "C-unwind" {
     #[cfg_attr(feature = "pg14", link_name = "parse_variable_parameters")]
     #[cfg_attr(not(feature = "pg14"), link_name = "setup_parse_variable_parameters")]
     fn infer_parameters(state: *mut pg_sys::ParseState, types: *mut *mut Oid, count: *mut i32);
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Action {
-    Select,
-    /// FOR UPDATE and its kin.
-    Lock,
-    Insert,
-    Update,
-    Merge,
-    Delete,
-}
-
-impl Action {
-    pub(in crate::pg) fn of_write(command: CmdType::Type) -> Option<Self> {
-        match command {
-            CmdType::CMD_INSERT => Some(Self::Insert),
-            CmdType::CMD_UPDATE => Some(Self::Update),
-            CmdType::CMD_DELETE => Some(Self::Delete),
-            #[cfg(not(feature = "pg14"))]
-            CmdType::CMD_MERGE => Some(Self::Merge),
-            _ => None,
-        }
-    }
-
-    pub fn is_write(self) -> bool {
-        self >= Self::Insert
-    }
-
-    pub fn as_str(self) -> &'static str {
-        ["SELECT", "LOCK", "INSERT", "UPDATE", "MERGE", "DELETE"][self as usize]
-    }
-}
-
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Columns {
-    All,
-    Numbered(Vec<i16>),
-}
-
-impl Columns {
-    pub const NONE: Self = Self::Numbered(Vec::new());
-}
-
-/// One use of a relation, as the server's own privilege checks see it.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Access {
-    pub action: Action,
-    pub relation: Relation,
-    pub columns: Columns,
-    pub with_children: bool,
-    /// The owner of the view through which it is reached.
-    pub on_behalf_of: Option<u32>,
-}
-
-impl Access {
-    pub fn new(action: Action, relation: Relation, columns: Columns) -> Self {
-        Self {
-            action,
-            relation,
-            columns,
-            with_children: true,
-            on_behalf_of: None,
-        }
-    }
 }
 
 #[derive(Default)]

@@ -4,7 +4,7 @@ use std::ffi::CString;
 
 use pgrx::pg_sys::{self, NodeTag, TransactionStmtKind};
 
-use super::{Node, cast, nodes, optional};
+use super::{Name, Node, cast, nodes, optional};
 use crate::error::Result;
 use crate::pg::{c_string, owned, report};
 
@@ -56,16 +56,6 @@ impl Script {
 #[derive(Clone, Copy)]
 pub struct Statement<'a>(pub(super) Node<'a>);
 
-/// A relation as it is written.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Name {
-    pub schema: Option<String>,
-    pub name: String,
-    /// False after `ONLY`.
-    pub with_children: bool,
-    pub is_temporary: bool,
-}
-
 #[derive(Clone, Copy, PartialEq)]
 pub enum Endpoint {
     Client,
@@ -94,6 +84,8 @@ pub enum Shape<'a> {
     Copy(CopyCommand<'a>),
     Transaction {
         is_two_phase: bool,
+        /// Of the whole transaction.
+        is_rollback: bool,
         allows_writes: bool,
     },
     /// `None` is RESET ALL.
@@ -281,6 +273,7 @@ unsafe fn transaction<'a>(statement: &pg_sys::TransactionStmt) -> Shape<'a> {
             statement.kind,
             TRANS_STMT_PREPARE | TRANS_STMT_COMMIT_PREPARED | TRANS_STMT_ROLLBACK_PREPARED
         ),
+        is_rollback: statement.kind == TRANS_STMT_ROLLBACK,
         allows_writes,
     }
 }

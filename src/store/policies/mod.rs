@@ -1,6 +1,5 @@
 //! The stored policies and their history.
 
-pub mod renames;
 mod vetting;
 
 use std::collections::{HashMap, HashSet};

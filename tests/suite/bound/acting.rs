@@ -135,6 +135,33 @@ fn one_login_serves_many_tenants_through_row_security() {
 }
 
 #[test]
+fn the_bindings_own_principal_cannot_shed_or_change_its_attributes() {
+    let shop = Shop::with_risk_pack();
+    let role = &shop.role;
+    shop.db.admin().run(&format!(
+        r#"SELECT pg_policy.bind_role('{role}', 'bot', '{{"tenant_id": "acme"}}')"#
+    ));
+    for (token, tenant) in [
+        (shop.token("bot", "read", ""), Some("acme")),
+        (shop.tenants_token("bot", "acme"), Some("acme")),
+        (shop.tenants_token("ada", "birch"), Some("birch")),
+        (shop.token("ada", "read", ""), None),
+    ] {
+        let in_force: Option<String> = shop
+            .agent()
+            .begin_as(&token)
+            .one("SELECT pg_policy.current_context('tenant_id')");
+        assert_eq!(in_force.as_deref(), tenant);
+    }
+    let other_tenant = shop.tenants_token("bot", "birch");
+    let error = shop.agent().fails(
+        &format!("SELECT pg_policy.act_as('{other_tenant}')"),
+        SqlState::INSUFFICIENT_PRIVILEGE,
+    );
+    assert!(error.message().contains("tenant_id"), "{error}");
+}
+
+#[test]
 fn it_works_once_and_first_and_nothing_undoes_it() {
     let mut shop = Shop::with("");
     let (ada, bo) = (

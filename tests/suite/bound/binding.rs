@@ -59,6 +59,10 @@ fn a_rollback_undoes_a_binding_and_an_unbinding() {
     let (mut admin, role) = (shop.db.admin(), &shop.role);
     let mut earlier = shop.agent();
     admin.run(&format!("BEGIN; {}; ROLLBACK", plain_binding(role)));
+    admin.run(&format!(
+        "BEGIN; SAVEPOINT a; {}; ROLLBACK TO a; COMMIT",
+        plain_binding(role)
+    ));
     admin.fails(
         &format!("BEGIN; {}; PREPARE TRANSACTION 'bind'", plain_binding(role)),
         SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE,

@@ -173,6 +173,7 @@ fn a_constraints_error_quotes_no_row_that_the_role_could_not_read() {
     };
     let unname = "UPDATE customers SET name = NULL WHERE id = 1";
     let delete = "DELETE FROM customers WHERE id = 1";
+    let rename = "UPDATE customers SET name = 'Grace' WHERE id = 2";
     for sql in [
         unname,
         "UPDATE customers SET name = '' WHERE id = 1",
@@ -182,6 +183,8 @@ fn a_constraints_error_quotes_no_row_that_the_role_could_not_read() {
         delete,
         &format!("BEGIN; {delete}; COMMIT"),
         &caught(unname),
+        &format!("DO $$ BEGIN {rename}; COMMIT; {unname}; END $$"),
+        &format!("DO $$ BEGIN {rename}; ROLLBACK; {unname}; END $$"),
         &caught(&format!("{delete}; SET CONSTRAINTS ALL IMMEDIATE")),
     ] {
         let error = shop.agent().try_run(sql).unwrap_err();

@@ -7,7 +7,11 @@ fn pooled(db: Db) -> (Shop, Conn) {
     let shop = Shop::unbound(db);
     shop.bind(&json!({}), &json!({"app.tenant_id": "acme"}));
     shop.db.admin().load(&format!("{PERMIT_ALL} {NO_ORDERS}"));
-    let pooler = shop.db.login("pooler", &[&shop.role]);
+    let pooler = shop.db.login("pooler", &[]);
+    shop.db.superuser().run(&format!(
+        "ALTER ROLE {0} NOINHERIT; GRANT {1} TO {0}; GRANT SELECT, DELETE ON orders TO {0}",
+        pooler.role, shop.role
+    ));
     (shop, pooler)
 }
 

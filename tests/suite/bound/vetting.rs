@@ -116,6 +116,7 @@ fn a_preloaded_server_governs_a_groups_members_and_open_connections() {
         .run(&format!("GRANT others TO {}", open[0].role));
     refusal(&mut open[0], "TABLE notes", UNGOVERNABLE);
     open[0].run("SET ROLE agents; TABLE notes");
+    refusal(&mut db.login("joiner", &[&shop.role]), ONE_ROW, DENIED);
     assert_eq!(shop.owner.count("orders"), 10_000);
 }
 

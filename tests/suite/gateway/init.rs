@@ -170,6 +170,48 @@ fn the_data_role_is_bound_and_an_adjusted_binding_is_kept() {
 }
 
 #[test]
+fn one_forbid_holds_in_the_pasted_client_and_on_the_pasted_url() {
+    let db = Db::empty("");
+    let mut superuser = db.superuser();
+    superuser.run(
+        "CREATE TABLE people (id int PRIMARY KEY, name text NOT NULL, email text,
+                              shouted text GENERATED ALWAYS AS (upper(email)) STORED);
+         INSERT INTO people SELECT i, 'P' || i, 'p' || i || '@secret' FROM generate_series(1, 200) i;
+         CREATE MATERIALIZED VIEW mailing AS SELECT email AS address FROM people;
+         CREATE FUNCTION first_email() RETURNS text STABLE LANGUAGE plpgsql
+             AS 'BEGIN RETURN (SELECT min(email) FROM people); END';
+         ANALYZE",
+    );
+    let printed = stdout_of(&mut init(&db.url("postgres"), &["--allow-writes"]));
+    superuser.run(
+        r#"SELECT pg_policy.upsert_policy('private',
+               'forbid resource table "People" when { resource.columns contains "Email" }')"#,
+    );
+    let mut client = Launched::start(&mut as_pasted(&printed));
+    let mut login = db.login_as(&format!("{}_agent", db.name));
+    for (sql, cause) in [
+        ("SELECT email FROM people", "private"),
+        ("SELECT shouted FROM people", "private"),
+        ("SELECT first_email()", "private"),
+        ("TABLE mailing", "private"),
+        ("SELECT histogram_bounds::text FROM pg_stats", "private"),
+        ("UPDATE people SET name = NULL WHERE id = 1", "not-null"),
+        ("UPDATE people SET name = 'all'", "approval"),
+    ] {
+        let over_mcp = client.execute(sql).unwrap_err().to_string();
+        let direct = format!("{:?}", login.try_run(sql).unwrap_err());
+        for failure in [over_mcp, direct] {
+            assert_says(&failure, cause);
+            assert!(!failure.to_lowercase().contains("@secret"), "{failure}");
+        }
+    }
+    client
+        .execute("UPDATE people SET name = 'Ada' WHERE id = 1")
+        .unwrap();
+    assert_eq!(login.count("people WHERE name !~ '^P'"), 1);
+}
+
+#[test]
 fn each_principal_gets_logins_that_speak_for_it_alone() {
     let db = Db::empty("");
     db.superuser().run("CREATE TABLE notes (id int)");

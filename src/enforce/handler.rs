@@ -1,28 +1,29 @@
 //! What to do at each of the server's hooks.
 
-use super::admission::{governing, standing};
-use super::governed::{Governed, Subject};
+use super::actor::Subject;
+use super::admission::{binding_status, governing};
+use super::governed::Governed;
 use super::query::{Nested, Own};
-use super::step::{Part, Tally, Work};
+use super::step::{Execution, Part, Tally};
 use super::{activity, actor, exempt, last_decision, pins, scope, sequences};
 use crate::error::Result;
 use crate::inspect::{Effects, Inspection};
 use crate::pg::catalog::{Function, Relation};
-use crate::pg::hooks::{self, Running, Starting, Utility, Warden};
+use crate::pg::hooks::{self, HookHandler, Running, Starting, Utility};
 use crate::pg::process;
 use crate::pg::tree::{Access, Action, Shape, Usage};
-use crate::store::bindings::{self, Standing};
+use crate::store::bindings::{self, BindingStatus};
 
 pub struct Enforcer;
 
-impl Warden for Enforcer {
-    fn is_off_duty(&self) -> bool {
+impl HookHandler for Enforcer {
+    fn has_nothing_to_watch(&self) -> bool {
         scope::is_idle() && pins::are_none() && bindings::is_known_free()
     }
 
     /// Pins come before the first statement is even parsed.
     fn connected(&self) -> Result<()> {
-        standing().map(drop)
+        binding_status().map(drop)
     }
 
     fn query_starting(&self) -> Result<Option<Box<dyn Starting>>> {
@@ -42,8 +43,16 @@ impl Warden for Enforcer {
 
     fn utility(&self, utility: &Utility<'_>) -> Result<Option<Box<dyn Running>>> {
         let statement = utility.statement;
-        let is_tool_statement =
-            actor::awaits_tool_statement() && !matches!(statement.shape(), Shape::Explain { .. });
+        // EXPLAIN is decided as its query. A ROLLBACK may be the gateway's own, after an empty text.
+        let is_tool_statement = actor::awaits_tool_statement()
+            && !matches!(
+                statement.shape(),
+                Shape::Explain { .. }
+                    | Shape::Transaction {
+                        is_rollback: true,
+                        ..
+                    }
+            );
         if !is_tool_statement
             && matches!(
                 statement.shape(),
@@ -69,12 +78,12 @@ impl Warden for Enforcer {
             if statement.tag() == "DISCARD ALL" {
                 last_decision::forget();
             }
-            let is_routine = match standing()? {
-                Standing::Free => true,
+            let is_routine = match binding_status()? {
+                BindingStatus::Free => true,
                 _ if is_tool_statement => false,
-                Standing::Bound { is_login, .. } => exempt::is_routine(statement, is_login),
+                BindingStatus::Bound { is_login, .. } => exempt::is_routine(statement, is_login),
                 // A pooler that has put such a role on must be able to take it off.
-                Standing::BoundElsewhere { is_login } => {
+                BindingStatus::BoundElsewhere { is_login } => {
                     !is_login && exempt::is_routine(statement, false)
                 }
             };
@@ -99,7 +108,7 @@ impl Warden for Enforcer {
             )
         };
         Ok(Some(
-            Work {
+            Execution {
                 governed,
                 part,
                 is_serial: true,
@@ -120,7 +129,7 @@ impl Warden for Enforcer {
             return Ok(());
         }
         match scope::running() {
-            Some(owner) if is_hidden_effect(&owner, function) || exempt::is_telling(function) => {
+            Some(owner) if is_hidden_effect(&owner, function) || exempt::exposes_data(function) => {
                 owner.extend(Inspection::of_call(function, &owner.effects))
             }
             Some(_) => Ok(()),
@@ -174,14 +183,14 @@ fn is_hidden_effect(owner: &Governed, function: Function) -> bool {
 
 /// As in the arguments of EXECUTE, a domain's check, or the function-call protocol.
 fn call_outside_any_statement(function: Function) -> Result<()> {
-    let Standing::Bound { binding, .. } = bindings::of_session()? else {
+    let BindingStatus::Bound { binding, .. } = bindings::of_session()? else {
         return governing().map(drop);
     };
     if process::is_parallel_worker() {
         return Ok(());
     }
     let effects = Effects::current()?;
-    if !effects.of(function) && !exempt::is_telling(function) {
+    if !effects.of(function) && !exempt::exposes_data(function) {
         return Ok(());
     }
     let (mut inspection, text) = (

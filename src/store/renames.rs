@@ -5,12 +5,12 @@
 
 use engine::{Entity, NameChange, TableChange, TableName};
 
+use super::entities;
+use super::rules::Rules;
 use crate::error::{Error, Result};
 use crate::json::canonical;
 use crate::pg::tree::Renaming;
 use crate::pg::{self, Row, process, sql};
-use crate::store::entities;
-use crate::store::rules::Rules;
 
 /// Follows a query for `target`. It gives a row for each name of each table at or below those.
 /// `$2` is the parent that the targets leave, if any.
