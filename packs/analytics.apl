@@ -1,6 +1,7 @@
 # Allows only reads, each on behalf of a tenant, and at most 200 rows at a time.
 #
 # The pack checks that a tenant is named. Row security is what keeps a query to that tenant's rows.
+# For a bound role, write: USING (tenant_id = pg_policy.current_context('tenant_id'))
 
 policy "analytics.read_sql"
 permit
