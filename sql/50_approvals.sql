@@ -10,6 +10,7 @@ CREATE TABLE pg_policy.budget_charges (
     PRIMARY KEY (counter, charged_at)
 );
 CREATE INDEX ON pg_policy.budget_charges (expires_at);
+CREATE INDEX ON pg_policy.budget_charges (log_id);
 
 CREATE TABLE pg_policy.access_requests (
     request_id     uuid PRIMARY KEY,

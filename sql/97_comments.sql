@@ -114,7 +114,7 @@ COMMENT ON FUNCTION pg_policy.evaluate_inspection IS
 COMMENT ON FUNCTION pg_policy.explain_sql IS
     'Traces the decision on each operation of a SQL text, and records nothing.';
 COMMENT ON FUNCTION pg_policy.settle IS 'Decides an allowed write again, on the number of rows that it really changed.';
-COMMENT ON FUNCTION pg_policy.settle_failure IS 'Records that an allowed write failed, and refunds its charges.';
+COMMENT ON FUNCTION pg_policy.settle_failure IS 'Records that an allowed call never ran or was rolled back, and refunds its charges.';
 COMMENT ON FUNCTION pg_policy.decide IS 'Decides on a Reeflex action envelope, and records the decision.';
 
 -- Bound roles and limited logins.

@@ -143,3 +143,7 @@ RETURNS text LANGUAGE c STABLE PARALLEL RESTRICTED AS 'MODULE_PATHNAME', 'pg_pol
 GRANT EXECUTE ON FUNCTION
     pg_policy.act_as, pg_policy.last_decision, pg_policy.current_principal, pg_policy.current_context
 TO PUBLIC;
+
+-- Refunding a call that never ran.
+
+CREATE INDEX ON pg_policy.budget_charges (log_id);

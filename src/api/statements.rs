@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use engine::Json;
 use uuid::Uuid;
 
+use crate::audit::Durability;
 use crate::decide::Statement;
 use crate::error::{Error, Result};
 use crate::inspect::{self, Inspection, Observed, Reported};
@@ -133,10 +134,11 @@ fn statement(
         Some(context) => canonical::object("context", context)?.into(),
     };
     // With this key a caller says that it will not settle. A mistyped value errs on the safe side.
-    if !matches!(
+    let will_settle = matches!(
         context.root().member("uncounted"),
         None | Some(Jsonb::Null | Jsonb::Bool(false))
-    ) {
+    );
+    if !will_settle {
         inspection.discard_estimate();
     }
     let mut statement = Statement::new(
@@ -146,6 +148,7 @@ fn statement(
         sql.to_owned(),
         inspection,
     );
+    statement.is_settled_by_pep = will_settle;
     if let Some(action_id) = action_id {
         action_id.clone_into(&mut statement.action_id);
     }
@@ -171,7 +174,6 @@ fn evaluate(
     )?;
     statement.refusal = limits::optional_id("refusal", refusal)?.map(str::to_owned);
     let mut decision = statement.evaluate()?;
-    statement.set_aside()?;
     decision.add("inspection", &statement.inspection);
     Ok(decision.to_jsonb())
 }
@@ -214,7 +216,9 @@ fn settle(log_id: Uuid, rows_by_table: Jsonb<'_>) -> Result<JsonbBuf> {
 
 fn settle_failure(log_id: Uuid, status: Option<&str>) -> Result<JsonText> {
     let status = audit::status(status.unwrap_or("error"))?;
-    let outcome_id = Statement::take_up(log_id)?.settle_failure(status)?;
+    let entry = audit::failure(log_id, status)?;
+    let outcome_id = entry.records[0].log_id;
+    audit::commit(entry, Durability::Durable)?;
     Ok(json_text!({ log_id: outcome_id }))
 }
 

@@ -21,7 +21,7 @@ mod verify;
 mod writer;
 
 pub use chain::Head;
-pub use outcome::{check_own_decision, outcome, status};
+pub use outcome::{check_own_decision, failure, outcome, status};
 pub use purge::purge;
 pub use record::{Kind, Record};
 pub use verify::{verify, verify_recent};

@@ -8,16 +8,34 @@ use crate::error::{Error, Result};
 use crate::json::JsonText;
 use crate::store::unsettled;
 
+/// Gives a statement's room back unless its decision reaches the log.
+pub(super) struct SetAside(Option<Uuid>);
+
+impl SetAside {
+    pub fn keep(mut self) {
+        self.0 = None;
+    }
+}
+
+impl Drop for SetAside {
+    fn drop(&mut self) {
+        _ = self.0.map(unsettled::take);
+    }
+}
+
 impl Statement {
-    pub fn set_aside(&self) -> Result<()> {
+    /// Fails if there is no room, so it comes before anything is recorded or spent.
+    pub(super) fn set_aside(&self) -> Result<SetAside> {
+        let is_write = !self.inspection.read_only;
         // In a database without the extension, even a read may turn out to touch more.
-        let may_be_settled = !self.inspection.read_only || self.inspection.remote;
-        match &self.standing {
-            Some(standing) if may_be_settled => {
-                unsettled::put(standing.log_id, JsonText::of(self).0.as_bytes())
-            }
-            _ => Ok(()),
+        let may_be_settled = self.is_settled_by_pep && (is_write || self.inspection.remote);
+        let standing = self.standing.as_ref().filter(|_| may_be_settled);
+        let log_id = standing.map(|standing| standing.log_id);
+        if let Some(log_id) = log_id {
+            let text = JsonText::of(self).0;
+            unsettled::put(log_id, &self.principal_id, is_write, text.as_bytes())?;
         }
+        Ok(SetAside(log_id))
     }
 
     pub fn take_up(log_id: Uuid) -> Result<Self> {
@@ -25,7 +43,7 @@ impl Statement {
         audit::check_own_decision(log_id)?;
         let bytes = unsettled::take(log_id)?.ok_or_else(|| {
             Error::bad_argument(format!("decision {log_id} is not a write that awaits settling"))
-                .hint("Only a recent write that evaluate_sql allowed can be settled, and only once. Roll the write back.")
+                .hint("A write that evaluate_sql allowed, and not as uncounted, can be settled once, within an hour. Roll the write back.")
         })?;
         serde_json::from_slice(&bytes)
             .map_err(|_| Error::corrupt("an unsettled write cannot be read"))

@@ -5,7 +5,7 @@ use uuid::Uuid;
 
 use super::failure::{Failure, Look, Unfinished};
 use super::{AGENT, Call, Decision, Judge, Ledger, TOOL, durability};
-use crate::audit::{self, Durability, Kind, Record};
+use crate::audit::{Kind, Record};
 use crate::error::Result;
 use crate::inspect::{Counts, Inspection};
 use crate::json::{JsonText, JsonbBuf, json_text};
@@ -25,6 +25,8 @@ pub struct Statement {
     pub inspection: Inspection,
     /// It is the server itself that must meet the obligations.
     pub is_bound: bool,
+    /// Its PEP is to count its rows and call `settle`.
+    pub is_settled_by_pep: bool,
     /// A bound role's look at the catalog.
     pub needs_no_policy: bool,
     /// See [`Call::refusal`].
@@ -75,6 +77,7 @@ impl Statement {
             text,
             parameters: Vec::new(),
             is_bound: false,
+            is_settled_by_pep: false,
             needs_no_policy: false,
             refusal: None,
             refusal_of_writes: None,
@@ -101,8 +104,10 @@ impl Statement {
             });
         }
         judge.ledger.record(record, &mut decision);
+        let set_aside = self.set_aside()?;
         let unfinished = self.begin(Look::First);
         judge.ledger.commit(durability(&judge.rules.settings))?;
+        set_aside.keep();
         unfinished.finish();
         Ok(decision)
     }
@@ -158,14 +163,6 @@ impl Statement {
         if !self.inspection.read_only {
             self.failure().record_after_abort();
         }
-    }
-
-    /// Likewise for one that its PEP has rolled back. Returns the outcome's `log_id`.
-    pub fn settle_failure(&self, status: String) -> Result<Uuid> {
-        let entry = self.failure().into_entry(status);
-        let log_id = entry.records[0].log_id;
-        audit::commit(entry, Durability::Durable)?;
-        Ok(log_id)
     }
 
     fn failure(&self) -> Failure {

@@ -47,6 +47,26 @@ impl Charged {
         }
     }
 
+    /// What the table holds for that call, if it holds anything.
+    pub fn stored(log_id: Uuid) -> Result<Option<Self>> {
+        let rows: Vec<(Uuid, Timestamp, Amount)> = sql::query(
+            "SELECT counter, charged_at, amount FROM pg_policy.budget_charges WHERE log_id = $1",
+            &[&log_id],
+            |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)),
+        )?;
+        let amounts = rows.iter().map(|(counter, _, amount)| {
+            (
+                *counter,
+                amount.to_decimal().unwrap_or_default().serialize(),
+            )
+        });
+        Ok(rows.iter().map(|row| row.1).min().map(|since| Self {
+            log_id,
+            since,
+            amounts: amounts.collect(),
+        }))
+    }
+
     /// Its row for this counter, if it is still there.
     fn find(&self, counter: Uuid) -> Result<Option<Stored>> {
         if !self.amounts.iter().any(|&(charged, _)| charged == counter) {

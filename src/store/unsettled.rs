@@ -1,66 +1,175 @@
-//! Allowed statements that await their second look. That
-//! needs the statement and its context again, which may not go to disk, so they wait in shared
-//! memory until newer ones push them out.
+//! Allowed statements that await `settle`. That needs the statement and its context again, which
+//! may not go to disk, so they wait in shared memory.
+//!
+//! A write is promised its room, so a principal that has used up its share is refused more. Most
+//! reads are never settled, so they only borrow room, and whoever has borrowed most loses it first.
 
 use std::cell::Cell;
+use std::collections::HashMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::time::Duration;
 
 use bytemuck::Zeroable;
 use uuid::Uuid;
 
-use crate::error::Result;
-use crate::pg::{Shared, process};
-use crate::ring::{Ring, Span};
+use crate::error::{Error, Result};
+use crate::pg::{Shared, Timestamp, process};
 
-const BYTES: usize = 16 << 20;
-const WRITES: usize = 16 << 10;
+const BYTES: usize = 32 << 20;
+/// No entry takes less room, so the list of entries cannot fill before the bytes do.
+const LEAST_ROOM: usize = 2 << 10;
+/// A principal whose writes take no more than this may use room that is kept from the others.
+const MODEST_ROOM: usize = 64 << 10;
+/// After this long a write only borrows its room, as a read does.
+const PROMISED_TIME: Duration = Duration::from_secs(3600);
 
 #[derive(Zeroable)]
 struct Unsettled {
-    /// Writes ever put in.
     count: usize,
-    writes: [Write; WRITES],
-    ring: Ring<BYTES>,
+    /// The first `count` are in use. They are oldest first, which is also their bytes' order.
+    entries: [Entry; BYTES / LEAST_ROOM],
+    bytes: [u8; BYTES],
 }
 
 #[derive(Clone, Copy, Zeroable)]
-struct Write {
-    database: u32,
+struct Entry {
     log_id: u128,
-    span: Span,
+    owner: Owner,
+    /// In Unix seconds.
+    promised_until: i64,
+    start: usize,
+    length: usize,
 }
 
-/// One that is too large is not kept, and so cannot be settled.
-pub fn put(log_id: Uuid, bytes: &[u8]) -> Result<()> {
-    if bytes.len() <= BYTES {
-        let unsettled = &mut *attach()?.lock();
-        let span = unsettled.ring.put(bytes);
-        unsettled.writes[unsettled.count % WRITES] = Write {
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Zeroable)]
+struct Owner {
+    database: u32,
+    principal_hash: u64,
+}
+
+pub fn put(log_id: Uuid, principal_id: &str, is_write: bool, bytes: &[u8]) -> Result<()> {
+    let now = Timestamp::now();
+    let entry = Entry {
+        log_id: log_id.as_u128(),
+        owner: Owner {
             database: process::database().into(),
-            log_id: log_id.as_u128(),
-            span,
-        };
-        unsettled.count += 1;
-    }
-    Ok(())
+            principal_hash: BuildHasherDefault::<DefaultHasher>::default().hash_one(principal_id),
+        },
+        promised_until: match is_write {
+            true => (now + PROMISED_TIME).unix_seconds(),
+            false => 0,
+        },
+        start: 0,
+        length: bytes.len(),
+    };
+    attach()?.lock().put(entry, bytes, now.unix_seconds())
 }
 
 /// Only the first to ask gets it.
 pub fn take(log_id: Uuid) -> Result<Option<Vec<u8>>> {
     let wanted = (u32::from(process::database()), log_id.as_u128());
-    let Unsettled {
-        count,
-        writes,
-        ring,
-    } = &mut *attach()?.lock();
-    let mut newest_first = (count.saturating_sub(WRITES)..*count)
-        .rev()
-        .map(|number| number % WRITES);
-    let place =
-        newest_first.find(|&place| (writes[place].database, writes[place].log_id) == wanted);
-    Ok(place.and_then(|place| {
-        let span = std::mem::replace(&mut writes[place], Write::zeroed()).span;
-        ring.room_before(span).map(|_| ring.get(span))
-    }))
+    let unsettled = &mut *attach()?.lock();
+    let is_wanted = |entry: &Entry| (entry.owner.database, entry.log_id) == wanted;
+    let Some(place) = unsettled.entries().iter().rposition(is_wanted) else {
+        return Ok(None);
+    };
+    let Entry { start, length, .. } = unsettled.entries[place];
+    unsettled
+        .entries
+        .copy_within(place + 1..unsettled.count, place);
+    unsettled.count -= 1;
+    Ok(Some(unsettled.bytes[start..start + length].to_vec()))
+}
+
+impl Entry {
+    fn room(&self) -> usize {
+        self.length.max(LEAST_ROOM)
+    }
+}
+
+impl Unsettled {
+    fn entries(&self) -> &[Entry] {
+        &self.entries[..self.count]
+    }
+
+    fn end(&self) -> usize {
+        let last = self.entries().last();
+        last.map_or(0, |entry| entry.start + entry.room())
+    }
+
+    fn put(&mut self, entry: Entry, bytes: &[u8], now: i64) -> Result<()> {
+        let is_full = self.end() + entry.room() > BYTES;
+        if is_full || entry.promised_until > now {
+            let spare = self.spare_after(&entry, now)?;
+            if is_full {
+                self.compact(spare / 2, now);
+            }
+        }
+        let start = self.end();
+        self.bytes[start..start + bytes.len()].copy_from_slice(bytes);
+        self.entries[self.count] = Entry { start, ..entry };
+        self.count += 1;
+        Ok(())
+    }
+
+    /// The room that would be promised to nobody. A share is a multiple of that room, so a
+    /// principal or a database that takes all it can still leaves some for the next.
+    fn spare_after(&self, new: &Entry, now: i64) -> Result<usize> {
+        let [mut all, mut of_database, mut of_principal] = [new.room(); 3];
+        for entry in self.entries().iter().filter(|it| it.promised_until > now) {
+            all += entry.room();
+            if entry.owner.database == new.owner.database {
+                of_database += entry.room();
+            }
+            if entry.owner == new.owner {
+                of_principal += entry.room();
+            }
+        }
+        let spare = BYTES.checked_sub(all).ok_or_else(|| no_room("server"))?;
+        let database_share = spare * if of_principal > MODEST_ROOM { 3 } else { 7 };
+        match () {
+            () if new.promised_until <= now => Ok(spare),
+            () if of_principal > spare => Err(no_room("principal")),
+            () if of_database > database_share => Err(no_room("database")),
+            () => Ok(spare),
+        }
+    }
+
+    /// Closes the gaps, and drops borrowers' oldest entries until theirs fit in `lent` bytes.
+    fn compact(&mut self, lent: usize, now: i64) {
+        let mut borrowed = HashMap::<Owner, usize>::new();
+        for entry in self.entries().iter().filter(|it| it.promised_until <= now) {
+            *borrowed.entry(entry.owner).or_default() += entry.room();
+        }
+        let mut most = lent;
+        while borrowed.values().map(|&it| it.min(most)).sum::<usize>() > lent {
+            most /= 2;
+        }
+        for place in 0..std::mem::take(&mut self.count) {
+            let entry = self.entries[place];
+            if entry.promised_until <= now
+                && let Some(room) = borrowed.get_mut(&entry.owner).filter(|room| **room > most)
+            {
+                *room -= entry.room();
+                continue;
+            }
+            let start = self.end();
+            self.bytes
+                .copy_within(entry.start..entry.start + entry.length, start);
+            self.entries[self.count] = Entry { start, ..entry };
+            self.count += 1;
+        }
+    }
+}
+
+fn no_room(whose: &str) -> Error {
+    Error::out_of_resources(format!(
+        "this {whose}'s share of the memory for writes that await settling is used up"
+    ))
+    .hint(
+        "Nothing was decided. End the earlier writes with settle or settle_failure, or send a \
+         smaller statement. If you never settle, put \"uncounted\": true in the context.",
+    )
 }
 
 fn attach() -> Result<Shared<Unsettled>> {

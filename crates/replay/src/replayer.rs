@@ -20,7 +20,7 @@ pub struct Replayer {
     policies: PolicySet,
     surroundings: Surroundings,
     ledger: Ledger,
-    /// By `log_id`, the statements that may yet get a second look: the newer, then the older.
+    /// By `log_id`, the calls that may yet get a second look or a refund: the newer, then the older.
     first_looks: [HashMap<String, FirstLook>; 2],
 }
 
@@ -84,7 +84,8 @@ impl Replayer {
     fn first_look(&mut self, row: &Row, was: Verdict) -> Finding {
         let mut ruling = self.rule(row, was);
         let charges = self.spend(&mut ruling, row.seq);
-        if row.details.operations.is_some() && row.decision == Some(Verdict::Allow) {
+        let may_change = row.details.operations.is_some() || !charges.is_empty();
+        if may_change && row.decision == Some(Verdict::Allow) {
             let verdicts = (was, ruling.verdict());
             self.remember(
                 &row.log_id,
@@ -116,8 +117,10 @@ impl Replayer {
             return None;
         }
         first.charges = self.spend(&mut ruling, first.seq);
-        // Rows that were settled earlier may outlive a refusal.
-        if mem::replace(&mut first.is_settled, true) && ruling.verdict() > Some(Verdict::Allow) {
+        // A bound role's rows that were settled earlier may outlive a refusal.
+        if mem::replace(&mut first.is_settled, row.details.bound)
+            && ruling.verdict() > Some(Verdict::Allow)
+        {
             earlier
                 .iter()
                 .for_each(|charge| self.ledger.charge(charge, first.seq));

@@ -1,7 +1,7 @@
 //! `inspect_sql`, and the decisions that rest on it.
 
 mod axes;
-mod cases;
+pub mod cases;
 mod classification;
 mod columns;
 mod decisions;
@@ -15,6 +15,7 @@ mod remote;
 mod safety;
 mod settling;
 mod uncounted;
+mod unsettled;
 mod volatile;
 
 use std::fs;

@@ -185,3 +185,27 @@ fn a_statement_can_be_decided_and_settled_under_an_action_of_its_own() {
         assert_eq!(db.auditor().audit_row(&settled)["tool_name"], "db.run");
     }
 }
+
+#[test]
+fn a_call_that_never_ran_is_refunded_only_for_who_asked_and_only_before_any_outcome() {
+    let (db, mut owner) = shop_with(
+        r#"policy "one" forbid when temporal { count(action == "send") within interval '1 hour' >= 1 }"#,
+    );
+    let ending = |function: &str, allowed: &Value| {
+        let id = allowed["log_id"].as_str().unwrap();
+        format!("SELECT pg_policy.{function}('{id}', 'refused')")
+    };
+    let unsent = owner.evaluate(tool("send"));
+    db.pep()
+        .fails(&ending("settle_failure", &unsent), BAD_ARGUMENT);
+    let denied = owner.evaluate(tool("send"));
+    assert_eq!(denied["decision"], "deny");
+    owner.fails(&ending("settle_failure", &denied), BAD_ARGUMENT);
+    owner.run(&ending("settle_failure", &unsent));
+
+    let sent = owner.evaluate(tool("send"));
+    assert_eq!(sent["decision"], "allow");
+    owner.run(&ending("log_outcome", &sent));
+    owner.fails(&ending("settle_failure", &sent), BAD_ARGUMENT);
+    assert_eq!(owner.decision(tool("send")), "deny");
+}
