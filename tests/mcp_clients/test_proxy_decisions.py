@@ -123,6 +123,19 @@ def test_obligations_are_met_or_the_call_does_not_run(agent, database, scripted)
     assert len(scripted.calls()) == 2
 
 
+def test_a_call_that_did_not_run_is_refunded(agent, database, scripted):
+    database.upsert_policy(
+        "once", "forbid when temporal { count(has context.tool) within interval '1 hour' >= 1 }"
+    )
+    for unmet in ["max_rows 5", 'obligation "notify" "security"']:
+        database.upsert_policy("terms", f"guide {unmet}")
+        assert "cannot honour" in str(agent.fails("own__look")["reasons"])
+    database.upsert_policy("terms", "guide timeout_ms 200")
+    assert "200ms" in agent.fails("own__look", do="hang")["error"]
+    assert "once" in agent.fails("own__look")["matched_policies"]
+    assert len(scripted.calls()) == 1
+
+
 def test_nothing_runs_when_the_log_cannot_be_written(agent, database, scripted):
     with connect_to(database.name) as owner:
         owner.execute("ALTER TABLE pg_policy.audit_logs ADD CHECK (kind <> 'decision') NOT VALID")

@@ -132,6 +132,19 @@ class TestRestartedOverHttp:
             with everything_over_http(tmp_path / "everything.log", port):
                 wait_until("it answers", echoes)
 
+    def test_a_call_that_cannot_reach_it_is_refunded(self, agent, database, port, tmp_path):
+        database.upsert_policy(
+            "once", "forbid when temporal { count(has context.tool) within interval '1 hour' >= 1 }"
+        )
+        with everything_over_http(tmp_path / "everything.log", port):
+            wait_until("it is found", lambda: offered(agent, "all"))
+        assert "did not run" in agent.fails("all__echo", message="hello")["hint"]
+        outcomes = "SELECT array_agg(status) FROM pg_policy.audit_logs WHERE kind = 'outcome'"
+        assert database.value(outcomes) == ["error"]
+        with everything_over_http(tmp_path / "everything.log", port):
+            wait_until("it answers", lambda: not agent.call("all__echo", message="").get("isError"))
+        assert "once" in agent.fails("all__echo", message="hello")["matched_policies"]
+
 
 @one_client
 class TestEnvironment:

@@ -189,6 +189,47 @@ def test_an_obligation_that_cannot_be_honoured_refuses(db, gate, ran, obligation
     assert db.outcomes() == [("refused", None)]
 
 
+def test_a_call_that_never_ran_is_refunded_and_one_that_failed_is_not(db, gate, ran):
+    db.policies("""
+        permit advice "Be brief"
+        guide action tool "masked" obligation "mask" ["email"]
+        forbid when temporal { count(has context.tool) within interval '1 hour' >= 1 }
+    """)
+
+    def masked():
+        ran.append("masked")
+
+    def failing():
+        ran.append("failing")
+        raise OSError
+
+    async def give_up():
+        loop = asyncio.get_running_loop()
+
+        def facts(_):
+            asyncio.run_coroutine_threadsafe(cancel(), loop).result()
+            return {}
+
+        async def cancel():
+            call.cancel()
+
+        call = asyncio.create_task(guard(gate, facts=facts)(asyncio.sleep)(0))
+        await call
+
+    with pytest.raises(PolicyDenied, match="cannot honour"):
+        guard(gate)(masked)()
+    with pytest.raises(ZeroDivisionError):
+        guard(gate, on_notice=lambda _: 1 / 0)(failing)()
+    with pytest.raises(asyncio.CancelledError):
+        asyncio.run(give_up())
+    with pytest.raises(OSError):
+        guard(gate)(failing)()
+    with pytest.raises(PolicyDenied, match="forbidden"):
+        guard(gate)(failing)()
+    assert ran == ["failing"]
+    assert [status for status, _ in db.outcomes()] == ["refused", "error", "cancelled", "error"]
+
+
 def test_a_tool_can_honour_obligations_itself(db, gate):
     db.policies('permit obligation "mask" "email" max_rows 1')
 

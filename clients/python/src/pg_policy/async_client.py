@@ -19,6 +19,7 @@ class AsyncClient:
         self.evaluate = _in_thread(self.blocking.evaluate)
         self.evaluate_sql = _in_thread(self.blocking.evaluate_sql)
         self.log_outcome = _in_thread(self.blocking.log_outcome)
+        self.settle_failure = _in_thread(self.blocking.settle_failure)
         self.close = _in_thread(self.blocking.close)
 
     async def __aenter__(self) -> Self:

@@ -100,10 +100,11 @@ class GuardedWorkbench(StaticStreamWorkbench):
         try:
             events = self._events(name, arguments, token, call_id, stream=stream)
             async with permit, aclosing(events):
+                with permit.preparing():
+                    _check_not_cancelled(token)
                 while result is None:
                     async with permit.arunning():
-                        if token and token.is_cancelled():
-                            raise CancelledError
+                        _check_not_cancelled(token)
                         event = await anext(events)
                     if isinstance(event, ToolResult):
                         result = _shape(permit, event)
@@ -135,6 +136,11 @@ class GuardedWorkbench(StaticStreamWorkbench):
         if tool is None:
             raise InvalidArguments("there is no tool of that name")
         return checked(tool.get("parameters", {}), arguments)
+
+
+def _check_not_cancelled(token: CancellationToken | None) -> None:
+    if token and token.is_cancelled():
+        raise CancelledError
 
 
 def _failure(name: str, error: PolicyError) -> ToolResult:

@@ -21,6 +21,7 @@ Resource = tuple[str, str]
 _EVALUATE = "SELECT pg_policy.evaluate(%s, %s, %s, %s, %s, %s::text, %s::jsonb, %s::text)::text"
 _EVALUATE_SQL = "SELECT pg_policy.evaluate_sql(%s, %s, %s::jsonb, %s::text, %s)::text"
 _LOG_OUTCOME = "SELECT pg_policy.log_outcome(%s::uuid, %s, %s::bigint)::text"
+_SETTLE_FAILURE = "SELECT pg_policy.settle_failure(%s::uuid, %s)::text"
 
 # libpq ends a URL's password at the first @ or /. Its errors then quote the rest as a host or port.
 _STRAY_AT_SIGN = re.compile(r"postgres(ql)?://([^@/]*@)?+[^?]*@")
@@ -101,6 +102,10 @@ class Client:
     def log_outcome(self, log_id: str, status: str, rows: int | None = None) -> None:
         """Records what came of an allowed call. `status` is one word."""
         self._call(_LOG_OUTCOME, log_id, status, rows)
+
+    def settle_failure(self, log_id: str, status: str = "error") -> None:
+        """Records that an allowed call never ran or was rolled back, and refunds its charges."""
+        self._call(_SETTLE_FAILURE, log_id, status)
 
     def close(self) -> None:
         """Calls under way finish; later ones fail."""

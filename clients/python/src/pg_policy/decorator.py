@@ -203,7 +203,8 @@ class _Run:
     def _advise(self) -> None:
         for line in self.permit.decision.guidance:
             if self.on_notice:
-                self.on_notice(line)
+                with self.permit.preparing():
+                    self.on_notice(line)
             else:
                 logger.info("%s: %s", self.permit.tool, line)
 

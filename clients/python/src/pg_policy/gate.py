@@ -3,6 +3,7 @@
 import asyncio
 import uuid
 from collections.abc import Callable, Collection, Mapping
+from concurrent.futures import Future
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
@@ -109,15 +110,23 @@ class Gate:
 
         honoured = _INFORMATIONAL.union(enforces, tool_map.honours)
         if unmet := sorted({obligation.type for obligation in decision.obligations} - honoured):
-            permit.status = "refused"
-            permit.report()
+            permit.abandon("refused")
             raise PolicyDenied(
                 decision, [f"{tool} cannot honour the obligation {o}" for o in unmet]
             )
         return permit
 
     async def aadmit(self, tool: str, arguments: Arguments, **options: Any) -> Permit:
-        return await asyncio.to_thread(self.admit, tool, arguments, **options)
+        admitted: Future[Permit] = Future()
+        try:
+            await asyncio.to_thread(
+                lambda: admitted.set_result(self.admit(tool, arguments, **options))
+            )
+        except asyncio.CancelledError:
+            # The thread cannot be stopped, so it may yet be given a permit that nobody will use.
+            admitted.add_done_callback(lambda done: done.result().abandon("cancelled"))
+            raise
+        return admitted.result()
 
     @property
     def _blocking(self) -> Client:

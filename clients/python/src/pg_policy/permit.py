@@ -69,14 +69,27 @@ class Permit:
         self.status: str | None = None
         self.rows: int | None = None
         self._client = client
+        self._has_started = False
+        self._never_ran = False
         timeout_ms = None if "timeout_ms" in left_to_tool else decision.timeout_ms
         self._deadline = None if timeout_ms is None else time.monotonic() + timeout_ms / 1000
+
+    @contextmanager
+    def preparing(self) -> Iterator[None]:
+        """Goes around what comes before the tool. If that fails, the call is refunded."""
+        try:
+            yield
+        except BaseException:
+            self._never_ran = True
+            raise
 
     @contextmanager
     def running(self) -> Iterator[None]:
         """Goes around the tool's own code, and never around a `yield`."""
         if self._deadline is not None and time.monotonic() >= self._deadline:
+            self._never_ran = not self._has_started
             raise self._timed_out()
+        self._has_started = True
         token = _current.set(self.decision)
         try:
             yield
@@ -137,9 +150,17 @@ class Permit:
             or ("truncated" if self.truncated else "success")
         )
         try:
-            self._client.log_outcome(self.decision.log_id, status, self.rows)
+            if self._never_ran:
+                self._client.settle_failure(self.decision.log_id, status)
+            else:
+                self._client.log_outcome(self.decision.log_id, status, self.rows)
         except GateError as failure:
             logger.error("the outcome of %s was not recorded: %s", self.decision.log_id, failure)
+
+    def abandon(self, status: str) -> None:
+        """Records that the tool will not run after all, which refunds the call."""
+        self.status, self._never_ran = status, True
+        self.report()
 
     async def areport(self, error: BaseException | None = None) -> None:
         await asyncio.shield(asyncio.to_thread(self.report, error))

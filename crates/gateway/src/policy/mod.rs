@@ -165,7 +165,7 @@ impl Policy {
             .await
     }
 
-    /// Gives back the charge of an allowed write that changed nothing, and records why.
+    /// Gives back the charge of an allowed call that never ran or was rolled back, and records why.
     pub async fn settle_failure(&self, decision: &Decision, status: &str) {
         self.record("SELECT pg_policy.settle_failure($1, $2)", decision, status)
             .await;

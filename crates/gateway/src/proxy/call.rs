@@ -1,23 +1,17 @@
 //! A proxied call: decided on its arguments, forwarded, and its outcome logged.
 
-use std::time::Duration;
-
-use pgclient::error::{CANCELLED, Error, PAST_LIMIT, REFUSED, UNAVAILABLE, UNSUPPORTED};
-use rmcp::model::{
-    CallToolRequest, CallToolRequestParams, CallToolResult, ClientRequest, GetExtensions,
-    JsonObject, RequestMetaObject, ServerResult,
-};
-use rmcp::service::{PeerRequestOptions, ServiceError};
+use pgclient::error::{Error, PAST_LIMIT};
+use rmcp::model::{CallToolResult, JsonObject};
 use rmcp::{ErrorData, Peer, RoleClient};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
+use super::forward::{NeverRan, forward, not_sent};
 use super::map::Effect;
 use super::upstream::{Pin, Upstream};
 use super::{Proxied, Proxy, facts, progress, rows, spelling};
 use crate::data::{Data, Inspection};
-use crate::policy::{Call, Caller, Credential, Decision, Failure, Statement};
-use crate::shutdown;
+use crate::policy::{Call, Caller, Credential, Decision, Failure, Statement, Terms};
 
 pub struct Request<'a> {
     pub credential: &'a Credential,
@@ -54,9 +48,7 @@ impl Proxy {
             return Some(Err(Error::cancelled().into()));
         };
         let Some(peer) = &state.peer else {
-            return Some(Err(unavailable(upstream)
-                .hint("Nothing was sent to it. Try again shortly.")
-                .into()));
+            return Some(Err(not_sent(upstream)));
         };
         let (tool, pin) = state.tools.get(request.name)?;
         Some(self.govern(upstream, peer, tool, pin, request).await)
@@ -80,7 +72,13 @@ impl Proxy {
                 .awaiting(pin.request_id.clone().filter(|_| !pin.pinned))
                 .into());
         }
-        let outcome = self.run(upstream, peer, tool, &decision, request).await;
+        let outcome = match self.run(upstream, peer, tool, &decision, request).await {
+            Ok(outcome) => outcome,
+            Err(NeverRan(failure)) => {
+                policy.settle_failure(&decision, failure.status()).await;
+                return Err(failure);
+            }
+        };
         let status = status(&outcome);
         if tool.is_read() {
             policy.log_outcome_soon(decision, status);
@@ -192,15 +190,22 @@ impl Proxy {
         tool: &Proxied,
         decision: &Decision,
         request: Request<'_>,
-    ) -> Result<Forwarded, Failure> {
-        let terms = decision.terms()?;
+    ) -> Result<Result<Forwarded, Failure>, NeverRan> {
+        let terms = decision.terms().map_err(NeverRan)?;
         if terms.max_rows.is_some() && !tool.takes_sql() {
-            return Err(decision.unmet("max_rows"));
+            return Err(NeverRan(decision.unmet("max_rows")));
         }
         let timeout = terms.timeout.map_or(upstream.server.timeout, |own| {
             own.min(upstream.server.timeout)
         });
-        let mut result = match forward(upstream, peer, tool, timeout, request).await? {
+        let answer = forward(upstream, peer, &tool.own_name, timeout, request).await?;
+        Ok(answer
+            .map_err(Failure::from)
+            .and_then(|answer| self.shape(answer, &terms)))
+    }
+
+    fn shape(&self, answer: Forwarded, terms: &Terms) -> Result<Forwarded, Failure> {
+        let mut result = match answer {
             Ok(result) => result,
             Err(error) => return Ok(Err(self.clean_error(error))),
         };
@@ -216,7 +221,7 @@ impl Proxy {
             );
             return Err(error.hint(format!("Aggregate, or add LIMIT {cap}.")).into());
         }
-        self.clean_result(&mut result, &terms);
+        self.clean_result(&mut result, terms);
         Ok(Ok(result))
     }
 }
@@ -228,68 +233,4 @@ pub fn status(outcome: &Result<Forwarded, Failure>) -> &'static str {
         Ok(_) => "error",
         Err(failure) => failure.status(),
     }
-}
-
-/// Of the request's `_meta`, which policy has not seen, only the trace goes on.
-async fn forward(
-    upstream: &Upstream,
-    peer: &Peer<RoleClient>,
-    tool: &Proxied,
-    timeout: Duration,
-    request: Request<'_>,
-) -> Result<Forwarded, Error> {
-    if request.cancel.is_cancelled() {
-        return Err(Error::cancelled());
-    }
-    let parameters =
-        CallToolRequestParams::new(tool.own_name.clone()).with_arguments(request.arguments);
-    let mut call = ClientRequest::CallToolRequest(CallToolRequest::new(parameters));
-    request
-        .progress
-        .map(|listener| call.extensions_mut().insert(listener));
-    let mut meta = RequestMetaObject::new();
-    request
-        .traceparent
-        .inspect(|trace| meta.set_traceparent(*trace));
-    let lost = || {
-        upstream.doubt.notify_one();
-        unavailable(upstream)
-            .hint("The call may or may not have taken effect: check before you repeat it.")
-    };
-    let mut handle = peer
-        .send_cancellable_request(call, PeerRequestOptions::no_options().with_meta(meta))
-        .await
-        .map_err(|_| lost())?;
-    let stopped = tokio::select! {
-        answer = &mut handle.rx => return match answer {
-            Ok(Ok(ServerResult::CallToolResult(result))) => Ok(Ok(result)),
-            Ok(Ok(ServerResult::InputRequiredResult(_))) => Err(Error::new(REFUSED, "the server asked for more input, which the gateway does not pass on")),
-            Ok(Err(ServiceError::McpError(error))) => {
-                // It may be the session that is refused, and not the call.
-                upstream.doubt.notify_one();
-                Ok(Err(error))
-            }
-            Ok(Err(ServiceError::ResponseTooLarge { .. })) => Err(Error::new(PAST_LIMIT, "the call ran, but its result is too large to read").hint("Ask for less.")),
-            Ok(Ok(_) | Err(ServiceError::ResponseDecode { .. })) => Err(Error::new(UNSUPPORTED, "the server's answer is not a tool's result")),
-            Ok(Err(_)) | Err(_) => Err(lost()),
-        },
-        () = request.cancel.cancelled() => Error::cancelled(),
-        () = tokio::time::sleep(timeout) => {
-            upstream.doubt.notify_one();
-            Error::new(CANCELLED, format!("the call was cancelled after its timeout of {timeout:?}"))
-        }
-    };
-    // A server that has stopped reading must not hold up the answer.
-    shutdown::WORK.spawn(tokio::time::timeout(
-        Duration::from_secs(1),
-        handle.cancel(None),
-    ));
-    Err(stopped)
-}
-
-fn unavailable(upstream: &Upstream) -> Error {
-    Error::new(
-        UNAVAILABLE,
-        format!("server {} is not available", upstream.server.name),
-    )
 }
