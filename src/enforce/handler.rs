@@ -69,7 +69,11 @@ impl HookHandler for Enforcer {
             if exempt::is_routine(statement, true) {
                 return Ok(None);
             }
-            let inspection = inspect()?;
+            let mut inspection = inspect()?;
+            // A write locks in any case, so a LOCK in its code makes it no larger and no less reversible.
+            if statement.tag() == "LOCK TABLE" && !owner.inspect(|found| found.read_only) {
+                inspection = inspection.into_operations();
+            }
             let tally = Tally::of(statement, &inspection);
             scope::keep_for_commit(&owner);
             owner.extend(inspection)?;

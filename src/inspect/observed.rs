@@ -24,6 +24,9 @@ pub struct Observed {
     at_least: bool,
     read: bool,
     altered: bool,
+    locked: bool,
+    /// It is a partition that an UPDATE has moved rows into. They count where they came from.
+    moved_into: bool,
     sequence: bool,
     /// Given if the name is from the data's own catalog.
     parents: Option<Vec<String>>,
@@ -103,8 +106,16 @@ impl Inspection {
                 self.operations.add(observed.operation("SELECT", relation));
                 self.add_shown_by(relation);
             }
+            let uncounted = [
+                ("ALTER", observed.altered),
+                ("LOCK", observed.locked),
+                ("UPDATE", observed.moved_into),
+            ];
+            for (kind, _) in uncounted.into_iter().filter(|(_, is_seen)| *is_seen) {
+                self.operations.add(observed.operation(kind, relation));
+            }
             if observed.altered {
-                self.operations.add(observed.operation("ALTER", relation));
+                self.add_effect(Verb::Execute, BlastRadius::Broad);
             }
             if !by_type.is_empty() {
                 counts.insert(relation.clone(), by_type);
@@ -114,6 +125,15 @@ impl Inspection {
             self.add_remote_sequence(name);
         }
         counts
+    }
+
+    /// Its operations alone, which add nothing to the size or the axes of a statement.
+    pub fn into_operations(self) -> Self {
+        Self {
+            operations: self.operations,
+            resolved: self.resolved,
+            ..Self::default()
+        }
     }
 
     /// Replaces the estimate with what was counted, and adds any write that was not foreseen.

@@ -1,11 +1,18 @@
 -- What a plan leaves out. Run after EXPLAIN, in its transaction; $1 is the text and $2 the plan.
--- Sets pass through ARRAY() to keep the estimated cost low, and so the JIT compiler out.
+-- Sets pass through ARRAY(), so that each catalog is read by an index and the JIT compiler stays out.
+-- OFFSET 0 and IS TRUE keep the planner from starting at the wrong end, which would scan a catalog.
 WITH RECURSIVE
-words AS MATERIALIZED (
-    SELECT DISTINCT word
-    FROM pg_catalog.regexp_split_to_table(
-        pg_catalog.lower(($1::pg_catalog.text || ' ' || $2::pg_catalog.text) COLLATE pg_catalog."C"),
-        '[^a-z0-9_$]+') AS word
+given (text) AS MATERIALIZED (
+    SELECT ($1::pg_catalog.text || ' ' || $2::pg_catalog.text) COLLATE pg_catalog."C"
+),
+-- Whatever could be a name: each word, and whatever lies between quotes, which the plan escapes.
+words (word) AS MATERIALIZED (
+    SELECT DISTINCT spelling::pg_catalog.name
+    FROM (SELECT pg_catalog.regexp_split_to_table(text, $$(?:(?![A-Za-z0-9_$])[[:ascii:]])+$$) FROM given
+          UNION SELECT pg_catalog.regexp_split_to_table(text, $$\\?"$$) FROM given
+          UNION SELECT pg_catalog.regexp_split_to_table(text, '[''.]') FROM given) AS parts (part),
+         pg_catalog.unnest(ARRAY[part, pg_catalog.lower(part)]) AS spelling
+    WHERE part !~ '^[0-9]*$'
 ),
 -- EXPLAIN keeps its locks, so they list the views and parents that a plan has lost.
 locked AS MATERIALIZED (
@@ -13,34 +20,41 @@ locked AS MATERIALIZED (
            pg_catalog.bool_or(l.mode = 'AccessShareLock') AS is_read,
            pg_catalog.bool_or(l.mode = 'RowShareLock') AS is_locked,
            pg_catalog.bool_or(l.mode = 'RowExclusiveLock') AS is_written
-    FROM pg_catalog.pg_locks l JOIN pg_catalog.pg_class c ON c.oid = l.relation
+    FROM pg_catalog.pg_locks l,
+         LATERAL (SELECT oid, relkind, relname FROM pg_catalog.pg_class WHERE oid = l.relation OFFSET 0) AS c
     WHERE l.pid = pg_catalog.pg_backend_pid() AND l.locktype = 'relation'
       AND c.relkind IN ('r', 'p', 'v', 'm', 'f', 'S', 't')
       -- This query has locked these itself.
-      AND (c.oid >= '16384' OR c.relname::pg_catalog.text IN (SELECT word FROM words) OR c.relname NOT IN (
+      AND (c.oid >= '16384' OR c.relname IN (SELECT word FROM words) OR c.relname NOT IN (
           'pg_aggregate', 'pg_attrdef', 'pg_attribute', 'pg_cast', 'pg_class', 'pg_constraint',
           'pg_depend', 'pg_index', 'pg_inherits', 'pg_locks', 'pg_namespace', 'pg_operator', 'pg_proc',
           'pg_rewrite', 'pg_trigger', 'pg_type'))
     GROUP BY c.oid, c.relkind
 ),
-cascades AS MATERIALIZED (
-    SELECT k.confrelid, k.conrelid, k.confdeltype, k.confupdtype, k.confkey, k.conkey
-    FROM pg_catalog.pg_constraint k LEFT JOIN pg_catalog.pg_constraint original ON original.oid = k.conparentid
-    WHERE (k.confdeltype IN ('c', 'n', 'd') OR k.confupdtype IN ('c', 'n', 'd'))
-      -- Not the copy that each partition of the child has.
-      AND (original.oid IS NULL OR original.conrelid = k.conrelid)
-),
--- Partitions and foreign keys, which a write reaches only when it runs.
-steps (origin, target) AS MATERIALIZED (
-    SELECT inhparent, inhrelid FROM pg_catalog.pg_inherits JOIN pg_catalog.pg_class c ON c.oid = inhrelid
-    WHERE c.relispartition
-    UNION ALL
-    SELECT confrelid, conrelid FROM cascades
-),
-reached (oid) AS (
-    SELECT oid FROM locked WHERE is_written
+-- Partitions and foreign keys, which a write reaches only when it runs. `key` is the foreign key that leads there.
+steps (oid, key) AS (
+    SELECT oid, '0'::pg_catalog.oid FROM locked WHERE is_written
     UNION
-    SELECT target FROM reached JOIN steps ON origin = reached.oid
+    SELECT next.* FROM steps, LATERAL (
+        SELECT inhrelid, '0'::pg_catalog.oid FROM pg_catalog.pg_inherits
+        WHERE inhparent = steps.oid AND (SELECT relispartition FROM pg_catalog.pg_class WHERE oid = inhrelid)
+        UNION ALL
+        SELECT k.conrelid, k.oid FROM pg_catalog.pg_constraint k
+        WHERE k.oid = ANY (ARRAY(
+                SELECT objid FROM pg_catalog.pg_depend
+                WHERE refclassid = 'pg_catalog.pg_class'::pg_catalog.regclass::pg_catalog.oid AND refobjid = steps.oid
+                  AND (classid = 'pg_catalog.pg_constraint'::pg_catalog.regclass::pg_catalog.oid) IS TRUE))
+          AND k.confrelid = steps.oid AND (k.confdeltype IN ('c', 'n', 'd') OR k.confupdtype IN ('c', 'n', 'd'))
+          -- Not the copy that each partition of the child has.
+          AND (SELECT conrelid = k.conrelid FROM pg_catalog.pg_constraint WHERE oid = k.conparentid) IS NOT FALSE
+        OFFSET 0) AS next
+),
+reached AS MATERIALIZED (
+    SELECT DISTINCT oid FROM steps
+),
+cascades AS MATERIALIZED (
+    SELECT confrelid, conrelid, confdeltype, confupdtype, confkey, conkey FROM pg_catalog.pg_constraint
+    WHERE oid = ANY (ARRAY(SELECT key FROM steps))
 ),
 -- Reading a materialized view counts as reading what its definition reads.
 sources (oid) AS (
@@ -60,7 +74,8 @@ listed AS MATERIALIZED (
 lineage (oid, ancestor) AS (
     SELECT oid, oid FROM listed
     UNION
-    SELECT lineage.oid, inhparent FROM lineage JOIN pg_catalog.pg_inherits ON inhrelid = ancestor
+    SELECT oid, pg_catalog.unnest(ARRAY(SELECT inhparent FROM pg_catalog.pg_inherits WHERE inhrelid = ancestor))
+    FROM lineage
 ),
 named AS MATERIALIZED (
     SELECT c.oid, c.relname, c.relkind, c.relispartition, c.reltuples,
@@ -73,11 +88,13 @@ named AS MATERIALIZED (
 -- Those that hold for every row at every moment, and compare as their columns do.
 unique_keys AS MATERIALIZED (
     SELECT indrelid, pg_catalog.array_agg(attname) AS columns
-    FROM pg_catalog.pg_index
+    FROM (SELECT * FROM pg_catalog.pg_index
+          WHERE indrelid = ANY (ARRAY(SELECT oid FROM locked WHERE is_written)) OFFSET 0) AS indexes
     CROSS JOIN pg_catalog.generate_series(0, indnkeyatts - 1) AS place
-    LEFT JOIN pg_catalog.pg_attribute ON attrelid = indrelid AND attnum = indkey[place]
-    WHERE indrelid = ANY (ARRAY(SELECT oid FROM locked WHERE is_written))
-      AND indisunique AND indisvalid AND indimmediate AND indpred IS NULL AND NOT indisexclusion
+    LEFT JOIN LATERAL (
+        SELECT attname, attcollation FROM pg_catalog.pg_attribute
+        WHERE attrelid = indrelid AND attnum = indkey[place] OFFSET 0) AS key_column ON true
+    WHERE indisunique AND indisvalid AND indimmediate AND indpred IS NULL AND NOT indisexclusion
     GROUP BY indexrelid, indrelid
     HAVING pg_catalog.bool_and((attcollation = indcollation[place]) IS TRUE)
 ),
@@ -89,8 +106,9 @@ writing_more (oid) AS MATERIALIZED (
     SELECT tgrelid FROM pg_catalog.pg_trigger
     WHERE tgrelid = ANY (ARRAY(SELECT oid FROM reached)) AND tgfoid >= '16384' AND tgenabled <> 'D'
     UNION ALL
-    SELECT confrelid FROM cascades JOIN pg_catalog.pg_attribute ON attrelid = confrelid AND attnum = ANY (confkey)
-    WHERE confrelid = ANY (ARRAY(SELECT oid FROM reached)) AND attgenerated <> ''
+    SELECT confrelid FROM cascades
+    WHERE (SELECT pg_catalog.bool_or(attgenerated <> '') FROM pg_catalog.pg_attribute
+           WHERE attrelid = confrelid AND attnum = ANY (confkey))
     UNION ALL
     SELECT relation
     FROM (SELECT adrelid, adbin FROM pg_catalog.pg_attrdef WHERE adrelid = ANY (ARRAY(SELECT oid FROM reached))
@@ -119,16 +137,19 @@ functions AS MATERIALIZED (
     WHERE oid = ANY (ARRAY(
         SELECT oid FROM stored_calls
         UNION ALL
+        SELECT oid FROM pg_catalog.pg_proc WHERE proname = ANY (ARRAY(TABLE words))
+        UNION ALL
+        -- A name that is spelt with an escape is not among the words.
         SELECT oid FROM pg_catalog.pg_proc
-        WHERE pg_catalog.lower(proname::pg_catalog.text COLLATE pg_catalog."C") IN (SELECT word FROM words)
-           OR oid >= '16384' AND proname::pg_catalog.text ~ '[^A-Za-z0-9_$]'))
+        WHERE (SELECT $1 ~* '""|u&"' OR $2 ~ $$\\[^"]|\\"\\"$$)
+          AND oid >= '16384' AND proname::pg_catalog.text ~ '[^A-Za-z0-9_$]'))
 ),
 -- An aggregate always claims to be immutable, and an argument's default or cast runs with the call.
 volatile_within AS MATERIALIZED (
     SELECT f.oid FROM functions f JOIN pg_catalog.pg_aggregate ON aggfnoid::pg_catalog.oid = f.oid
-    WHERE f.oid >= '16384' AND EXISTS (
-        SELECT FROM pg_catalog.pg_proc p
-        WHERE p.provolatile = 'v' AND p.oid = ANY (ARRAY[
+    WHERE f.oid >= '16384' AND (
+        SELECT pg_catalog.bool_or(p.provolatile = 'v') FROM pg_catalog.pg_proc p
+        WHERE p.oid = ANY (ARRAY[
             aggtransfn, aggfinalfn, aggcombinefn, aggserialfn, aggdeserialfn,
             aggmtransfn, aggminvtransfn, aggmfinalfn]::pg_catalog.oid[]))
     UNION ALL
@@ -143,8 +164,8 @@ volatile_within AS MATERIALIZED (
 ),
 -- Types whose casts or checks are volatile, and those that are built from them.
 volatile_types (oid) AS (
-    SELECT casttarget FROM pg_catalog.pg_cast c JOIN pg_catalog.pg_proc p ON p.oid = castfunc
-    WHERE c.oid >= '16384' AND provolatile = 'v'
+    SELECT casttarget FROM pg_catalog.pg_cast
+    WHERE oid >= '16384' AND (SELECT provolatile FROM pg_catalog.pg_proc WHERE oid = castfunc) = 'v'
     UNION
     SELECT contypid
     FROM pg_catalog.pg_constraint, pg_catalog.regexp_matches(
@@ -154,32 +175,37 @@ volatile_types (oid) AS (
     UNION
     SELECT CASE WHEN d.objsubid = 0 THEN d.objid
                 ELSE (SELECT reltype FROM pg_catalog.pg_class WHERE oid = d.objid) END
-    FROM volatile_types t JOIN pg_catalog.pg_depend d ON d.refobjid = t.oid
-    WHERE d.refclassid = 'pg_catalog.pg_type'::pg_catalog.regclass::pg_catalog.oid
-      AND (d.classid = d.refclassid OR d.objsubid > 0)
+    FROM volatile_types t, LATERAL (
+        SELECT objid, objsubid FROM pg_catalog.pg_depend
+        WHERE refclassid = 'pg_catalog.pg_type'::pg_catalog.regclass::pg_catalog.oid AND refobjid = t.oid
+          AND (classid = refclassid OR objsubid > 0)
+        OFFSET 0) AS d
 )
 SELECT pg_catalog.json_build_object(
     'database', pg_catalog.current_database(),
     'has_standard_strings', pg_catalog.current_setting('standard_conforming_strings') = 'on',
     'reads_all_stats', pg_catalog.pg_has_role('pg_read_all_stats', 'USAGE'),
     'has_unknown_source', EXISTS (
-        SELECT FROM pg_catalog.pg_rewrite r
-        JOIN pg_catalog.pg_depend d ON d.classid = r.tableoid AND d.objid = r.oid
-        JOIN pg_catalog.pg_proc p ON d.refclassid = p.tableoid AND d.refobjid = p.oid
+        SELECT FROM pg_catalog.pg_proc
         -- Languages 12 and 13 are internal and C.
-        WHERE ev_class = ANY (ARRAY(SELECT oid FROM sources))
-          AND p.oid >= '16384' AND provolatile <> 'i' AND prolang NOT IN ('12', '13')),
+        WHERE provolatile <> 'i' AND prolang NOT IN ('12', '13') AND oid = ANY (ARRAY(
+            SELECT refobjid FROM pg_catalog.pg_depend
+            WHERE classid = 'pg_catalog.pg_rewrite'::pg_catalog.regclass::pg_catalog.oid
+              AND (refclassid = 'pg_catalog.pg_proc'::pg_catalog.regclass::pg_catalog.oid AND refobjid >= '16384') IS TRUE
+              AND objid = ANY (ARRAY(
+                  SELECT oid FROM pg_catalog.pg_rewrite WHERE ev_class = ANY (ARRAY(SELECT oid FROM sources))))
+            OFFSET 0))
+        OFFSET 0),
     'sequences', ARRAY(
         SELECT pg_catalog.concat(nspname, '.', relname)
         FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace
         WHERE EXISTS (SELECT FROM words WHERE word IN ('nextval', 'setval', 'currval'))
-          AND relkind = 'S' AND relpersistence <> 't'
-          AND ARRAY(SELECT word FROM words) @> pg_catalog.array_remove(pg_catalog.regexp_split_to_array(
-              pg_catalog.lower(c.oid::pg_catalog.regclass::pg_catalog.text COLLATE pg_catalog."C"), '[^a-z0-9_$]+'), '')
+          AND relname = ANY (ARRAY(TABLE words)) AND relkind = 'S' AND relpersistence <> 't'
+          AND (pg_catalog.pg_table_is_visible(c.oid) OR nspname IN (TABLE words))
           AND NOT EXISTS (
               SELECT FROM pg_catalog.pg_depend
               WHERE classid = c.tableoid AND objid = c.oid AND refclassid = c.tableoid AND deptype IN ('a', 'i')
-                AND refobjid = ANY (ARRAY(SELECT ancestor FROM lineage JOIN reached USING (oid))))),
+                AND refobjid = ANY (ARRAY(SELECT ancestor FROM lineage JOIN reached USING (oid))) OFFSET 0)),
     'relations', ARRAY(
         SELECT pg_catalog.json_build_object(
             'name', name,
@@ -212,7 +238,7 @@ SELECT pg_catalog.json_build_object(
             'columns', ARRAY(
                 SELECT attname FROM pg_catalog.pg_attribute
                 WHERE attrelid = conrelid AND attnum = ANY (conkey)))
-        FROM cascades WHERE confrelid = ANY (ARRAY(SELECT oid FROM reached))),
+        FROM cascades),
     'functions', ARRAY(
         SELECT pg_catalog.json_build_object(
             'schema', CASE WHEN n.oid = pg_catalog.pg_my_temp_schema() THEN 'pg_temp' ELSE nspname END,

@@ -8,6 +8,7 @@ mod init;
 mod init_again;
 mod managed;
 mod managed_writes;
+mod many_tables;
 mod obligations;
 mod openapi;
 mod outages;

@@ -109,7 +109,9 @@ impl Data {
         let decision = self.policy.evaluate(&call).await?;
         let terms = decision.terms();
         if let (true, Err(refusal)) = (decision.allowed, &terms) {
-            self.policy.log_outcome(&decision, refusal.status()).await;
+            self.policy
+                .settle_failure(&decision, refusal.status())
+                .await;
         }
         terms
     }

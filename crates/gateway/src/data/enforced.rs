@@ -96,13 +96,8 @@ impl Data {
         };
         let decision = self.policy.evaluate_statement(caller, statement).await?;
         let terms = decision.terms();
-        match (
-            terms.is_err() && decision.allowed,
-            inspection.parts.read_only,
-        ) {
-            (true, true) => self.policy.log_outcome(&decision, "refused").await,
-            (true, false) => self.policy.settle_failure(&decision, "refused").await,
-            _ => {}
+        if decision.allowed && terms.is_err() {
+            self.policy.settle_failure(&decision, "refused").await;
         }
         Ok((decision, terms?))
     }

@@ -5,7 +5,9 @@ mod counting;
 mod delegated;
 mod enforced;
 mod inspection;
+mod observe;
 mod plan;
+mod reach;
 mod read;
 mod set_up;
 mod standby;
@@ -13,6 +15,7 @@ mod statement;
 mod table;
 mod touched;
 mod write;
+mod written;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -39,6 +42,9 @@ pub struct Data {
     limits: Limits,
     /// For a database without the extension: the query that tells what a plan does not.
     plan_facts_query: Option<String>,
+    /// Goes in each transaction there that touches tables, so that the next one's counters start at
+    /// zero. PostgreSQL 14 and earlier have no such function.
+    clear_counters: Option<Step<'static>>,
     /// As last seen: a failover can change it.
     is_standby: AtomicBool,
     built_in_types: HashMap<u32, String>,
@@ -67,6 +73,7 @@ impl Data {
             policy,
             limits,
             plan_facts_query: None,
+            clear_counters: None,
             is_standby: AtomicBool::new(false),
             built_in_types: HashMap::new(),
         };
@@ -81,17 +88,13 @@ impl Data {
             tracing::info!(
                 "{NAME} does not have the extension, so statements are judged by their plans"
             );
+            data.clear_counters = set_up.can_clear_counters.then_some(CLEAR_COUNTERS);
             data.plan_facts_query = data
                 .policy
                 .ask("SELECT to_json(pg_policy.plan_facts_query())", &[])
                 .await?;
         }
         Ok(data)
-    }
-
-    /// Whether the database lacks the extension.
-    fn is_managed(&self) -> bool {
-        self.plan_facts_query.is_some()
     }
 
     /// A pool that is all in use is busy, not down.
@@ -127,6 +130,7 @@ impl Data {
 const PIN_PATH: Step = Step::new("SET LOCAL search_path = pg_catalog, pg_temp");
 /// The planner overrates our catalog queries, and compiling one takes longer than running it.
 const NO_JIT: Step = Step::new("SET LOCAL jit = off");
+const CLEAR_COUNTERS: Step = Step::new("SELECT pg_catalog.pg_stat_force_next_flush()");
 const BEGIN_READ: Step = Step::new("BEGIN READ ONLY");
 
 /// Zero would mean no limit.

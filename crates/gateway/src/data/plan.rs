@@ -39,13 +39,9 @@ impl Data {
     /// If there is a plan, the transaction stays open, because its locks are among the facts.
     async fn explain(&self, session: &mut Session, sql: &str) -> Result<Option<String>> {
         let (set_timeout, text) = (set_timeout(self.limits.statement_timeout), [Some(sql)]);
-        let steps = [
-            BEGIN_READ,
-            Step::new(&set_timeout),
-            SET_TEXT.with(&text),
-            EXPLAIN,
-            SHOW_PLAN,
-        ];
+        let mut steps = vec![BEGIN_READ, Step::new(&set_timeout)];
+        steps.extend(self.clear_counters);
+        steps.extend([SET_TEXT.with(&text), EXPLAIN, SHOW_PLAN]);
         let shown = session.run(&steps).await?.pop().unwrap_or_default();
         let outcome = match shown.value() {
             Some("cancelled") => Err(Error::new(

@@ -1,12 +1,10 @@
 //! A read: run in a read-only transaction that is rolled back.
 
-use pgclient::error::Result;
-use pgclient::{Reply, Session, Step};
+use pgclient::{Reply, Session};
 
-use super::counting::Snapshot;
+use super::Data;
 use super::enforced::Allowed;
-use super::touched::{NO_WORKERS, Observed, SAVEPOINT};
-use super::{BEGIN_READ, Data, set_timeout};
+use super::touched::Observed;
 use crate::policy::Failure;
 
 impl Data {
@@ -15,8 +13,11 @@ impl Data {
         session: &mut Session,
         allowed: &Allowed<'_>,
     ) -> Result<Reply, Failure> {
-        let statement = Step::new(allowed.sql).stopping_at(allowed.limit);
-        let observed = self.observe_read(session, allowed, statement);
+        let observed = async {
+            let observed = self.observe(session, allowed).await?;
+            session.run_and_reset(&[]).await?;
+            Ok(observed)
+        };
         let Observed { result, touched } = allowed.bounded(observed).await?;
         if touched.is_empty() {
             return Ok(result?);
@@ -28,21 +29,5 @@ impl Data {
         let settled = self.policy.settle(allowed.decision, &touched).await?;
         reply.cut_to(settled.terms()?.max_rows);
         Ok(reply)
-    }
-
-    /// No server judges what a function reads here, so we look at what it has touched.
-    async fn observe_read(
-        &self,
-        session: &mut Session,
-        allowed: &Allowed<'_>,
-        statement: Step<'_>,
-    ) -> Result<Observed> {
-        let set_timeout = set_timeout(allowed.timeout);
-        let begin = [BEGIN_READ, Step::new(&set_timeout), NO_WORKERS];
-        let (_, before) = Snapshot::take_after(session, &begin).await?;
-        let attempt = Snapshot::take_after(session, &[SAVEPOINT, statement]).await;
-        let observed = self.observe(session, allowed, &before, attempt).await?;
-        session.run_and_reset(&[]).await?;
-        Ok(observed)
     }
 }

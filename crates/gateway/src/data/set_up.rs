@@ -25,6 +25,7 @@ pub(super) struct SetUp {
     /// False if an unbound login merely starts in another role, which it could leave.
     keeps_its_binding: bool,
     pub has_extension: bool,
+    pub can_clear_counters: bool,
     pub built_in_types: HashMap<u32, String>,
 }
 

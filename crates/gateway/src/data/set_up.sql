@@ -4,6 +4,7 @@ SELECT json_build_object(
     'is_standby', pg_is_in_recovery(),
     'has_extension', EXISTS (SELECT FROM pg_extension WHERE extname = 'pg_policy'),
     'has_act_as', to_regproc('pg_policy.act_as') IS NOT NULL,
+    'can_clear_counters', has_function_privilege(to_regproc('pg_stat_force_next_flush'), 'EXECUTE') IS TRUE,
     'keeps_its_binding', current_user = session_user OR EXISTS (
         SELECT FROM pg_roles, unnest(rolconfig) AS setting
         WHERE rolname = session_user AND setting LIKE 'session_preload_libraries=%pg_policy%'),

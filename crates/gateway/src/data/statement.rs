@@ -43,9 +43,9 @@ impl Data {
             Purpose::Explain => format!("EXPLAIN (COSTS) {}", request.sql),
             _ => request.sql.to_owned(),
         };
-        let (mut reply, decision): (Reply, Decision) = match self.is_managed() {
-            true => self.enforce(&request, text).await?,
-            false => self.run_beside_extension(&request, text).await?,
+        let (mut reply, decision): (Reply, Decision) = match self.plan_facts_query {
+            Some(_) => self.enforce(&request, text).await?,
+            None => self.run_beside_extension(&request, text).await?,
         };
         let terms = decision.terms()?;
         reply.cut_to(terms.max_rows);

@@ -1,24 +1,16 @@
 //! A write: run in a transaction, decided again on the rows that it changed, and only then committed.
 
-use pgclient::error::{Error, Result, UNAVAILABLE, UNSUPPORTED};
+use pgclient::error::{Error, Result, UNAVAILABLE};
 use pgclient::{Reply, Session, Step};
 
-use super::counting::Snapshot;
+use super::Data;
 use super::enforced::Allowed;
-use super::touched::{NO_WORKERS, Observed, SAVEPOINT};
-use super::{Data, set_timeout};
+use super::touched::Observed;
 use crate::policy::Failure;
 
 /// A gateway that hangs before it commits must not keep the rows locked.
 pub(super) const IDLE_TIMEOUT: Step =
     Step::new("SET LOCAL idle_in_transaction_session_timeout = '30s'");
-/// Whatever would otherwise run at commit, after the count: held cursors and deferred triggers.
-const FINISH: [Step; 2] = [
-    Step::new("CLOSE ALL"),
-    Step::new("SET CONSTRAINTS ALL IMMEDIATE"),
-];
-/// A trigger can defer more triggers.
-const FINISHING_ROUNDS: usize = 8;
 
 impl Data {
     pub(super) async fn write(
@@ -26,7 +18,7 @@ impl Data {
         session: &mut Session,
         allowed: &Allowed<'_>,
     ) -> Result<Reply, Failure> {
-        let outcome = match allowed.bounded(self.stage(session, allowed)).await {
+        let outcome = match allowed.bounded(self.observe(session, allowed)).await {
             Ok(Observed {
                 result: Ok(mut reply),
                 touched,
@@ -71,23 +63,6 @@ impl Data {
         failed
     }
 
-    async fn stage(&self, session: &mut Session, allowed: &Allowed<'_>) -> Result<Observed> {
-        let set_timeout = set_timeout(allowed.timeout);
-        session
-            .run(&[Step::new("BEGIN"), Step::new(&set_timeout), IDLE_TIMEOUT])
-            .await?;
-        let before = Snapshot::take_with_sizes(session).await?;
-        if !before.is_counting {
-            return Err(Error::new(
-                UNSUPPORTED,
-                "the write cannot be counted, because track_counts is off",
-            )
-            .hint("Have an administrator turn it on."));
-        }
-        let attempt = run_to_the_end(session, allowed).await;
-        self.observe(session, allowed, &before, attempt).await
-    }
-
     /// Not to be cancelled: the log already says that the write stands.
     pub(super) async fn commit(&self, session: &mut Session) -> Result<()> {
         self.pool
@@ -108,30 +83,6 @@ pub(super) fn unknown_commit(error: Error) -> Error {
         }
         false => error,
     }
-}
-
-/// Also runs the work that the write has deferred.
-async fn run_to_the_end(session: &mut Session, allowed: &Allowed<'_>) -> Result<(Reply, Snapshot)> {
-    let (reply, mut after) = Snapshot::take_after(
-        session,
-        &[
-            NO_WORKERS,
-            SAVEPOINT,
-            Step::new(allowed.sql).keeping(allowed.limit),
-        ],
-    )
-    .await?;
-    for _ in 0..FINISHING_ROUNDS {
-        let (_, later) = Snapshot::take_after(session, &FINISH).await?;
-        if later == after {
-            return Ok((reply, after));
-        }
-        after = later;
-    }
-    Err(Error::new(
-        UNSUPPORTED,
-        "the write cannot be counted, because its triggers keep deferring more work",
-    ))
 }
 
 /// If the session is too busy for this, closing it does the same.
