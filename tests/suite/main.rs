@@ -43,3 +43,4 @@ mod settings;
 mod standby;
 mod tool_packs;
 mod tool_pins;
+mod ways_in;
