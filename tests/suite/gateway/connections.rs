@@ -189,7 +189,11 @@ fn each_sslmode_does_as_libpq_does() {
     }
 
     let url = server.url(VERIFYING);
-    assert_cancels(db, &mut launch(server.gateway(&url).args(PATIENT)));
+    let mut agent = launch(server.gateway(&url).args(PATIENT));
+    let many_records = "x".repeat(500_000);
+    let result = agent.query(&format!("SELECT '{many_records}'")).unwrap();
+    assert!(result["rows"][0][0] == many_records);
+    assert_cancels(db, &mut agent);
 }
 
 #[test]
