@@ -120,6 +120,73 @@ fn what_a_function_reads_is_judged_before_its_result_or_its_error_is_shown() {
 }
 
 #[test]
+fn a_read_that_leaves_no_lock_is_found_however_its_function_is_reached() {
+    let body = rolled_back("SELECT amount INTO n FROM salaries");
+    let hidden = |head: &str| {
+        format!(
+            "CREATE FUNCTION {head} STABLE LANGUAGE plpgsql AS $$ DECLARE n int; BEGIN {body}; RETURN n; END $$;"
+        )
+    };
+    // In the first group something names the function. The second is tried one at a time, since
+    // such a function anywhere in the database has every call look at all the counters.
+    let (shop, mut agent) = shop_with_salaries(&format!(
+        "{} {} {} {} {} {}
+         CREATE AGGREGATE total(int) (SFUNC = step, STYPE = int);
+         CREATE TABLE defaulted (id int DEFAULT undone());
+         CREATE TABLE checked (id int CHECK (undone() > 0));
+         CREATE TABLE secured AS SELECT 1 AS id;
+         ALTER TABLE secured ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
+         CREATE POLICY p ON secured USING (undone() > 0);
+         CREATE VIEW viewed AS SELECT undone() AS id; {} {}",
+        hidden("undone() RETURNS int"),
+        hidden("step(int, int) RETURNS int"),
+        hidden(r#""Odd name"() RETURNS int"#),
+        function("by_odd_name", r#"n := "Odd name"()"#),
+        function("by_text", "EXECUTE 'SELECT und' || 'one()' INTO n"),
+        function("by_aggregate", "n := total(1)"),
+        function("by_policy", "SELECT id INTO n FROM secured"),
+        function("by_view", "SELECT id INTO n FROM viewed"),
+    ));
+    for name in [
+        r#""Odd name""#,
+        "by_odd_name",
+        "by_text",
+        "by_aggregate",
+        "by_policy",
+        "by_view",
+    ] {
+        assert_kept(agent.query(&format!("SELECT {name}()")), "salaries");
+    }
+    for table in ["defaulted", "checked"] {
+        let insert = format!("INSERT INTO {table} DEFAULT VALUES RETURNING id");
+        assert_kept(agent.execute(&insert), "salaries");
+    }
+    shop.define("CREATE TYPE mood AS ENUM ('calm')");
+    for (function, object, sql) in [
+        (
+            "f(int) RETURNS int",
+            "OPERATOR ### (RIGHTARG = int, FUNCTION = f)",
+            "SELECT ### 1",
+        ),
+        (
+            "f(mood) RETURNS int",
+            "CAST (mood AS int) WITH FUNCTION f",
+            "SELECT 'calm'::mood::int",
+        ),
+        (
+            "f() RETURNS int",
+            "DOMAIN d AS int CHECK (f() > 0)",
+            "SELECT 1::d",
+        ),
+    ] {
+        let caller = self::function("caller", &format!("n := ({sql})"));
+        shop.define(&format!("{} CREATE {object}; {caller}", hidden(function)));
+        assert_kept(agent.query("SELECT caller()"), "salaries");
+        shop.define("DROP FUNCTION f, caller CASCADE");
+    }
+}
+
+#[test]
 fn a_function_on_permitted_tables_still_works() {
     let count = "SELECT count(*) INTO n FROM orders";
     let (shop, mut agent) = shop_with_salaries(

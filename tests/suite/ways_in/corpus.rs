@@ -111,7 +111,7 @@ fn partitions() -> Vec<Case> {
             .doing("events", "DELETE", 2).doing("events", "INSERT", 2).of_uncertain_size(),
         case("WITH moved AS (UPDATE events SET state = 'done' WHERE id <= 2) DELETE FROM events WHERE id = 15", Deleted(3))
             .doing("events", "DELETE", 1).doing("events", "UPDATE", 2).of_uncertain_size()
-            .except(&[Way::Managed], Deleted(5), cannot_tell),
+            .except(Way::MANAGED, Deleted(5), cannot_tell),
         trigger("moving", Wrote(6)).doing("events", "UPDATE", 5),
         trigger("replacing", Deleted(5)).doing("events", "DELETE", 2).doing("events", "INSERT", 2),
     ]

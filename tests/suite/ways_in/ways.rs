@@ -13,21 +13,25 @@ pub enum Way {
     ActAs,
     Gateway,
     Managed,
+    /// Where the gateway cannot clear the counters, as before PostgreSQL 15.
+    OldManaged,
     Settle,
     Proxy,
     Python,
 }
 
 impl Way {
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 8] = [
         Self::Bound,
         Self::ActAs,
         Self::Gateway,
         Self::Managed,
+        Self::OldManaged,
         Self::Settle,
         Self::Proxy,
         Self::Python,
     ];
+    pub const MANAGED: &[Self] = &[Self::Managed, Self::OldManaged];
     /// Their tools commit by themselves. Here those are stand-ins, which accept any text.
     pub const UNCOUNTED: &[Self] = &[Self::Proxy, Self::Python];
 
@@ -41,6 +45,7 @@ pub struct Ways {
     token: String,
     gateway: Launched,
     managed_gateway: Launched,
+    old_managed_gateway: Launched,
     /// An unbound role that is its own enforcement point.
     pep: Conn,
     python: Process,
@@ -68,6 +73,14 @@ impl Ways {
         db.admin()
             .run(&format!("SELECT pg_policy.bind_role('{agent}', 'bound')"));
 
+        let newer = db.login("newer", &[&owner]).role;
+        if server_major() >= 15 {
+            managed.superuser().run(&format!(
+                "REVOKE ALL ON FUNCTION pg_stat_force_next_flush FROM PUBLIC;
+                 GRANT ALL ON FUNCTION pg_stat_force_next_flush TO {newer}"
+            ));
+        }
+
         let launch = |principal: &str, data_url: String, more: &[&str]| {
             let mut command = db.gateway("mcp");
             command.env("PG_POLICY_DATA_URL", data_url);
@@ -90,7 +103,8 @@ impl Ways {
             bound: db.login_as(&agent),
             token: db.token_for("actor", "write"),
             gateway: launch("gateway", db.url(&agent), &["--config", &proxy_config(db)]),
-            managed_gateway: launch("managed", managed.url(&owner), &[]),
+            managed_gateway: launch("managed", managed.url(&newer), &[]),
+            old_managed_gateway: launch("old", managed.url(&owner), &[]),
             pep,
             python_output: BufReader::new(python.child.stdout.take().unwrap()),
             python,
@@ -111,6 +125,7 @@ impl Ways {
             }
             Way::Gateway => self.gateway.execute(sql).is_ok(),
             Way::Managed => self.managed_gateway.execute(sql).is_ok(),
+            Way::OldManaged => self.old_managed_gateway.execute(sql).is_ok(),
             Way::Settle => self.send_and_settle(case),
             Way::Proxy => (self.gateway.call("db__execute_sql", json!({"sql": sql}))).is_ok(),
             Way::Python => {
@@ -122,7 +137,7 @@ impl Ways {
             }
         };
         if has_run && !way.is_uncounted() {
-            self.stockists[usize::from(way == Way::Managed)].run("CALL restock()");
+            self.stockists[usize::from(Way::MANAGED.contains(&way))].run("CALL restock()");
         }
         has_run
     }
