@@ -271,7 +271,7 @@ fn statistics_and_materialized_views_count_as_the_tables_that_they_show() {
          CREATE MATERIALIZED VIEW copied_again AS TABLE copied;
          CREATE MATERIALIZED VIEW totals AS SELECT sum(total) FROM orders;
          {} {} CREATE MATERIALIZED VIEW computed AS SELECT plain()",
-        function("plain", "SELECT amount INTO n FROM salaries"),
+        function("plain", "SELECT amount INTO n FROM public.salaries"),
         function("from_copy", "SELECT amount INTO n FROM copied_again"),
     ));
     for sql in [
