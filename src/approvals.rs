@@ -1,5 +1,6 @@
 //! A person's side of a request: resolving it, and taking an approval back.
 
+use model::{ErrorCause, RequestStatus};
 use token::Scope;
 use uuid::Uuid;
 
@@ -9,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::identity::Caller;
 use crate::pg::role;
 use crate::store::held_texts;
-use crate::store::requests::{self, Closure, Request, Status};
+use crate::store::requests::{self, Closure, Request};
 
 pub const NOTE_BYTES: usize = 8 * 1024;
 
@@ -43,9 +44,9 @@ impl Approver {
     }
 
     /// Does all of resolving a request but update its row, which the caller has locked.
-    pub fn resolve(&self, request: &Request, status: Status) -> Result<()> {
+    pub fn resolve(&self, request: &Request, status: RequestStatus) -> Result<()> {
         let id = request.request_id;
-        if request.status != Status::Pending {
+        if request.status != RequestStatus::Pending {
             return Err(Error::refused(format!(
                 "request {id} is already {}",
                 request.status.as_str()
@@ -76,7 +77,9 @@ pub fn revoke(request_id: Uuid) -> Result<bool> {
     let request = requests::by_id(request_id)?.ok_or_else(|| unknown(request_id))?;
     let is_in_force = || {
         Ok::<_, Error>(
-            request.status == Status::Approved && !request.is_expired() && !request.is_closed()?,
+            request.status == RequestStatus::Approved
+                && !request.is_expired()
+                && !request.is_closed()?,
         )
     };
     if !is_in_force()? {
@@ -102,4 +105,5 @@ pub fn revoke(request_id: Uuid) -> Result<bool> {
 pub fn unknown(request_id: Uuid) -> Error {
     Error::bad_argument(format!("there is no request {request_id}"))
         .hint("See pg_policy.access_requests.")
+        .caused_by(ErrorCause::UnknownRequest)
 }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use model::ErrorCause;
 use pgrx::PgSqlErrorCode as State;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -15,6 +16,7 @@ pub struct Report {
     pub message: String,
     pub detail: Option<String>,
     pub hint: Option<String>,
+    pub cause: Option<ErrorCause>,
 }
 
 impl Error {
@@ -24,6 +26,7 @@ impl Error {
             message: message.into(),
             detail: None,
             hint: None,
+            cause: None,
         }))
     }
 
@@ -43,8 +46,10 @@ impl Error {
     }
 
     /// 53400
-    pub fn rate_limited(message: impl Into<String>) -> Self {
+    pub fn rate_limited(message: impl Into<String>, seconds: u64) -> Self {
         Self::new(State::ERRCODE_CONFIGURATION_LIMIT_EXCEEDED, message)
+            .detail(format!("Retry after {seconds} seconds."))
+            .caused_by(ErrorCause::RetryAfter(seconds))
     }
 
     /// 42501
@@ -85,6 +90,15 @@ impl Error {
     pub fn hint(mut self, hint: impl Into<String>) -> Self {
         self.0.hint = Some(hint.into());
         self
+    }
+
+    pub fn caused_by(mut self, cause: ErrorCause) -> Self {
+        self.0.cause = Some(cause);
+        self
+    }
+
+    pub fn cause(&self) -> Option<ErrorCause> {
+        self.0.cause
     }
 
     /// Says where in a larger input the error lies.

@@ -34,12 +34,12 @@ fn spell(read: &Envelope) -> Value {
     };
     json!({
         "agent": {"id": read.agent_id, "session_id": read.session_id, "on_behalf_of": read.acting_for},
-        "action": {"verb": read.verb, "ability": read.action_id},
+        "action": {"verb": read.axes.verb, "ability": read.action_id},
         "target": {"kind": read.target_kind, "ref": read.target_ref, "environment": read.environment},
         "axes": {
-            "reversibility": read.reversibility,
-            "blast_radius": read.blast_radius,
-            "externality": read.externality,
+            "reversibility": read.axes.reversibility,
+            "blast_radius": read.axes.blast_radius,
+            "externality": read.axes.externality,
         },
         "magnitude": {"count": read.rows},
         "params": {"amount": amount, "currency": read.currency},

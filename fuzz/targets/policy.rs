@@ -29,7 +29,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     for warning in engine::check(text).unwrap_or_else(|mistake| vec![mistake]) {
         assert_readable(&warning, text);
     }
-    let results = engine::run_tests(&document, &|| {});
+    let results = judge::run_tests(&document, &|| {});
     assert_eq!(results.len(), document.tests.len());
 });
 

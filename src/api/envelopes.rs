@@ -1,19 +1,16 @@
 //! `decide`: a Reeflex action envelope, put to the same decision path as any other call.
 
-use engine::{Json, Verdict};
+use engine::Json;
 use envelope::{Amount, Envelope};
+use model::{Obligation, RequestStatus, Verdict};
 use uuid::Uuid;
 
-use crate::decide::{self, AGENT, CLAIM_RULE, Call, Claim, Decision, TOOL};
+use crate::decide::{self, AGENT, Call, Claim, Decision, TOOL};
 use crate::error::{Error, Result};
 use crate::json::{JsonText, Jsonb, JsonbBuf, Value, canonical};
 use crate::pg::call::export;
-use crate::store::requests::Status;
 
 export!(decide);
-
-/// These ask nothing of the caller, which might refuse a call over an obligation it does not know.
-const ADVISORY: [&str; 4] = ["advice", "prefer_tool", "would_deny", "shadow_deny"];
 
 fn decide(sent: Jsonb<'_>) -> Result<JsonText> {
     canonical::object("envelope", sent)?;
@@ -29,7 +26,10 @@ fn decide(sent: Jsonb<'_>) -> Result<JsonText> {
         envelope.session_id,
     )?;
     if let envelope::Claim::Hold(id) = envelope.approval {
-        call.claim = Claim::Hold(id.and_then(|id| Uuid::try_parse(id.trim()).ok()));
+        call.claim = Some(Claim {
+            hold_id: id.and_then(|id| Uuid::try_parse(id.trim()).ok()),
+            reason: envelope::claim_reason,
+        });
     }
     Ok(answer(&decide::evaluate(&[call])?.remove(0)))
 }
@@ -39,18 +39,16 @@ fn context(envelope: &Envelope<'_>, sent: Jsonb<'_>) -> JsonbBuf {
     let parts = ["action", "target", "params"]
         .into_iter()
         .filter_map(|key| Some((key, Value::Jsonb(sent.member(key)?))));
+    let axes = envelope.axes;
     let mut context = vec![
-        ("verb", envelope.verb.into()),
-        ("reversibility", envelope.reversibility.into()),
-        ("blast_radius", envelope.blast_radius.into()),
-        ("externality", envelope.externality.into()),
+        ("verb", axes.verb.as_str().into()),
+        ("reversibility", axes.reversibility.as_str().into()),
+        ("blast_radius", axes.blast_radius.as_str().into()),
+        ("externality", axes.externality.as_str().into()),
         ("environment", envelope.environment.into()),
         ("guessed", envelope.guessed.into()),
         ("rows", Value::Integer(envelope.rows)),
-        (
-            "read_only",
-            (envelope.verb == "read" && envelope.reversibility == "reversible").into(),
-        ),
+        ("read_only", axes.is_read_only().into()),
         ("envelope", Value::Object(parts.collect())),
     ];
     context.extend(match envelope.amount {
@@ -80,7 +78,7 @@ fn answer(decision: &Decision) -> JsonText {
         decision: &'static str,
         rule: String,
         reason: String,
-        obligations: Vec<engine::Obligation>,
+        obligations: Vec<Obligation>,
         decision_id: Option<Uuid>,
         #[serde(flatten)]
         hold: Option<Hold>,
@@ -91,14 +89,9 @@ fn answer(decision: &Decision) -> JsonText {
         expires_ts: crate::pg::Timestamp,
     }
     let deciding: Vec<_> = decision.deciding.iter().map(String::as_str).collect();
-    let rule = match deciding[..] {
-        [CLAIM_RULE] => CLAIM_RULE.to_owned(),
-        _ if decision.is_frozen => "reeflex.core/frozen".to_owned(),
-        _ => envelope::rule(&deciding)
-            .unwrap_or_else(|| format!("reeflex.core/default_{}", decision.verdict.as_str())),
-    };
+    let rule = envelope::rule(decision.verdict, decision.fixed_by, &deciding);
     let reason = match &decision.request {
-        Some(hold) if hold.status == Status::Approved => format!(
+        Some(hold) if hold.status == RequestStatus::Approved => format!(
             "approved by {}",
             hold.resolved_by.as_deref().unwrap_or_default()
         ),
@@ -107,14 +100,15 @@ fn answer(decision: &Decision) -> JsonText {
         }
         _ => decision.shown_reasons().join("; "),
     };
+    // A caller might refuse a call over an obligation that it does not know.
     let binding = decision
         .obligations
         .iter()
-        .filter(|obligation| !ADVISORY.contains(&&*obligation.kind));
+        .filter(|obligation| !obligation.is_advisory());
     let pending = decision
         .request
         .as_ref()
-        .filter(|hold| hold.status == Status::Pending);
+        .filter(|hold| hold.status == RequestStatus::Pending);
     JsonText::of(&Answer {
         decision: decision.decision.as_str(),
         rule,

@@ -122,7 +122,7 @@ fn parse_apl(text: &str) -> Result<JsonText> {
 
 fn test_policies(document: &str) -> Result<JsonText> {
     let document = policies::parse(document)?;
-    let tests = engine::run_tests(&document, &process::check_for_interrupts);
+    let tests = judge::run_tests(&document, &process::check_for_interrupts);
     // An empty file is more likely a failed export than a policy set.
     let is_empty = document.policies.is_empty() && tests.is_empty();
     let passed = tests.iter().filter(|test| test.ok).count();

@@ -1,5 +1,6 @@
 //! Listing requests, and resolving them by function or by UPDATE.
 
+use model::RequestStatus;
 use token::Scope;
 use uuid::Uuid;
 
@@ -13,7 +14,7 @@ use crate::pg::trigger::{NewRow, Trigger};
 use crate::pg::{Timestamp, sql};
 use crate::store::held_texts;
 use crate::store::request_pages::{self, STATUSES};
-use crate::store::requests::{self, Request, Status, column};
+use crate::store::requests::{self, Request, column};
 
 export!(
     list_requests,
@@ -61,9 +62,9 @@ fn resolve_request(
     let request = requests::lock(request_id)?.ok_or_else(|| approvals::unknown(request_id))?;
     let (status, now) = (
         if approve {
-            Status::Approved
+            RequestStatus::Approved
         } else {
-            Status::Denied
+            RequestStatus::Denied
         },
         Timestamp::now(),
     );
@@ -89,7 +90,7 @@ fn resolve_by_update(trigger: Trigger<'_>) -> Result<NewRow> {
         .new
         .get::<Option<&str>>(column::STATUS)?
         .map(str::trim);
-    let status = [Status::Approved, Status::Denied]
+    let status = [RequestStatus::Approved, RequestStatus::Denied]
         .into_iter()
         .find(|status| given.is_some_and(|given| given.eq_ignore_ascii_case(status.as_str())))
         .ok_or_else(refused)?;

@@ -207,7 +207,7 @@ fn settle(log_id: Uuid, rows_by_table: Jsonb<'_>) -> Result<JsonbBuf> {
     }
 
     // Taken up only now, so that a mistake in the counts does not use up the one chance.
-    let mut statement = Statement::take_up(log_id)?;
+    let mut statement = Statement::take_unsettled(log_id)?;
     let counts = statement.inspection.observe(&given);
     let mut decision = statement.settle(counts)?;
     decision.add("rows", &statement.inspection.rows);

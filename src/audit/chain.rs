@@ -19,7 +19,7 @@ impl Head {
     pub fn genesis() -> Self {
         Self {
             seq: 0,
-            row_hash: chain::GENESIS_HASH.to_owned(),
+            row_hash: model::audit::GENESIS_HASH.to_owned(),
         }
     }
 
@@ -39,30 +39,10 @@ impl Head {
     /// The head once `record` follows this one.
     pub(super) fn then(&self, record: &Record) -> Result<Self> {
         let seq = self.seq.saturating_add(1);
-        let row = chain::Row {
-            created_at: record.created_at,
-            db_role: &record.db_role,
-            decision: record.decision.as_deref(),
-            details: &canonical::stored(&record.details)?.0,
-            input_hash: record.input_hash.as_deref(),
-            kind: &record.kind,
-            log_id: record.log_id,
-            matched_policies: &record.matched_policies,
-            mode: record.mode.as_deref(),
-            policy_version: record.policy_version,
-            previous_hash: &self.row_hash,
-            reasons: &record.reasons,
-            scope_used: record.scope_used.as_deref(),
-            seq,
-            session_id: record.session_id.as_deref(),
-            status: record.status.as_deref(),
-            tool_name: record.tool_name.as_deref(),
-            user_id: record.user_id.as_deref(),
-            verdict: record.verdict.as_deref(),
-        };
+        let details = canonical::stored(&record.details)?;
         Ok(Self {
             seq,
-            row_hash: row.hash(),
+            row_hash: record.hash(seq, &self.row_hash, &details.0),
         })
     }
 }

@@ -1,5 +1,6 @@
 //! One row of the log, before the chain gives it a place.
 
+pub use model::audit::Kind;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -10,49 +11,10 @@ use crate::pg::{self, Row, Timestamp, role};
 /// The most text that one of a record's lists may hold, so that no record can clog the queue.
 const LIST_BYTES: usize = 32 * 1024;
 
-#[derive(Clone, Copy)]
-pub enum Kind {
-    Decision,
-    ToolCall,
-    Outcome,
-    Auth,
-    Access,
-    Admin,
-}
-
-impl Kind {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Decision => "decision",
-            Self::ToolCall => "tool_call",
-            Self::Outcome => "outcome",
-            Self::Auth => "auth",
-            Self::Access => "access",
-            Self::Admin => "admin",
-        }
-    }
-}
-
-/// The outbox stores a record in its JSON form.
-#[derive(Serialize, Deserialize)]
-pub struct Record {
-    pub log_id: Uuid,
-    pub created_at: Timestamp,
-    pub kind: String,
-    pub user_id: Option<String>,
-    pub tool_name: Option<String>,
-    pub session_id: Option<String>,
-    pub db_role: String,
-    pub scope_used: Option<String>,
-    pub input_hash: Option<String>,
-    pub decision: Option<String>,
-    pub verdict: Option<String>,
-    pub mode: Option<String>,
-    pub status: Option<String>,
-    pub matched_policies: Vec<String>,
-    pub reasons: Vec<String>,
-    pub policy_version: Option<i64>,
-    pub details: JsonbBuf,
+model::audit_row! {
+    /// The outbox stores a record in its JSON form.
+    #[derive(Serialize, Deserialize)]
+    pub struct Record<Id = Uuid, Time = Timestamp, Verdict = String, Details = JsonbBuf> {}
 }
 
 impl Record {

@@ -1,9 +1,11 @@
 //! One request for a decision, checked against the limits.
 
 use engine::{Entity, Request};
+use model::ClaimFault;
 use serde::Serialize;
+use uuid::Uuid;
 
-use super::{Claim, Statement};
+use super::Statement;
 use crate::error::Result;
 use crate::json::{JsonText, Jsonb, ObjectText, canonical};
 use crate::limits;
@@ -12,11 +14,20 @@ use crate::store::login_limits;
 /// A resource type or id that was left out. It is plain text, like any other.
 const ANY: &str = "*";
 
+/// A caller's word that a hold has approved its call.
+#[derive(Clone, Copy)]
+pub struct Claim {
+    /// This is `None` if the caller named no hold, or named something that is no id.
+    pub hold_id: Option<Uuid>,
+    /// Words a fault as the caller's protocol does.
+    pub reason: fn(ClaimFault) -> &'static str,
+}
+
 #[derive(Clone)]
 pub struct Call<'a> {
     pub request: Request<'a>,
     pub context: Jsonb<'a>,
-    pub claim: Claim,
+    pub claim: Option<Claim>,
     /// Why its PEP will not run it in any case. It is then denied in every mode, on the record.
     pub refusal: Option<&'a str>,
     pub(super) statement: Option<&'a Statement>,
@@ -56,7 +67,7 @@ impl<'a> Call<'a> {
         Ok(Self {
             request,
             context,
-            claim: Claim::None,
+            claim: None,
             refusal: None,
             statement: None,
             canonical_context: canonical::object("context", context)?,

@@ -1,117 +1,38 @@
-//! The answer to a call, and how the enforcement mode shapes it.
+//! The judge's ruling on a call, with what was stored for it, as a result or as an error.
 
-use std::borrow::Cow;
+use std::ops::Deref;
 
-use engine::{Charge, Obligation, Outcome, Verdict};
+use judge::Ruling;
+use model::{Obligation, RequestStatus};
 use serde::Serialize;
 use uuid::Uuid;
 
-use super::statement::Approval;
 use crate::error::Error;
 use crate::json::{JsonText, JsonbBuf, Value, json_text};
-use crate::store::requests::{Request, Status};
-use crate::store::settings::Mode;
+use crate::store::requests::Request;
 
 pub struct Decision {
-    pub decision: Verdict,
-    pub allowed: bool,
-    pub verdict: Verdict,
-    pub obligations: Vec<Obligation>,
-    pub reasons: Vec<String>,
-    pub matched_policies: Vec<String>,
-    /// Those whose effect is the policies' verdict.
-    pub deciding: Vec<String>,
-    pub is_frozen: bool,
-    pub mode: Mode,
+    pub(super) ruling: Ruling,
     pub log_id: Option<Uuid>,
     pub policy_version: i64,
-    /// Ends the first reason for the caller, but may hold input and so stays out of the audit log.
-    pub quotation: Option<String>,
     /// The hold that this call waits for, or that answered it.
     pub request: Option<Request>,
-    /// The approved tool request that permits it.
+    /// The approved tool request that permits the call.
     pub grant: Option<Uuid>,
-    /// What it spends if it is allowed.
-    pub charges: Vec<Charge>,
     /// `max_rows` has cut the result of its statement.
     pub is_truncated: bool,
-    extras: Vec<(&'static str, JsonbBuf)>,
-    /// The policies' own obligations, where `log_only` keeps them from the caller.
-    pub withheld: Vec<Obligation>,
+    pub(super) extras: Vec<(&'static str, JsonbBuf)>,
+}
+
+impl Deref for Decision {
+    type Target = Ruling;
+
+    fn deref(&self) -> &Ruling {
+        &self.ruling
+    }
 }
 
 impl Decision {
-    /// Refuses until [`Decision::apply_mode`] says otherwise.
-    pub(super) fn new(outcome: &Outcome<'_>, policy_version: i64, mode: Mode) -> Self {
-        Self {
-            decision: Verdict::Deny,
-            allowed: false,
-            verdict: outcome.verdict().unwrap_or(Verdict::Allow),
-            obligations: outcome.obligations().into_iter().cloned().collect(),
-            reasons: outcome.reasons(),
-            matched_policies: outcome.matched().map(str::to_owned).collect(),
-            deciding: outcome.deciding().map(str::to_owned).collect(),
-            is_frozen: false,
-            mode,
-            log_id: None,
-            policy_version,
-            quotation: None,
-            request: None,
-            grant: None,
-            charges: Vec::new(),
-            is_truncated: false,
-            extras: Vec::new(),
-            withheld: Vec::new(),
-        }
-    }
-
-    /// Replaces the policies' verdict, and with it the reasons for any other.
-    pub(super) fn overrule(&mut self, verdict: Verdict, reason: String) {
-        if verdict != self.verdict {
-            self.reasons.clear();
-            self.deciding.clear();
-        }
-        self.verdict = verdict;
-        self.quotation = None;
-        self.reasons.insert(0, reason);
-    }
-
-    /// Denies, whatever the mode.
-    pub(super) fn freeze(&mut self) {
-        self.is_frozen = true;
-        self.overrule(
-            Verdict::Deny,
-            "the database is frozen: only read-only calls are allowed".into(),
-        );
-    }
-
-    pub(super) fn apply_mode(&mut self) {
-        let would_refuse = self.verdict != Verdict::Allow;
-        match self.mode {
-            Mode::Enforce => {}
-            Mode::Guide if would_refuse => {
-                self.obligations.push(obligation("would_deny", &true));
-                let advice = self
-                    .reasons
-                    .iter()
-                    .map(|reason| obligation("advice", reason));
-                self.obligations.extend(advice);
-            }
-            Mode::Guide => {}
-            Mode::LogOnly => {
-                self.withheld = std::mem::take(&mut self.obligations);
-                self.obligations
-                    .extend(would_refuse.then(|| obligation("shadow_deny", &true)));
-            }
-        }
-        self.decision = if self.mode == Mode::Enforce {
-            self.verdict
-        } else {
-            Verdict::Allow
-        };
-        self.allowed = self.decision == Verdict::Allow;
-    }
-
     /// About how much memory the policies that applied make it take.
     pub(super) fn bytes(&self) -> usize {
         let texts = self.reasons.iter().chain(&self.matched_policies);
@@ -121,24 +42,10 @@ impl Decision {
         lengths.map(|length| length + size_of::<String>()).sum()
     }
 
-    /// The value of `max_rows` or `timeout_ms`.
-    pub fn cap(&self, kind: &str) -> Option<u64> {
-        self.obligations
-            .iter()
-            .find(|obligation| obligation.kind == kind)?
-            .cap()
-    }
-
-    /// The approval that it has used, if any.
-    pub(super) fn approval(&self) -> Option<Approval> {
-        let hold = self
-            .request
-            .as_ref()
-            .filter(|hold| hold.status == Status::Approved)?;
-        Some(Approval {
-            request_id: hold.request_id,
-            row_ceiling: hold.row_ceiling,
-        })
+    /// The hold whose approval the call has used, if any.
+    pub(super) fn approved_hold(&self) -> Option<&Request> {
+        let hold = self.request.as_ref();
+        hold.filter(|hold| hold.status == RequestStatus::Approved)
     }
 
     /// The result of `evaluate`.
@@ -167,7 +74,7 @@ impl Decision {
         );
         let owned = |text: JsonText| Value::Owned(text.into());
         match &self.request {
-            Some(hold) if hold.status == Status::Approved => {
+            Some(hold) if hold.status == RequestStatus::Approved => {
                 result.push((
                     "approval",
                     owned(
@@ -187,15 +94,6 @@ impl Decision {
         );
         result.extend(self.is_truncated.then(|| ("truncated", true.into())));
         Value::Object(result).build()
-    }
-
-    pub fn shown_reasons(&self) -> Cow<'_, [String]> {
-        let mut reasons = Cow::from(&self.reasons);
-        if let Some(quotation) = &self.quotation {
-            let first = &mut reasons.to_mut()[0];
-            *first = format!("{first}: {quotation}");
-        }
-        reasons
     }
 
     /// Adds a key that only some results have.
@@ -220,7 +118,7 @@ impl Decision {
             self.shown_reasons().join("; "),
         );
         match &self.request {
-            Some(hold) if hold.status == Status::Pending => {
+            Some(hold) if hold.status == RequestStatus::Pending => {
                 Error::refused(format!("held for approval: {reasons}"))
                     .detail(format!("The request_id is {}.", hold.request_id))
                     .hint("Once it is approved, send exactly the same again.")
@@ -228,13 +126,6 @@ impl Decision {
             _ => Error::refused(format!("denied by policy: {reasons}"))
                 .detail(format!("The decision's log_id is {log_id}.")),
         }
-    }
-}
-
-fn obligation(kind: &str, value: &impl Serialize) -> Obligation {
-    Obligation {
-        kind: kind.to_owned(),
-        value: serde_json::value::to_raw_value(value).expect("a plain value"),
     }
 }
 

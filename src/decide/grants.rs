@@ -1,6 +1,8 @@
 //! Requests for a tool. Once approved, one is a permit for that agent and tool.
 
 use engine::Entity;
+use judge::{AGENT, TOOL};
+use model::{RequestKind, RequestStatus};
 use uuid::Uuid;
 
 use super::Ledger;
@@ -8,18 +10,12 @@ use crate::audit::Durability;
 use crate::error::{Error, Result};
 use crate::json::JsonText;
 use crate::pg::{Timestamp, process};
-use crate::store::requests::{self, NewRequest, Request, Status};
+use crate::store::requests::{self, NewRequest, Request};
 use crate::store::settings::Settings;
-
-/// The types of a token's user, and of what it asks for.
-pub const AGENT: &str = "agent";
-pub const TOOL: &str = "tool";
 
 /// The approved request that permits this call, if any. A standby may not have heard of its end.
 pub(super) fn find(principal: Entity<'_>, action: Entity<'_>) -> Result<Option<Request>> {
-    let is_grantable =
-        principal.kind.eq_ignore_ascii_case(AGENT) && action.kind.eq_ignore_ascii_case(TOOL);
-    if !is_grantable || process::is_standby() {
+    if !judge::is_grantable(principal, action) || process::is_standby() {
         return Ok(None);
     }
     requests::approved(&call_hash(principal.id, action.id))
@@ -37,14 +33,14 @@ pub fn request_tool(user_id: &str, tool_name: &str, reason: &str) -> Result<Requ
     );
     if let Some(pending) = ledger
         .request(&call_hash)?
-        .filter(|known| known.status == Status::Pending)
+        .filter(|known| known.status == RequestStatus::Pending)
     {
         return Ok(pending);
     }
     let now = Timestamp::now();
     let request = ledger.open(NewRequest {
         request_id: Uuid::now_v7(),
-        kind: "tool".into(),
+        kind: RequestKind::Tool,
         user_id: user_id.into(),
         tool_name: tool_name.into(),
         reason: reason.into(),

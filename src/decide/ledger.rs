@@ -11,6 +11,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::time::Duration;
 
 use engine::CounterId;
+use model::RequestStatus;
 use rust_decimal::Decimal;
 use uuid::Uuid;
 
@@ -23,18 +24,18 @@ use crate::pg::lock::{self, Held, Subject};
 use crate::pg::process;
 use crate::store::budgets::{self, Charge, Charged};
 use crate::store::changes::Change;
-use crate::store::requests::{self, NewRequest, Request, Status};
+use crate::store::requests::{self, NewRequest, Request};
 use crate::store::tool_pins::ToolPin;
 
 /// Principals share this many locks, so that a batch cannot fill the server's lock table.
 const LOCKS: u64 = 256;
 
 pub struct Ledger {
-    /// Empty in a simulation, which spends nothing and so need not wait its turn.
+    /// This is empty in a simulation, which spends nothing and so need not wait its turn.
     lock_numbers: Vec<u32>,
     locks: OnceCell<Vec<Held>>,
     pending: RefCell<Pending>,
-    /// Left out of every sum, because it is about to be replaced.
+    /// This charge is left out of every sum, because it is about to be replaced.
     own: Option<Charged>,
 }
 
@@ -76,7 +77,7 @@ impl Ledger {
         self.lock_numbers.is_empty()
     }
 
-    /// `None` on a standby, which lags and can charge nothing.
+    /// Returns `None` on a standby, which lags and can charge nothing.
     pub fn spent(&self, counter: CounterId, window: Duration) -> Result<Option<Decimal>> {
         if process::is_standby() {
             return Ok(None);
@@ -130,7 +131,7 @@ impl Ledger {
 
     pub fn open(&self, new: NewRequest) -> Result<Request> {
         let request = Request::from(&new);
-        let record = access_record(&request, Status::Pending.as_str(), None);
+        let record = access_record(&request, RequestStatus::Pending.as_str(), None);
         let mut pending = self.pending.borrow_mut();
         // A session's attributes are held with every call, however small the batch itself is.
         pending.held_bytes += new.input.as_ref().map_or(0, String::len);
@@ -157,7 +158,7 @@ impl Ledger {
         pending.entry.changes.push(Change::UseApproval(request_id));
     }
 
-    pub fn pin(&self, pin: ToolPin) {
+    pub fn pin_tool(&self, pin: ToolPin) {
         let entry = &mut self.pending.borrow_mut().entry;
         entry.records.push(Record::by_role(
             Kind::Admin,
@@ -184,7 +185,7 @@ impl Ledger {
         audit::commit(self.pending.take().entry, durability)
     }
 
-    /// For a change in the caller's own transaction, which the principal's next call must see.
+    /// Makes the principal's next call wait for a change in the caller's own transaction.
     pub fn take_turn_until_commit(principal_id: &str) -> Result<()> {
         lock::until_commit(Subject::Principals(lock_number(principal_id)));
         audit::await_abandoned()

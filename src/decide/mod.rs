@@ -1,33 +1,33 @@
 //! The one decision path: a call, the policies and the stored state become a recorded decision.
 
 mod call;
-mod ceiling;
+mod decider;
 mod decision;
 mod facts;
 mod failure;
 mod grants;
 mod holds;
-mod judge;
 mod ledger;
-mod pinning;
+mod looks;
 mod question;
 mod record;
 mod search;
-mod set_aside;
 mod statement;
+mod tool_pins;
+mod unsettled;
 
-pub use call::Call;
+pub use call::{Call, Claim};
+use decider::Decider;
 pub use decision::Decision;
 use facts::Facts;
 pub use failure::record_unfinished;
-pub use grants::{AGENT, TOOL, request_tool};
-pub use holds::{CLAIM_RULE, Claim};
-use judge::Judge;
+pub use grants::request_tool;
+pub use judge::{AGENT, TOOL};
 pub use ledger::{Ledger, access_record};
-pub use pinning::{Definition, pin_tools};
 use question::Question;
 pub use search::{callable_tools, search};
 pub use statement::Statement;
+pub use tool_pins::{Definition, pin_tools};
 
 use crate::audit::Durability;
 use crate::error::Result;
@@ -37,18 +37,18 @@ use crate::store::settings::Settings;
 
 /// Decides each call in turn, and returns once all are on the record.
 pub fn evaluate(calls: &[Call<'_>]) -> Result<Vec<Decision>> {
-    let judge = Judge::new(Ledger::for_principals(
+    let decider = Decider::new(Ledger::for_principals(
         calls.iter().map(|call| call.request.principal.id),
     ))?;
     let mut decisions = Vec::with_capacity(calls.len());
     let mut answer_bytes = 0;
     for call in calls {
         process::check_for_interrupts();
-        let (mut decision, record) = judge.decide_for_record(call)?;
+        let (mut decision, record) = decider.decide_for_record(call)?;
         if decision.allowed {
-            judge.ledger.charge(&decision.charges, record.log_id);
+            decider.ledger.charge(&decision.charges, record.log_id);
         }
-        judge.ledger.record(record, &mut decision);
+        decider.ledger.record(record, &mut decision);
         // Many calls that many policies each match would multiply.
         answer_bytes += if calls.len() > 1 { decision.bytes() } else { 0 };
         if answer_bytes > limits::ARGUMENT_BYTES {
@@ -59,14 +59,14 @@ pub fn evaluate(calls: &[Call<'_>]) -> Result<Vec<Decision>> {
         }
         decisions.push(decision);
     }
-    judge.ledger.commit(durability(&judge.rules.settings))?;
+    decider.ledger.commit(durability(&decider.rules.settings))?;
     Ok(decisions)
 }
 
 /// What [`evaluate`] would answer, with nothing recorded or spent.
 pub fn simulate(call: &Call<'_>) -> Result<Decision> {
-    let judge = Judge::new(Ledger::for_simulation())?;
-    judge.decide(&judge.facts(call))
+    let decider = Decider::new(Ledger::for_simulation())?;
+    decider.decide(&decider.facts(call))
 }
 
 /// For a statement, a trace also says which operation it is about.
@@ -82,12 +82,12 @@ struct OperationTrace<'a> {
 
 /// [`simulate`], with how each policy in scope fared.
 pub fn explain(call: &Call<'_>) -> Result<Decision> {
-    let judge = Judge::new(Ledger::for_simulation())?;
-    let facts = judge.facts(call);
-    let mut decision = judge.decide(&facts)?;
+    let decider = Decider::new(Ledger::for_simulation())?;
+    let facts = decider.facts(call);
+    let mut decision = decider.decide(&facts)?;
     let questions = Question::all(&facts);
     let traces = questions.iter().flatten().flat_map(|question| {
-        let traces = judge.rules.policies.explain(&question.request, &question);
+        let traces = decider.rules.policies.explain(&question.request, &question);
         traces.into_iter().map(|trace| OperationTrace {
             trace,
             statement_type: question

@@ -4,10 +4,10 @@
 use std::time::Duration;
 
 use engine::{CounterId, Entity, Json, Naming, Outcome, PolicySet, Request};
+use model::{Operation, Unknown};
 use rust_decimal::Decimal;
 
 use super::facts::{Facts, Lazy};
-use crate::inspect::{Operation, Unknown};
 use crate::json::{Jsonb, JsonbBuf, Value};
 use crate::pg::{self, process};
 use crate::store::{entities, policies};

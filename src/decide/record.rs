@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 
 use engine::KeySketch;
+use model::Operation;
 
 use super::decision::obligation_json;
-use super::{CLAIM_RULE, Decision, Facts, Statement};
+use super::{Decision, Facts, Statement};
 use crate::audit::{Kind, Record};
-use crate::inspect::{Inspection, Operation};
-use crate::json::{Jsonb, JsonbBuf, Value, canonical};
+use crate::inspect::Inspection;
+use crate::json::{JsonText, Jsonb, JsonbBuf, Value, canonical, json_text};
 use crate::limits;
 use crate::pg::role;
 use crate::store::settings::Settings;
@@ -68,7 +69,7 @@ fn details(facts: &Facts<'_>, decision: &Decision, settings: &Settings) -> Jsonb
     if !omitted.is_empty() {
         details.push(("omitted", Value::array(omitted)));
     }
-    // Those that were returned follow from the matched policies, whose text is kept.
+    // Obligations that were returned follow from the matched policies, whose text is kept.
     if !decision.withheld.is_empty() {
         let mut room = OBLIGATION_BYTES;
         let fitting = decision.withheld.iter().map_while(|obligation| {
@@ -80,23 +81,15 @@ fn details(facts: &Facts<'_>, decision: &Decision, settings: &Settings) -> Jsonb
     details.extend(login_role.as_ref().map(|role| ("login_role", role.into())));
     details.extend(request_id.as_ref().map(|id| ("request_id", id.into())));
     details.extend(others.as_ref().map(|bits| ("other_keys", bits.into())));
-    details.extend(fixed_by(facts, decision).map(|cause| ("fixed_by", cause.into())));
+    details.extend(
+        decision
+            .fixed_by
+            .map(|cause| ("fixed_by", cause.as_str().into())),
+    );
     if let Some(statement) = facts.call.statement {
         add_statement(&mut details, statement, request.resource.kind);
     }
     Value::Object(details).build()
-}
-
-/// Why the verdict would have been the same under any policies.
-fn fixed_by(facts: &Facts<'_>, decision: &Decision) -> Option<&'static str> {
-    Some(match facts.call.statement {
-        _ if decision.is_frozen => "freeze",
-        _ if facts.call.refusal.is_some() => "refusal",
-        _ if decision.deciding == [CLAIM_RULE] => "claim",
-        Some(statement) if statement.inspection.error.is_some() => "unreadable",
-        Some(statement) if statement.needs_no_policy => "look_up",
-        _ => return None,
-    })
 }
 
 fn add_statement<'a>(
@@ -127,8 +120,8 @@ fn is_short(value: Jsonb<'_>) -> bool {
     }
 }
 
-/// Without the names that did not resolve, which are only the caller's text.
-pub(super) fn operations(inspection: &Inspection) -> Value<'_> {
+/// Leaves out the names that did not resolve, which are only the caller's text.
+fn operations(inspection: &Inspection) -> Value<'_> {
     Value::array(listed(inspection).map(|operation| {
         let mut entry = vec![("statement_type", (&operation.statement_type).into())];
         if operation.relation.is_some() && !operation.has_resolved() {
@@ -166,4 +159,16 @@ pub(super) fn of_second_look(own: &JsonbBuf, decision: &JsonbBuf) -> JsonbBuf {
         )
     });
     Value::Object(members.collect()).build()
+}
+
+/// What an approver is told. It holds no text, so it may stay in `access_requests`.
+pub(super) fn impact(statement: &Statement) -> JsonText {
+    json_text!({
+        rows: statement.inspection.rows,
+        rows_at_least: statement.inspection.least_rows,
+        measured: statement.counts.is_some(),
+        rows_by_table: statement.rows_by_table(),
+        statement_type: statement.inspection.statement_type,
+        operations: operations(&statement.inspection).build(),
+    })
 }

@@ -4,19 +4,19 @@ use std::collections::BTreeSet;
 use std::ops::Bound;
 
 use engine::{Entity, Prospect, Role};
+use model::Mode;
 
-use super::{AGENT, Call, Judge, Ledger, TOOL, grants};
+use super::{AGENT, Call, Decider, Ledger, TOOL, grants};
 use crate::error::Result;
 use crate::limits;
 use crate::pg::{self, process};
 use crate::store::rules::Rules;
-use crate::store::settings::Mode;
 use crate::store::{entities, login_limits};
 
 /// Candidates in memory at once.
 const BATCH: usize = 500;
 
-/// Those of an agent's tools that are not always denied.
+/// Returns those of an agent's tools that are not always denied.
 pub fn callable_tools<'a>(principal_id: &str, tools: &'a [String]) -> Result<Vec<&'a str>> {
     login_limits::check_agent(principal_id)?;
     let rules = Rules::current()?;
@@ -52,10 +52,10 @@ pub fn search(call: &Call<'_>, role: Role, after: &str, limit: usize) -> Result<
     if role == Role::Principal {
         login_limits::check_unlimited()?;
     }
-    let judge = Judge::new(Ledger::for_simulation())?;
+    let decider = Decider::new(Ledger::for_simulation())?;
     let kind = call.request.entity(role).kind;
     let named = match role {
-        Role::Action => judge
+        Role::Action => decider
             .rules
             .policies
             .named_actions(kind, process::check_for_interrupts),
@@ -76,7 +76,7 @@ pub fn search(call: &Call<'_>, role: Role, after: &str, limit: usize) -> Result<
         for id in &batch {
             process::check_for_interrupts();
             call.request.entity_mut(role).id = id;
-            if pg::with_scratch_memory(|| judge.decide(&judge.facts(&call)))?.allowed {
+            if pg::with_scratch_memory(|| decider.decide(&decider.facts(&call)))?.allowed {
                 allowed.push(id.clone());
                 if allowed.len() == limit {
                     return Ok(allowed);

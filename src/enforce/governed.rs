@@ -5,11 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::time::Duration;
 
+use model::Counts;
+
 use super::actor::{self, Subject};
 use super::{last_decision, sequences};
 use crate::decide::{Decision, Statement};
 use crate::error::{Error, Result};
-use crate::inspect::{Counts, Effects, Inspection};
+use crate::inspect::{Effects, Inspection};
 use crate::limits;
 use crate::pg::catalog::{self, Relation};
 use crate::pg::hooks::{self, RowFate};

@@ -104,16 +104,17 @@ impl Caller {
             return Ok(());
         };
         let error = if calls > per_minute {
-            Error::rate_limited(format!(
-                "{calls} calls at once are over the rate limit of {limit} calls a minute"
-            ))
+            Error::rate_limited(
+                format!("{calls} calls at once are over the rate limit of {limit} calls a minute"),
+                seconds,
+            )
             .hint("Send fewer at once, or have the limit raised.")
         } else {
-            Error::rate_limited(format!(
-                "the rate limit of {limit} calls a minute is used up"
-            ))
+            Error::rate_limited(
+                format!("the rate limit of {limit} calls a minute is used up"),
+                seconds,
+            )
         };
-        let error = error.detail(format!("Retry after {seconds} seconds."));
         Err(self.refuse(function, error))
     }
 

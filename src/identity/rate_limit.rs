@@ -37,7 +37,7 @@ struct Window {
 
 /// Counts `calls` if there is room for them all, and returns how many were refused since the last
 /// that had room. Otherwise, the seconds until there will be.
-pub fn count(subject: Subject, calls: u32, per_minute: u32) -> Result<Result<u64, i64>> {
+pub fn count(subject: Subject, calls: u32, per_minute: u32) -> Result<Result<u64, u64>> {
     thread_local! {
         static ATTACHED: Cell<Option<Shared<[Window; WINDOWS]>>> = const { Cell::new(None) };
     }
@@ -51,8 +51,7 @@ pub fn count(subject: Subject, calls: u32, per_minute: u32) -> Result<Result<u64
         .find(|&place| windows[place].subject == subject);
     let place = place.or_else(|| places.clone().find(|&place| windows[place].has_lapsed(now)));
     let Some(window) = place.map(|place| &mut windows[place]) else {
-        return Err(Error::rate_limited("too many keys are in use at once")
-            .detail("Retry after 60 seconds."));
+        return Err(Error::rate_limited("too many keys are in use at once", 60));
     };
     if window.subject != subject {
         *window = Window {
@@ -69,7 +68,7 @@ impl Window {
         now.abs_diff(self.latest) >= SECONDS as u64
     }
 
-    fn count(&mut self, now: i64, calls: u32, limit: u32) -> Result<u64, i64> {
+    fn count(&mut self, now: i64, calls: u32, limit: u32) -> Result<u64, u64> {
         if self.has_lapsed(now) {
             (self.calls, self.latest) = ([0; SECONDS], now);
         }
@@ -89,7 +88,7 @@ impl Window {
             wait += 1;
             total -= u64::from(*self.at(self.latest + wait));
         }
-        Err(wait)
+        Err(wait.unsigned_abs())
     }
 
     fn at(&mut self, second: i64) -> &mut u32 {

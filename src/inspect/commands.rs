@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::axes::{BlastRadius, Externality, Verb};
+use model::{BlastRadius, Externality, Operation, Verb};
+
 use super::statement::Inspector;
-use super::{Inspection, Operation, fallback, usage};
+use super::{Inspection, fallback, usage};
 use crate::error::Result;
 use crate::pg::catalog::Relation;
 use crate::pg::tree::{Access, Action, Columns, Command, CopyCommand, Endpoint, Name};

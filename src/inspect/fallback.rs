@@ -1,7 +1,9 @@
-//! Reading a query by its syntax, where its names do not resolve. Every doubt counts against it.
+//! Reading a query by its syntax, where its names do not resolve. What is unknown counts against it.
 
+use model::{Operation, Unknown};
+
+use super::Inspection;
 use super::statement::Inspector;
-use super::{Inspection, Operation, Unknown};
 use crate::error::Result;
 use crate::pg::catalog::{self, Function, Relation};
 use crate::pg::tree::{Access, Action, Columns, Mentions, Name, Script, Statement, Usage};

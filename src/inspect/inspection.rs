@@ -2,10 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use model::{BlastRadius, Externality, Operation, Operations, Reversibility, Verb, danger};
 use serde::{Deserialize, Serialize};
 
-use super::axes::{BlastRadius, Externality, Reversibility, Verb, danger};
-use super::operations::{Operation, Operations};
 use crate::limits;
 use crate::pg::sandbox::Failure;
 
@@ -17,7 +16,7 @@ pub struct Inspection {
     pub operations: Operations,
     pub functions: BTreeSet<String>,
     pub statements: usize,
-    // Named so that a missing key is an error, and not taken for null.
+    // The function is named so that a missing key is an error, and not taken for null.
     #[serde(deserialize_with = "Option::deserialize")]
     pub rows: Option<i64>,
     /// The most rows that it can write, if that is certain.
@@ -34,19 +33,20 @@ pub struct Inspection {
     pub resolved: bool,
     #[serde(default)]
     pub database: String,
-    /// May quote the text, so it is returned but never logged.
+    /// This may quote the text, so it is returned but never logged.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
-    /// Why its names did not resolve. Likewise never logged.
+    /// Why the names did not resolve. This is never logged either.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub warning: Option<String>,
-    /// Its names are another database's.
+    /// The statement's names are another database's.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub remote: bool,
-    /// It is one statement of a kind that has a plan. Only `inspect_plan` says so.
+    /// The text is one statement of a kind that has a plan. Only `inspect_plan` says so.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) plannable: bool,
-    /// It reads other sessions' statements in the other database, and whether its role may.
+    /// The statement reads other sessions' statements in the other database. The next field says
+    /// whether its role may.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) shows_statements: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -59,7 +59,7 @@ pub struct Inspection {
     pub uncounted: BTreeSet<String>,
     #[serde(skip)]
     pub least_rows: Option<i64>,
-    /// It has effects even under a plain EXPLAIN.
+    /// The statement has effects even under a plain EXPLAIN.
     #[serde(skip)]
     pub(super) acts_when_planned: bool,
 }
@@ -202,8 +202,8 @@ impl Inspection {
         self.blast_radius = BlastRadius::of_rows(self.rows).max(self.least_blast_radius);
     }
 
-    /// For a statement whose rows nobody will count. An estimate can be wrong by any factor, so
-    /// only what is certain may stand for them.
+    /// Drops the estimate of rows that nobody will count. An estimate can be wrong by any factor,
+    /// so only what is certain may stand for them.
     pub fn discard_estimate(&mut self) {
         if !self.read_only {
             self.rows = self.most_rows;

@@ -1,12 +1,10 @@
 //! SQL text to facts, by the server's own parser, catalog and planner, with the caller's rights.
 
-mod axes;
 mod commands;
 mod effects;
 mod fallback;
 mod inspection;
 mod observed;
-mod operations;
 mod planned;
 mod remote;
 mod sources;
@@ -16,8 +14,7 @@ mod usage;
 
 pub use effects::Effects;
 pub use inspection::Inspection;
-pub use observed::{Counts, Observed, Reported};
-pub use operations::{Operation, Unknown};
+pub use observed::{Observed, Reported};
 pub use remote::FACTS_QUERY;
 use remote::Remote;
 use statement::Inspector;
@@ -36,7 +33,7 @@ pub fn inspect(sql: &str) -> Result<Inspection> {
     })
 }
 
-/// For a database without the extension.
+/// Inspects a statement for a database without the extension, by its plan there.
 pub fn inspect_plan(
     sql: &str,
     plan: Option<Jsonb<'_>>,

@@ -2,14 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use model::{BlastRadius, Counts, Operation, Unknown, Verb};
 use serde::Deserialize;
 
-use super::axes::{BlastRadius, Verb};
-use super::{Inspection, Operation, Unknown};
+use super::Inspection;
 use crate::pg::catalog::Relation;
-
-/// Rows that were really written: by relation, and then by statement type.
-pub type Counts = BTreeMap<String, BTreeMap<String, i64>>;
 
 const WRITE_TYPES: [&str; 5] = ["INSERT", "UPDATE", "DELETE", "MERGE", "TRUNCATE"];
 const ANY_RELATION: &str = "*";
@@ -71,7 +68,7 @@ impl Observed {
         };
         Operation {
             parents: self.parents().to_vec(),
-            resolved: self.parents.is_some(),
+            resolved: self.parents.is_some().then_some(true),
             ..Operation::unresolved(statement_type, Some(relation.to_owned()), unknown)
         }
     }

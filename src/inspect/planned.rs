@@ -1,9 +1,10 @@
 //! Inspecting what the server is about to run, for which it has already done the work.
 
-use super::axes::{BlastRadius, Verb};
+use model::{BlastRadius, Operation, Verb};
+
 use super::effects::Effects;
 use super::statement::Inspector;
-use super::{Inspection, Operation, usage};
+use super::{Inspection, usage};
 use crate::error::Result;
 use crate::pg::catalog::Function;
 use crate::pg::tree::{Script, Statement, Usage, Write};
@@ -20,7 +21,7 @@ impl Inspection {
         found
     }
 
-    /// Its operations alone, for a query whose rows will be counted.
+    /// Finds only the operations, for a query whose rows will be counted.
     pub fn of_accesses(usage: &Usage, writes: &[Write], effects: &Effects) -> Self {
         let mut found = Self::default();
         found.add_accesses(usage, effects);
@@ -74,7 +75,7 @@ impl Inspection {
         }
     }
 
-    /// For a table that is made to hold a query's rows.
+    /// Adds the creation of a table that is made to hold a query's rows.
     pub fn add_creation(&mut self) {
         self.add_opaque("CREATE");
         self.operations.add(Operation::on_database("CREATE"));

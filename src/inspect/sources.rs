@@ -3,8 +3,10 @@
 
 use std::collections::BTreeSet;
 
+use model::Operation;
+
+use super::Inspection;
 use super::effects::Effects;
-use super::{Inspection, Operation};
 use crate::pg::catalog::Relation;
 use crate::pg::process;
 use crate::pg::tree::{Access, Action, Usage};

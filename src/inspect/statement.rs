@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::axes::BlastRadius;
+use model::BlastRadius;
+
 use super::effects::Effects;
 use super::remote::Remote;
 use super::{Inspection, usage};
@@ -22,7 +23,7 @@ const PLANNING_TIME: Duration = Duration::from_secs(2);
 pub struct Inspector<'a> {
     pub(super) script: &'a Script,
     pub(super) effects: Effects,
-    /// Set if the text is for another database, and its names mean nothing here.
+    /// This is set if the text is for another database, and its names mean nothing here.
     pub(super) remote: Option<&'a Remote>,
     barred: Barred,
     /// Each as it was when it was prepared.

@@ -2,8 +2,10 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use model::{Operation, Unknown};
+
+use super::Inspection;
 use super::effects::Effects;
-use super::{Inspection, Operation};
 use crate::pg::catalog::{Function, Relation};
 use crate::pg::process;
 use crate::pg::tree::{Access, Action, Columns, Usage, Write};
@@ -41,7 +43,7 @@ impl Inspection {
         }
     }
 
-    /// With whatever follows from it by foreign keys.
+    /// Adds an access, with whatever follows from it by foreign keys.
     pub(super) fn add_access(&mut self, access: &Access) {
         let followers = Followers::of(access);
         for access in
@@ -95,19 +97,19 @@ impl Inspection {
         let ancestors = relation.ancestors().into_iter();
         self.operations.add(Operation {
             parents: ancestors.filter_map(Relation::qualified_name).collect(),
-            resolved: columns.is_none(),
+            resolved: columns.is_none().then_some(true),
             columns,
             ..Operation::unresolved(statement_type, Some(name), None)
         });
     }
 
-    /// For what lies behind a relation that could not be opened.
+    /// Stands in for what lies behind a relation that could not be opened.
     pub(super) fn add_unknown_relation(&mut self, statement_type: &str) {
         self.resolved = false;
         self.operations.add(Operation::unresolved(
             statement_type,
             Some("*".into()),
-            Some(super::Unknown::Relation),
+            Some(Unknown::Relation),
         ));
     }
 
@@ -200,7 +202,7 @@ pub(super) fn family_rows(relation: Relation, with_children: bool) -> Option<f64
 struct Followers {
     /// Each with its rows for one row of the first write.
     accesses: Vec<(Access, f64)>,
-    /// False if a table on the way was locked.
+    /// This is false if a table on the way was locked.
     is_complete: bool,
 }
 

@@ -1,14 +1,17 @@
 //! Errors and log lines, on their way to the server and back.
 
-use std::ffi::{c_int, c_void};
+use std::cell::Cell;
+use std::ffi::{c_char, c_int, c_void};
 use std::panic::AssertUnwindSafe;
 
+use model::ErrorCause;
 use pgrx::pg_sys::{self, panic::CaughtError, panic::ErrorReport};
 use pgrx::{PgLogLevel, PgSqlErrorCode, PgTryBuilder};
 
 use crate::error::{Error, Result};
 
 unsafe extern "C-unwind" {
+    fn err_generic_string(field: c_int, text: *const c_char) -> c_int;
     fn errhidestmt(hide: bool) -> c_int;
     fn errhidecontext(hide: bool) -> c_int;
 }
@@ -45,28 +48,39 @@ pub(super) fn catch<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
 
 /// Runs `work` as the body of a function that the server called. Whatever is reported meanwhile
 /// goes to the server log without the statement or its context, whose literals may be keys or
-/// raw input.
+/// raw input. The cause of an error that `work` returns becomes its constraint name.
 ///
 /// # Safety
 /// An `ERROR` jumps out of this function, so the Rust frames above it must need no dropping.
 pub(super) unsafe fn boundary<T>(work: impl FnOnce() -> Result<T>) -> T {
-    unsafe extern "C-unwind" fn hide_statement(_: *mut c_void) {
-        // SAFETY: context callbacks run while a report is being built.
+    unsafe extern "C-unwind" fn amend(cause: *mut c_void) {
+        // SAFETY: context callbacks run while a report is being built. The cell below is still
+        // there, since the callback is popped before its frame ends. The server copies the text.
         unsafe {
             errhidestmt(true);
             errhidecontext(true);
+            // pgrx has no way to set this field.
+            if let Some(cause) = (*cause.cast::<Cell<Option<ErrorCause>>>()).take() {
+                let text = format!("{cause}\0");
+                err_generic_string(pg_sys::PG_DIAG_CONSTRAINT_NAME.into(), text.as_ptr().cast());
+            }
         }
     }
+    let cause = Cell::new(None::<ErrorCause>);
     // SAFETY: the callback is popped before its frame ends: here, or by the server's handler.
     unsafe {
         let mut callback = pg_sys::ErrorContextCallback {
             previous: pg_sys::error_context_stack,
-            callback: Some(hide_statement),
-            arg: std::ptr::null_mut(),
+            callback: Some(amend),
+            arg: (&raw const cause).cast_mut().cast(),
         };
         pg_sys::error_context_stack = &raw mut callback;
-        let value =
-            pg_sys::panic::pgrx_extern_c_guard(|| work().unwrap_or_else(|error| raise(error)));
+        let value = pg_sys::panic::pgrx_extern_c_guard(|| {
+            work().unwrap_or_else(|error| {
+                cause.set(error.cause());
+                raise(error)
+            })
+        });
         pg_sys::error_context_stack = callback.previous;
         value
     }

@@ -1,5 +1,6 @@
 //! Requests for a person's approval: holds on one call, and requests for a tool.
 
+use model::{RequestKind, RequestStatus};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -24,7 +25,7 @@ pub mod column {
 #[derive(Serialize, Deserialize)]
 pub struct NewRequest {
     pub request_id: Uuid,
-    pub kind: String,
+    pub kind: RequestKind,
     pub user_id: String,
     pub tool_name: String,
     pub reason: String,
@@ -41,38 +42,13 @@ pub struct NewRequest {
     pub input: Option<String>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Status {
-    Pending,
-    Approved,
-    Denied,
-}
-
-impl Status {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Pending => "pending",
-            Self::Approved => "approved",
-            Self::Denied => "denied",
-        }
-    }
-
-    /// Anything unknown approves nothing.
-    fn read(text: &str) -> Self {
-        [Self::Pending, Self::Approved]
-            .into_iter()
-            .find(|status| status.as_str() == text)
-            .unwrap_or(Self::Denied)
-    }
-}
-
 #[derive(Clone)]
 pub struct Request {
     pub request_id: Uuid,
     pub is_hold: bool,
     pub user_id: String,
     pub tool_name: String,
-    pub status: Status,
+    pub status: RequestStatus,
     pub expires_at: Timestamp,
     pub resolved_by: Option<String>,
     pub note: Option<String>,
@@ -85,10 +61,11 @@ impl Request {
     pub fn read(row: Row<'_>) -> Result<Self> {
         Ok(Self {
             request_id: row.get(0)?,
-            is_hold: row.get::<&str>(1)? == "hold",
+            is_hold: row.get::<&str>(1)? == RequestKind::Hold.as_str(),
             user_id: row.get(2)?,
             tool_name: row.get(3)?,
-            status: Status::read(row.get(column::STATUS)?),
+            // An unknown status approves nothing.
+            status: RequestStatus::parse(row.get(column::STATUS)?).unwrap_or(RequestStatus::Denied),
             expires_at: row.get(7)?,
             resolved_by: row.get(column::RESOLVED_BY)?,
             note: row.get(column::NOTE)?,
@@ -103,7 +80,7 @@ impl Request {
         let request = Self::read(row)?;
         if row.is_uncommitted() && !REQUESTS.is_uncommitted() {
             return Ok(Self {
-                status: Status::Pending,
+                status: RequestStatus::Pending,
                 resolved_by: None,
                 note: None,
                 ..request
@@ -132,10 +109,10 @@ impl From<&NewRequest> for Request {
     fn from(new: &NewRequest) -> Self {
         Self {
             request_id: new.request_id,
-            is_hold: new.kind == "hold",
+            is_hold: new.kind == RequestKind::Hold,
             user_id: new.user_id.clone(),
             tool_name: new.tool_name.clone(),
-            status: Status::Pending,
+            status: RequestStatus::Pending,
             expires_at: new.expires_at,
             resolved_by: None,
             note: None,
@@ -161,7 +138,7 @@ pub fn latest(call_hash: &str) -> Result<Option<Request>> {
 pub fn approved(call_hash: &str) -> Result<Option<Request>> {
     REQUESTS.find_map(BY_CALL, &[&call_hash], Order::Last, |row| {
         let request = Request::read_committed(row)?;
-        Ok((request.status == Status::Approved && request.is_live()?).then_some(request))
+        Ok((request.status == RequestStatus::Approved && request.is_live()?).then_some(request))
     })
 }
 
@@ -173,7 +150,7 @@ pub fn lock(request_id: Uuid) -> Result<Option<Request>> {
 
 pub fn resolve(
     request_id: Uuid,
-    status: Status,
+    status: RequestStatus,
     resolved_by: &str,
     resolved_at: Timestamp,
     note: Option<&str>,
@@ -193,7 +170,7 @@ pub(super) fn open(new: &NewRequest) {
          VALUES ($1, $2, $3, $4, $5, 'pending', $6, $7, $8, $9, $10, $11, $12, $13::jsonb, $14)",
         &[
             &new.request_id,
-            &new.kind,
+            &new.kind.as_str(),
             &new.user_id,
             &new.tool_name,
             &new.reason,

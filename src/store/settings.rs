@@ -4,6 +4,8 @@
 use std::rc::Rc;
 use std::time::Duration;
 
+use model::Mode;
+
 use crate::error::{Error, Result};
 use crate::pg::lock::{self, Subject};
 use crate::pg::{Cached, Interval, Table, sql};
@@ -36,8 +38,7 @@ const fn choice(
     }
 }
 
-const MODES: &[&str] = &["enforce", "guide", "log_only"];
-const MODE: Setting = choice("enforcement_mode", MODES, &[("observe", "log_only")]);
+const MODE: Setting = choice("enforcement_mode", &Mode::WORDS, &[("observe", "log_only")]);
 const DEFAULT_DECISION: Setting = choice(
     "default_decision",
     &["deny", "allow"],
@@ -187,19 +188,6 @@ fn context_keys(list: &str) -> Result<Vec<String>> {
     Ok(keys)
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Mode {
-    Enforce,
-    Guide,
-    LogOnly,
-}
-
-impl Mode {
-    pub fn as_str(self) -> &'static str {
-        MODES[self as usize]
-    }
-}
-
 /// The settings in force.
 pub struct Settings {
     pub mode: Mode,
@@ -233,11 +221,7 @@ impl Settings {
             None => Ok(setting.default().to_owned()),
         };
         Ok(Self {
-            mode: match value(&MODE)?.as_str() {
-                "guide" => Mode::Guide,
-                "log_only" => Mode::LogOnly,
-                _ => Mode::Enforce,
-            },
+            mode: Mode::parse(&value(&MODE)?).unwrap_or(Mode::Enforce),
             allows_by_default: value(&DEFAULT_DECISION)? == "allow",
             environment: value(&ENVIRONMENT)?,
             is_frozen: value(&FROZEN)? == "on",

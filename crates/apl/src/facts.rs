@@ -1,5 +1,7 @@
 //! The context keys that the server and the gateway fill in.
 
+use model::{BlastRadius, Externality, Reversibility, Verb};
+
 /// Every inspected statement has these, whatever its caller sends.
 pub const INSPECTED: [&str; 12] = [
     "statement_type",
@@ -36,21 +38,13 @@ pub const OTHERS: [&str; 16] = [
     "resource",
 ];
 
-pub const VERBS: [&str; 7] = [
-    "read", "create", "update", "delete", "execute", "transact", "emit",
-];
-pub const REVERSIBILITIES: [&str; 3] = ["reversible", "recoverable", "irreversible"];
-/// From the narrowest up.
-pub const BLAST_RADII: [&str; 4] = ["single", "scoped", "broad", "systemic"];
-pub const EXTERNALITIES: [&str; 3] = ["internal", "outbound", "physical"];
-
 /// All the values that these facts can have.
 pub const VALUES: [(&str, &[&str]); 8] = [
     ("statement_type", &STATEMENT_TYPES),
-    ("verb", &VERBS),
-    ("reversibility", &REVERSIBILITIES),
-    ("blast_radius", &BLAST_RADII),
-    ("externality", &EXTERNALITIES),
+    ("verb", &Verb::WORDS),
+    ("reversibility", &Reversibility::WORDS),
+    ("blast_radius", &BlastRadius::WORDS),
+    ("externality", &Externality::WORDS),
     ("read_only", &["true", "false"]),
     ("guessed", &["true", "false"]),
     ("resolved", &["true", "false"]),

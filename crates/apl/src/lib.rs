@@ -31,7 +31,6 @@ pub use pattern::Pattern;
 pub use string::{literal, literal_pattern};
 pub use tree::{
     Call, Clause, Document, EarlierCalls, Effect, Entity, Json, Obligation, Policy, Scope, Test,
-    Verdict,
 };
 
 pub const MAX_DOCUMENT_BYTES: usize = 16 << 20;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::time::Duration;
 
+use model::Verdict;
 use rust_decimal::Decimal;
 
 use crate::{Budget, Expr, Pattern};
@@ -68,26 +69,6 @@ impl Effect {
             Self::RequireApproval => Some(Verdict::RequireApproval),
             Self::Permit => Some(Verdict::Allow),
             Self::Guide => None,
-        }
-    }
-}
-
-/// Ordered from the most lenient to the strictest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Verdict {
-    Allow,
-    RequireApproval,
-    Deny,
-}
-
-impl Verdict {
-    pub const ALL: [Self; 3] = [Self::Allow, Self::RequireApproval, Self::Deny];
-
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Allow => "allow",
-            Self::RequireApproval => "require_approval",
-            Self::Deny => "deny",
         }
     }
 }

@@ -1,49 +1,15 @@
-//! What a policy asks of whoever runs the call.
+//! Compiles policies' obligations, and adds up those of several policies.
 
 use foldhash::HashSet;
-use serde::Serialize;
+use model::Obligation;
 use serde_json::value::RawValue;
 
-/// Of several of each of these, only the smallest counts.
-const CAPS: [&str; 2] = ["max_rows", "timeout_ms"];
-
-#[derive(Clone, Debug, Serialize)]
-pub struct Obligation {
-    #[serde(rename = "type")]
-    pub kind: String,
-    /// Compact JSON with sorted keys, so equal values have equal text.
-    pub value: Box<RawValue>,
-}
-
-impl Obligation {
-    /// Whether a bound role's connection enforces it, or may pass over it.
-    pub fn is_met_by_server(&self) -> bool {
-        ["max_rows", "timeout_ms", "advice", "prefer_tool"].contains(&&*self.kind)
-    }
-
-    pub(crate) fn compile(source: &apl::Obligation) -> Self {
-        let value = RawValue::from_string(to_text(&source.value))
-            .expect("a literal is written as valid JSON");
-        Self {
-            kind: source.kind.clone(),
-            value,
-        }
-    }
-
-    /// The value of a `max_rows` or `timeout_ms`.
-    pub fn cap(&self) -> Option<u64> {
-        CAPS.contains(&self.kind.as_str())
-            .then(|| self.value.get().parse().ok())?
-    }
-
-    fn identity(&self) -> (&str, &str) {
-        (&self.kind, self.value.get())
-    }
-}
-
-impl PartialEq for Obligation {
-    fn eq(&self, other: &Self) -> bool {
-        self.identity() == other.identity()
+pub fn compile_obligation(source: &apl::Obligation) -> Obligation {
+    let value =
+        RawValue::from_string(to_text(&source.value)).expect("a literal is written as valid JSON");
+    Obligation {
+        kind: source.kind.clone(),
+        value,
     }
 }
 
@@ -52,7 +18,7 @@ pub(crate) fn consolidate(obligations: &mut Vec<&Obligation>) {
     if obligations.len() < 2 {
         return;
     }
-    for kind in CAPS {
+    for kind in Obligation::CAPS {
         let smallest = obligations
             .iter()
             .filter(|each| each.kind == kind)

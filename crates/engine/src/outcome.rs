@@ -16,7 +16,7 @@ pub struct Outcome<'p> {
 pub(crate) struct Applied<'p> {
     pub rule: &'p Rule,
     /// Set when the rule applies only because it could not be ruled out.
-    pub doubt: Option<Unknown<'p>>,
+    pub unknown: Option<Unknown<'p>>,
 }
 
 impl<'p> Outcome<'p> {
@@ -66,7 +66,7 @@ impl<'p> Outcome<'p> {
         self.applied.extend(other.applied);
         // Of a rule's two entries, the one that is certain comes first, and stays.
         self.applied
-            .sort_by_key(|applied| (applied.rule.rank(), applied.doubt.is_some()));
+            .sort_by_key(|applied| (applied.rule.rank(), applied.unknown.is_some()));
         self.applied.dedup_by(|a, b| std::ptr::eq(a.rule, b.rule));
     }
 }
@@ -83,8 +83,8 @@ impl Applied<'_> {
                 Effect::RequireApproval => format!("policy \"{name}\" requires approval"),
                 Effect::Permit | Effect::Guide => format!("permitted by policy \"{name}\""),
             });
-        match self.doubt {
-            Some(doubt) => format!("{reason} (applied because {doubt})"),
+        match self.unknown {
+            Some(unknown) => format!("{reason} (applied because {unknown})"),
             None => reason,
         }
     }

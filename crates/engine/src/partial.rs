@@ -39,7 +39,7 @@ pub struct Gap<'p> {
 pub struct Bill<'p> {
     pub charges: Vec<Charge>,
     /// Counters that it may add to, by an amount that is not known.
-    pub doubtful: Vec<(Charge, Withheld<'p>)>,
+    pub uncertain: Vec<(Charge, Withheld<'p>)>,
     /// A policy whose budget cannot be charged, which refuses the call.
     pub refused_by: Option<&'p str>,
     /// What decides whether a budget can be charged.
@@ -60,7 +60,7 @@ impl<'p> Outcome<'p> {
     pub fn gaps(&self) -> impl Iterator<Item = Gap<'p>> {
         self.applied.iter().filter_map(|applied| {
             Some(Gap {
-                needs: applied.doubt?.withheld()?,
+                needs: applied.unknown?.withheld()?,
                 policy: &applied.rule.name,
                 effect: applied.rule.effect,
                 obligations: &applied.rule.obligations,
@@ -72,7 +72,7 @@ impl<'p> Outcome<'p> {
     /// this is called they all count as applied.
     pub fn supposing(&self, applies: impl Fn(Effect) -> bool) -> Self {
         let applied = self.applied.iter().copied().filter(|applied| {
-            applied.doubt.and_then(Unknown::withheld).is_none() || applies(applied.rule.effect)
+            applied.unknown.and_then(Unknown::withheld).is_none() || applies(applied.rule.effect)
         });
         Self {
             applied: applied.collect(),
@@ -91,22 +91,22 @@ impl PolicySet {
     ) {
         let evaluator = Evaluator::new(request, facts).with_naming(naming);
         for (rule, meter) in self.meters_for(request, || facts.checkpoint()) {
-            let doubt = match evaluator.counts(meter) {
+            let withheld = match evaluator.counts(meter) {
                 Ok(true) => None,
                 Err(unknown) if unknown.withheld().is_some() => unknown.withheld(),
                 _ => continue,
             };
             let mut charges = Vec::new();
-            match (evaluator.measure(meter, &mut charges), doubt) {
+            match (evaluator.measure(meter, &mut charges), withheld) {
                 (Ok(()), None) => bill.charges.extend(charges),
                 (Ok(()), Some(needs)) => bill
-                    .doubtful
+                    .uncertain
                     .extend(charges.into_iter().map(|charge| (charge, needs))),
-                (Err(unknown), _) => match unknown.withheld().or(doubt) {
+                (Err(unknown), _) => match unknown.withheld().or(withheld) {
                     None => bill.refused_by = Some(&rule.name),
                     Some(needs) => {
                         bill.refusal_needs.push(needs);
-                        bill.doubtful
+                        bill.uncertain
                             .extend(evaluator.ungrouped(meter).map(|charge| (charge, needs)));
                     }
                 },

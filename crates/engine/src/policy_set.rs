@@ -76,7 +76,7 @@ impl PolicySet {
                 let holds = evaluator.holds(rule);
                 rule.applies(holds).then_some(Applied {
                     rule,
-                    doubt: holds.err(),
+                    unknown: holds.err(),
                 })
             });
         Outcome {
@@ -107,7 +107,7 @@ impl PolicySet {
             let holds = all([covers, evaluator.holds(rule)]);
             rule.applies(holds).then_some(Applied {
                 rule,
-                doubt: holds.err(),
+                unknown: holds.err(),
             })
         });
         Outcome {

@@ -5,7 +5,7 @@ use apl::{Clause, Effect, Expr, Field, Path, Pattern, Policy, Role, Scope};
 use crate::counter::Meter;
 use crate::direction::Direction;
 use crate::unknown::{Known, is_withheld};
-use crate::{Entity, Obligation, Request, names};
+use crate::{Entity, Obligation, Request, compile_obligation, names};
 
 #[derive(Debug)]
 pub(crate) struct Rule {
@@ -25,7 +25,7 @@ impl Rule {
     pub fn compile(name: String, priority: i32, policy: Policy) -> Self {
         let mut rule = Self {
             meters: Meter::all(&name, &policy),
-            obligations: policy.obligations.iter().map(Obligation::compile).collect(),
+            obligations: policy.obligations.iter().map(compile_obligation).collect(),
             name: name.into(),
             priority,
             effect: policy.effect,

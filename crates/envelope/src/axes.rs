@@ -1,52 +1,56 @@
 //! The values of the three axes and of the environment, and their usual other spellings.
 
+use model::{Axes, BlastRadius, Externality, Reversibility};
+
 use crate::words::is_among;
 
-pub(crate) struct Axis {
+pub(crate) struct Axis<T: 'static> {
     /// Each value with its synonyms. A synonym that could mean two things is in neither list.
-    values: &'static [(&'static str, &'static str)],
-    worst: &'static str,
+    values: &'static [(T, &'static str)],
+    worst: T,
 }
 
-pub(crate) struct Reading {
-    pub value: &'static str,
+pub(crate) struct Reading<T> {
+    pub value: T,
     pub guessed: bool,
 }
 
-pub(crate) const REVERSIBILITY: Axis = Axis {
+pub(crate) const REVERSIBILITY: Axis<Reversibility> = Axis {
     values: &[
-        ("reversible", "undoable revertible revertable"),
-        ("recoverable", "restorable"),
+        (Reversibility::Reversible, "undoable revertible revertable"),
+        (Reversibility::Recoverable, "restorable"),
         (
-            "irreversible",
+            Reversibility::Irreversible,
             "permanent unrecoverable irrecoverable irrevocable nonreversible non_reversible \
              not_reversible",
         ),
     ],
-    worst: "irreversible",
+    worst: Axes::UNSTATED.reversibility,
 };
 
-pub(crate) const BLAST_RADIUS: Axis = Axis {
+pub(crate) const BLAST_RADIUS: Axis<BlastRadius> = Axis {
     values: &[
-        ("single", "one individual"),
-        ("scoped", "limited bounded"),
-        ("broad", "wide bulk mass"),
-        ("systemic", "global system systemwide system_wide"),
+        (BlastRadius::Single, "one individual"),
+        (BlastRadius::Scoped, "limited bounded"),
+        (BlastRadius::Broad, "wide bulk mass"),
+        (
+            BlastRadius::Systemic,
+            "global system systemwide system_wide",
+        ),
     ],
-    worst: "systemic",
+    worst: Axes::UNSTATED.blast_radius,
 };
 
-pub(crate) const EXTERNALITY: Axis = Axis {
+pub(crate) const EXTERNALITY: Axis<Externality> = Axis {
     values: &[
-        ("internal", "local"),
-        ("outbound", "external outgoing egress"),
-        ("physical", "real_world"),
+        (Externality::Internal, "local"),
+        (Externality::Outbound, "external outgoing egress"),
+        (Externality::Physical, "real_world"),
     ],
-    // No rule reads `physical`, so guessing that would let silence evade the outbound budget.
-    worst: "outbound",
+    worst: Axes::UNSTATED.externality,
 };
 
-pub(crate) const ENVIRONMENT: Axis = Axis {
+pub(crate) const ENVIRONMENT: Axis<&str> = Axis {
     values: &[
         ("production", "prod prd live"),
         (
@@ -61,15 +65,15 @@ pub(crate) const ENVIRONMENT: Axis = Axis {
     worst: "production",
 };
 
-impl Axis {
+impl<T: AsRef<str> + Copy> Axis<T> {
     /// Only the whole value counts: `dev-mirror-of-prod` is not `dev`.
-    pub fn read(&self, sent: Option<&str>) -> Reading {
+    pub fn read(&self, sent: Option<&str>) -> Reading<T> {
         let sent = sent.unwrap_or_default().trim().replace(['-', ' '], "_");
         let declared = self.values.iter().find(|(value, synonyms)| {
-            value.eq_ignore_ascii_case(&sent) || is_among(&sent, synonyms)
+            value.as_ref().eq_ignore_ascii_case(&sent) || is_among(&sent, synonyms)
         });
         Reading {
-            value: declared.map_or(self.worst, |(value, _)| value),
+            value: declared.map_or(self.worst, |(value, _)| *value),
             guessed: declared.is_none(),
         }
     }

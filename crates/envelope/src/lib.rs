@@ -8,10 +8,11 @@ mod rule;
 mod verb;
 mod words;
 
+use model::Axes;
 use rust_decimal::Decimal;
 
 pub use read::read;
-pub use rule::rule;
+pub use rule::{claim_reason, rule};
 
 /// An envelope, with every value in its canonical spelling.
 #[derive(Clone, Debug, PartialEq)]
@@ -24,10 +25,7 @@ pub struct Envelope<'a> {
     pub action_id: &'a str,
     pub target_kind: Option<&'a str>,
     pub target_ref: Option<&'a str>,
-    pub verb: &'static str,
-    pub reversibility: &'static str,
-    pub blast_radius: &'static str,
-    pub externality: &'static str,
+    pub axes: Axes,
     pub environment: &'static str,
     /// Whether reversibility, blast radius or environment had to be guessed.
     pub guessed: bool,

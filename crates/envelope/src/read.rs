@@ -2,6 +2,7 @@
 
 use apl::Numeral;
 use engine::{Json, View};
+use model::{Axes, Reversibility};
 
 use crate::axes::{BLAST_RADIUS, ENVIRONMENT, EXTERNALITY, REVERSIBILITY};
 use crate::fields::Section;
@@ -29,19 +30,22 @@ pub fn read<'a, J: Json<'a>>(envelope: J) -> Result<Envelope<'a>, BadEnvelope> {
     let reversibility = REVERSIBILITY.read(axes.text("reversibility"));
     let blast_radius = BLAST_RADIUS.read(axes.text("blast_radius"));
     let environment = ENVIRONMENT.read(target.text("environment"));
-    let verb = verb::canonical(sent_verb, ability, reversibility.value == "irreversible");
+    let is_irreversible = reversibility.value == Reversibility::Irreversible;
+    let verb = verb::canonical(sent_verb, ability, is_irreversible);
 
     Ok(Envelope {
         agent_id,
         session_id: agent.optional("session_id")?,
         acting_for: agent.optional("on_behalf_of")?,
-        action_id: ability.unwrap_or(verb),
+        action_id: ability.unwrap_or(verb.as_str()),
         target_kind: target.optional("kind")?,
         target_ref: target.optional("ref")?,
-        verb,
-        reversibility: reversibility.value,
-        blast_radius: blast_radius.value,
-        externality: EXTERNALITY.read(axes.text("externality")).value,
+        axes: Axes {
+            verb,
+            reversibility: reversibility.value,
+            blast_radius: blast_radius.value,
+            externality: EXTERNALITY.read(axes.text("externality")).value,
+        },
         environment: environment.value,
         guessed: reversibility.guessed || blast_radius.guessed || environment.guessed,
         rows: count(section("magnitude")?)?,

@@ -1,5 +1,7 @@
 //! Reduces whatever an adapter calls its action to one of seven verbs.
 
+use model::Verb;
+
 use crate::words::{is_among, words};
 
 const READS: &str = "read get list fetch query select search find view show describe inspect \
@@ -13,30 +15,30 @@ const DELETES: &str = "delete del remove rm rmdir rmtree unlink destroy purge er
 const DELETES_OR_NOUNS: &str = "drop trash clear flush discard evict terminate teardown \
     deprovision uninstall";
 
-const VERBS: [(&str, &str); 8] = [
-    ("read", READS),
-    ("delete", DELETES),
-    ("delete", DELETES_OR_NOUNS),
+const VERBS: [(Verb, &str); 8] = [
+    (Verb::Read, READS),
+    (Verb::Delete, DELETES),
+    (Verb::Delete, DELETES_OR_NOUNS),
     (
-        "create",
+        Verb::Create,
         "create add insert new make register provision upload import append clone copy mkdir",
     ),
     (
-        "update",
+        Verb::Update,
         "update edit modify change set put patch write save alter rename move replace upsert merge \
          enable disable assign restore undelete",
     ),
     (
-        "execute",
+        Verb::Execute,
         "execute exec run invoke call trigger start stop restart launch deploy apply eval spawn",
     ),
     (
-        "transact",
+        Verb::Transact,
         "transact transaction pay payment payout charge refund transfer withdraw deposit purchase \
          buy sell trade wire",
     ),
     (
-        "emit",
+        Verb::Emit,
         "emit send publish notify email mail message broadcast sms tweet share dispatch",
     ),
 ];
@@ -48,28 +50,28 @@ const MANNERS: &str = "batch bulk mass multi force hard soft auto admin";
 const CONJUNCTIONS: &str = "and or then";
 
 /// An unknown verb is never a read.
-pub(crate) fn canonical(verb: &str, ability: Option<&str>, irreversible: bool) -> &'static str {
-    if ability.is_some_and(names_a_delete) || later_verbs(verb).any(|later| later == "delete") {
-        return "delete";
+pub(crate) fn canonical(verb: &str, ability: Option<&str>, irreversible: bool) -> Verb {
+    if ability.is_some_and(names_a_delete) || later_verbs(verb).any(|later| later == Verb::Delete) {
+        return Verb::Delete;
     }
     // The whole comes first, since odd capitals would split it: `dElEtE`.
     let first_word = || words(verb).find(|word| !is_among(word, MANNERS));
     match meaning(verb.trim()).or_else(|| meaning(first_word()?)) {
-        Some("read") => later_verbs(verb)
-            .find(|&later| later != "read")
-            .unwrap_or("read"),
+        Some(Verb::Read) => later_verbs(verb)
+            .find(|&later| later != Verb::Read)
+            .unwrap_or(Verb::Read),
         Some(known) => known,
-        None if irreversible => "delete",
-        None => "update",
+        None if irreversible => Verb::Delete,
+        None => Verb::Update,
     }
 }
 
-fn meaning(word: &str) -> Option<&'static str> {
+fn meaning(word: &str) -> Option<Verb> {
     let entry = VERBS.iter().find(|(_, list)| is_among(word, list));
     entry.map(|(verb, _)| *verb)
 }
 
-fn later_verbs(verb: &str) -> impl Iterator<Item = &'static str> {
+fn later_verbs(verb: &str) -> impl Iterator<Item = Verb> {
     words(verb)
         .skip_while(|word| !is_among(word, CONJUNCTIONS))
         .filter_map(meaning)

@@ -1,6 +1,7 @@
 //! What an envelope is read as, and what is refused.
 
 use envelope::{Amount, Claim, Envelope, read, rule};
+use model::{Axes, BlastRadius, Externality, Reversibility, Verb, Verdict};
 use serde_json::{Value, json};
 
 /// A fully declared, reversible read, with one field replaced.
@@ -25,10 +26,12 @@ fn an_envelope_that_declares_nothing_is_taken_at_its_worst() {
         action_id: "delete",
         target_kind: None,
         target_ref: None,
-        verb: "delete",
-        reversibility: "irreversible",
-        blast_radius: "systemic",
-        externality: "outbound",
+        axes: Axes {
+            verb: Verb::Delete,
+            reversibility: Reversibility::Irreversible,
+            blast_radius: BlastRadius::Systemic,
+            externality: Externality::Outbound,
+        },
         environment: "production",
         guessed: true,
         rows: 1,
@@ -86,7 +89,11 @@ fn verbs_map_by_their_first_word_in_any_convention() {
     ] {
         for spelling in spellings {
             assert_eq!(
-                read(&with("action", "verb", *spelling)).unwrap().verb,
+                read(&with("action", "verb", *spelling))
+                    .unwrap()
+                    .axes
+                    .verb
+                    .as_str(),
                 verb,
                 "{spelling}"
             );
@@ -96,7 +103,13 @@ fn verbs_map_by_their_first_word_in_any_convention() {
 
 #[test]
 fn an_ability_names_a_delete_only_by_a_whole_word() {
-    let verb = |ability| read(&with("action", "ability", ability)).unwrap().verb;
+    let verb = |ability| {
+        read(&with("action", "ability", ability))
+            .unwrap()
+            .axes
+            .verb
+            .as_str()
+    };
     for ability in [
         "shop/bulk-delete-products",
         "s3:DeleteObject",
@@ -253,7 +266,10 @@ fn the_packs_rules_take_the_name_in_their_own_order() {
         (&["fintech.only_reads", "z"], "fintech.only_reads"),
         (&["default_allow_more"], "default_allow_more"),
     ] {
-        assert_eq!(rule(deciding), Some(format!("reeflex.policy/{name}")));
+        assert_eq!(
+            rule(Verdict::Deny, None, deciding),
+            format!("reeflex.policy/{name}")
+        );
     }
-    assert_eq!(rule(&[]), None);
+    assert_eq!(rule(Verdict::Deny, None, &[]), "reeflex.core/default_deny");
 }

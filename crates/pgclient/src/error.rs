@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use model::ErrorCause;
 use serde::Serialize;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -36,6 +37,9 @@ pub struct Report {
     /// For the operator alone, since it names hosts and roles.
     #[serde(skip)]
     pub cause: Option<String>,
+    /// What the extension says of its own error, beyond the SQLSTATE.
+    #[serde(skip)]
+    pub refusal: Option<ErrorCause>,
     /// The server's function that raised it.
     #[serde(skip)]
     pub routine: String,
@@ -101,9 +105,8 @@ impl Error {
 
 impl From<Report> for Error {
     fn from(mut report: Report) -> Self {
-        if report.sqlstate == RATE_LIMITED {
-            let mut words = report.detail.iter().flat_map(|detail| detail.split(' '));
-            report.retry_after = words.find_map(|word| word.parse().ok());
+        if let Some(ErrorCause::RetryAfter(seconds)) = report.refusal {
+            report.retry_after = Some(seconds);
         }
         Self(Box::new(report))
     }

@@ -288,6 +288,7 @@ fn report(mut fields: ErrorFields<'_>) -> io::Result<(String, Report)> {
             b'H' => report.hint = Some(text),
             b's' => report.schema = Some(text),
             b't' => report.table = Some(text),
+            b'n' => report.refusal = model::ErrorCause::parse(&text),
             b'R' => report.routine = text,
             _ => {}
         }

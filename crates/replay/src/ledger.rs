@@ -1,11 +1,12 @@
 //! The budgets' counters, as the replayed calls charge them.
 
 use std::collections::{HashMap, VecDeque};
-use std::rc::Rc;
 use std::time::Duration;
 
 use engine::{Charge, CounterId};
 use rust_decimal::Decimal;
+
+use crate::Need;
 
 /// Bounds the memory. Past it, budgets are unknown for as long as a dropped charge would count.
 const MOST_ENTRIES: usize = 250_000;
@@ -15,9 +16,9 @@ const LEAST_SWEEP_INTERVAL: usize = 4096;
 pub(crate) struct Ledger {
     now: i64,
     counters: HashMap<CounterId, VecDeque<Entry>>,
-    doubts: HashMap<CounterId, Doubt>,
+    unknown_totals: HashMap<CounterId, UnknownTotal>,
     /// Covers every counter.
-    overflow: Option<Doubt>,
+    overflow: Option<UnknownTotal>,
     /// At least as many as there are.
     entries: usize,
     until_sweep: usize,
@@ -33,9 +34,10 @@ struct Entry {
     total: Decimal,
 }
 
-struct Doubt {
+/// Until it expires, a counter may hold charges that the replay has not seen.
+struct UnknownTotal {
     expires: i64,
-    needs: Rc<str>,
+    needs: Need,
 }
 
 impl Ledger {
@@ -44,7 +46,7 @@ impl Ledger {
         self.now = self.now.max(micros);
         if self
             .overflow
-            .take_if(|doubt| doubt.expires < self.now)
+            .take_if(|unknown| unknown.expires < self.now)
             .is_some()
         {
             self.sweep();
@@ -63,11 +65,15 @@ impl Ledger {
     }
 
     /// What it would take to know this counter, unless it is known.
-    pub fn needs(&self, counter: CounterId) -> Option<&Rc<str>> {
-        let mut doubts = self.doubts.get(&counter).into_iter().chain(&self.overflow);
-        doubts
-            .find(|doubt| doubt.expires >= self.now)
-            .map(|doubt| &doubt.needs)
+    pub fn needs(&self, counter: CounterId) -> Option<&Need> {
+        let mut unknown_totals = self
+            .unknown_totals
+            .get(&counter)
+            .into_iter()
+            .chain(&self.overflow);
+        unknown_totals
+            .find(|unknown| unknown.expires >= self.now)
+            .map(|unknown| &unknown.needs)
     }
 
     pub fn charge(&mut self, charge: &Charge, seq: i64) {
@@ -84,25 +90,26 @@ impl Ledger {
                 amount: charge.amount,
                 total,
             }),
-            None => self.doubt(charge, "a budget's total, which is too large".into()),
+            None => self.mark_unknown(charge, "a budget's total, which is too large".into()),
         }
     }
 
     /// For a charge that may have been made.
-    pub fn doubt(&mut self, charge: &Charge, needs: Rc<str>) {
-        if self.doubts.contains_key(&charge.counter) || self.make_room(charge) {
+    pub fn mark_unknown(&mut self, charge: &Charge, needs: Need) {
+        if self.unknown_totals.contains_key(&charge.counter) || self.make_room(charge) {
             let earlier = self
-                .doubts
+                .unknown_totals
                 .get(&charge.counter)
-                .map_or(0, |doubt| doubt.expires);
+                .map_or(0, |unknown| unknown.expires);
             let expires = earlier.max(self.now + micros(charge.keep));
-            self.doubts.insert(charge.counter, Doubt { expires, needs });
+            self.unknown_totals
+                .insert(charge.counter, UnknownTotal { expires, needs });
         }
     }
 
     /// Charges from before `at` are lost, and each may have been kept this long.
     pub fn start_late(&mut self, at: i64, keep: Duration) {
-        self.overflow = Some(Doubt {
+        self.overflow = Some(UnknownTotal {
             expires: at + micros(keep),
             needs: "the calls from before a purge".into(),
         });
@@ -128,16 +135,19 @@ impl Ledger {
             self.entries += 1;
             return true;
         }
-        let earlier = self.overflow.as_ref().map_or(0, |doubt| doubt.expires);
-        self.overflow = Some(Doubt {
+        let earlier = self.overflow.as_ref().map_or(0, |unknown| unknown.expires);
+        self.overflow = Some(UnknownTotal {
             expires: earlier.max(self.now + micros(charge.keep)),
-            needs: format!("a budget's window of over {MOST_ENTRIES} charges").into(),
+            needs: format!("a budget's window of over {MOST_ENTRIES} charges")
+                .as_str()
+                .into(),
         });
         false
     }
 
     fn sweep(&mut self) {
-        self.doubts.retain(|_, doubt| doubt.expires >= self.now);
+        self.unknown_totals
+            .retain(|_, unknown| unknown.expires >= self.now);
         self.counters.retain(|_, entries| {
             entries.drain(
                 ..entries
@@ -148,7 +158,8 @@ impl Ledger {
             entries.shrink_to_fit();
             !entries.is_empty()
         });
-        self.entries = self.doubts.len() + self.counters.values().map(VecDeque::len).sum::<usize>();
+        self.entries =
+            self.unknown_totals.len() + self.counters.values().map(VecDeque::len).sum::<usize>();
         self.until_sweep = (self.entries / 4).max(LEAST_SWEEP_INTERVAL);
     }
 }

@@ -1,15 +1,15 @@
 //! A logged call as the engine is asked about it: once for each name of each operation.
 
 use std::cell::RefCell;
-use std::rc::Rc;
 use std::time::Duration;
 
 use apl::Json;
 use engine::{CounterId, Entity, Facts, Naming, Request, Source};
+use model::Operation;
 use rust_decimal::Decimal;
 
 use crate::ledger::Ledger;
-use crate::row::Operation;
+use crate::need::Need;
 use crate::{Row, Surroundings};
 
 static NO_COLUMNS: Json = Json::List(Vec::new());
@@ -21,7 +21,7 @@ pub(crate) struct Case<'a> {
     pub surroundings: &'a Surroundings,
     pub ledger: &'a Ledger,
     /// Why the last counter that was withheld is not known.
-    pub budget_needs: RefCell<Option<Rc<str>>>,
+    pub budget_needs: RefCell<Option<Need>>,
 }
 
 pub(crate) struct Question<'a> {

@@ -2,19 +2,17 @@
 
 use std::collections::HashMap;
 use std::mem;
-use std::rc::Rc;
 use std::time::Duration;
 
 use engine::{Charge, PolicySet, Verdict};
 
+use crate::assessment::Assessment;
 use crate::ledger::Ledger;
 use crate::question::Case;
-use crate::ruling::Ruling;
-use crate::{Row, Surroundings};
+use crate::{Need, Row, Surroundings};
 
 /// A statement is remembered until at least this many more have been allowed.
 const RECENT_STATEMENTS: usize = 32_768;
-const EARLIER: &str = " of an earlier call";
 
 pub struct Replayer {
     policies: PolicySet,
@@ -32,7 +30,7 @@ pub struct Finding {
     /// Those that decide; if the verdict is not known, those that may.
     pub policies: Vec<String>,
     /// What the log would have had to keep.
-    pub needs: Vec<Rc<str>>,
+    pub needs: Vec<Need>,
     pub(crate) stopped_by: Vec<String>,
 }
 
@@ -69,12 +67,12 @@ impl Replayer {
             .iter_mut()
             .find_map(|looks| looks.remove(decision_id));
         let Some(mut first) = remembered else {
-            let ruling = self.rule(row, row.verdict?);
-            self.doubt(
-                &ruling.charges,
-                "the first look at a statement that ran for long",
+            let assessment = self.rule(row, row.verdict?);
+            self.mark_unknown(
+                &assessment.charges,
+                &"the first look at a statement that ran for long".into(),
             );
-            return Some(finding(row.verdict?, ruling));
+            return Some(finding(row.verdict?, assessment));
         };
         let finding = self.second_look(row, &mut first);
         self.remember(decision_id, first);
@@ -82,11 +80,11 @@ impl Replayer {
     }
 
     fn first_look(&mut self, row: &Row, was: Verdict) -> Finding {
-        let mut ruling = self.rule(row, was);
-        let charges = self.spend(&mut ruling, row.seq);
+        let mut assessment = self.rule(row, was);
+        let charges = self.spend(&mut assessment, row.seq);
         let may_change = row.details.operations.is_some() || !charges.is_empty();
         if may_change && row.decision == Some(Verdict::Allow) {
-            let verdicts = (was, ruling.verdict());
+            let verdicts = (was, assessment.verdict());
             self.remember(
                 &row.log_id,
                 FirstLook {
@@ -97,7 +95,7 @@ impl Replayer {
                 },
             );
         }
-        finding(was, ruling)
+        finding(was, assessment)
     }
 
     /// The real count replaces the estimate's charge, and a failure takes it back.
@@ -111,29 +109,32 @@ impl Replayer {
             .iter()
             .for_each(|charge| self.ledger.refund(charge.counter, first.seq));
         let was = row.verdict?;
-        let mut ruling = self.rule(row, was);
+        let mut assessment = self.rule(row, was);
         if first.verdicts.1.is_none() {
-            self.doubt(&ruling.charges, "the verdict of an earlier call");
+            self.mark_unknown(
+                &assessment.charges,
+                &Need::from("the verdict").of_earlier_call(),
+            );
             return None;
         }
-        first.charges = self.spend(&mut ruling, first.seq);
+        first.charges = self.spend(&mut assessment, first.seq);
         // A bound role's rows that were settled earlier may outlive a refusal.
         if mem::replace(&mut first.is_settled, row.details.bound)
-            && ruling.verdict() > Some(Verdict::Allow)
+            && assessment.verdict() > Some(Verdict::Allow)
         {
             earlier
                 .iter()
                 .for_each(|charge| self.ledger.charge(charge, first.seq));
             first.charges = earlier;
         }
-        (first.verdicts != (was, ruling.verdict())).then(|| finding(was, ruling))
+        (first.verdicts != (was, assessment.verdict())).then(|| finding(was, assessment))
     }
 
-    fn rule(&self, row: &Row, was: Verdict) -> Ruling {
+    fn rule(&self, row: &Row, was: Verdict) -> Assessment {
         if row.details.fixed_by.is_some() {
-            return Ruling {
+            return Assessment {
                 possible: [was].into(),
-                ..Ruling::default()
+                ..Assessment::default()
             };
         }
         let case = Case {
@@ -142,21 +143,20 @@ impl Replayer {
             ledger: &self.ledger,
             budget_needs: Default::default(),
         };
-        Ruling::of(&case, &self.policies)
+        Assessment::of(&case, &self.policies)
     }
 
     /// Returns what was certainly charged.
-    fn spend(&mut self, ruling: &mut Ruling, seq: i64) -> Vec<Charge> {
-        if !ruling.possible.contains(&Verdict::Allow) {
+    fn spend(&mut self, assessment: &mut Assessment, seq: i64) -> Vec<Charge> {
+        if !assessment.possible.contains(&Verdict::Allow) {
             return Vec::new();
         }
-        let of_earlier = |needs: &str| format!("{}{EARLIER}", needs.trim_end_matches(EARLIER));
-        for (charge, needs) in &ruling.doubtful {
-            self.ledger.doubt(charge, of_earlier(needs).into());
+        for (charge, needs) in &assessment.uncertain {
+            self.ledger.mark_unknown(charge, needs.of_earlier_call());
         }
-        let charges = mem::take(&mut ruling.charges);
-        if let Some(needs) = ruling.needs.first() {
-            self.doubt(&charges, &of_earlier(needs));
+        let charges = mem::take(&mut assessment.charges);
+        if let Some(needs) = assessment.needs.first() {
+            self.mark_unknown(&charges, &needs.of_earlier_call());
             return Vec::new();
         }
         charges
@@ -165,10 +165,10 @@ impl Replayer {
         charges
     }
 
-    fn doubt(&mut self, charges: &[Charge], needs: &str) {
+    fn mark_unknown(&mut self, charges: &[Charge], needs: &Need) {
         charges
             .iter()
-            .for_each(|charge| self.ledger.doubt(charge, needs.into()));
+            .for_each(|charge| self.ledger.mark_unknown(charge, needs.clone()));
     }
 
     fn remember(&mut self, log_id: &str, look: FirstLook) {
@@ -181,12 +181,12 @@ impl Replayer {
     }
 }
 
-fn finding(was: Verdict, ruling: Ruling) -> Finding {
+fn finding(was: Verdict, assessment: Assessment) -> Finding {
     Finding {
         was,
-        now: ruling.verdict(),
-        policies: ruling.policies,
-        needs: ruling.needs.into_iter().collect(),
-        stopped_by: ruling.stopped_by,
+        now: assessment.verdict(),
+        policies: assessment.policies,
+        needs: assessment.needs.into_iter().collect(),
+        stopped_by: assessment.stopped_by,
     }
 }

@@ -1,35 +1,29 @@
 //! A row of the audit log: a decision, a statement's second look, or a write's failure.
 
 use apl::Json;
-use engine::{Entity, KeySketch, Verdict};
+use engine::{Entity, KeySketch};
+use model::{FixedBy, Operation, RequestStatus, Verdict};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
 use crate::Members;
 
-#[derive(Debug, Deserialize)]
-pub struct Row {
-    pub seq: i64,
-    pub log_id: String,
-    pub created_at: String,
-    /// The same time, in microseconds from any fixed start.
-    pub(crate) micros: i64,
-    user_id: String,
-    tool_name: String,
-    pub(crate) session_id: Option<String>,
-    #[serde(deserialize_with = "verdict")]
-    pub(crate) decision: Option<Verdict>,
-    /// `None` for a failure.
-    #[serde(deserialize_with = "verdict")]
-    pub(crate) verdict: Option<Verdict>,
-    /// The status of the hold that the row names, if it names one.
-    pub(crate) hold: Option<String>,
-    pub(crate) details: Details,
+model::audit_row! {
+    /// A failure has no verdict. A query may leave out the columns that a replay does not read.
+    #[derive(Debug, Default, Deserialize)]
+    #[serde(default)]
+    pub struct Row<Id = String, Time = String, Verdict = Verdict, Details = Details> {
+        pub seq: i64,
+        /// The row's time, in microseconds from any fixed start.
+        pub(crate) micros: i64,
+        /// The status of the hold that the row names, if it names one.
+        pub(crate) hold: Option<RequestStatus>,
+    }
 }
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
-pub(crate) struct Details {
+pub struct Details {
     principal_type: String,
     action_type: String,
     resource_type: String,
@@ -37,7 +31,7 @@ pub(crate) struct Details {
     pub context: Members,
     #[serde(deserialize_with = "sketch")]
     other_keys: KeySketch,
-    pub fixed_by: Option<String>,
+    pub fixed_by: Option<FixedBy>,
     pub operations: Option<Vec<Operation>>,
     pub more_operations: u64,
     database: Option<String>,
@@ -46,33 +40,18 @@ pub(crate) struct Details {
     pub decision_id: Option<String>,
 }
 
-#[derive(Debug, Deserialize)]
-pub(crate) struct Operation {
-    pub statement_type: String,
-    pub relation: Option<String>,
-    #[serde(default)]
-    pub parents: Vec<String>,
-    resolved: Option<bool>,
-}
-
-impl Operation {
-    pub fn is_named(&self) -> bool {
-        self.resolved != Some(false)
-    }
-}
-
 impl Row {
     pub fn principal(&self) -> Entity<'_> {
         Entity {
             kind: &self.details.principal_type,
-            id: &self.user_id,
+            id: self.user_id.as_deref().unwrap_or_default(),
         }
     }
 
     pub fn action(&self) -> Entity<'_> {
         Entity {
             kind: &self.details.action_type,
-            id: &self.tool_name,
+            id: self.tool_name.as_deref().unwrap_or_default(),
         }
     }
 
@@ -127,14 +106,6 @@ impl Row {
         !self.details.context.0.contains_key(key)
             && (is_derived || self.details.other_keys.may_have(key))
     }
-}
-
-fn verdict<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Verdict>, D::Error> {
-    let read = |word: &str| {
-        let found = Verdict::ALL.into_iter().find(|each| each.as_str() == word);
-        found.ok_or_else(|| D::Error::custom("not a verdict"))
-    };
-    Option::<&str>::deserialize(input)?.map(read).transpose()
 }
 
 fn sketch<'de, D: Deserializer<'de>>(input: D) -> Result<KeySketch, D::Error> {

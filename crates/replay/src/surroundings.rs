@@ -56,17 +56,12 @@ impl Surroundings {
         !self.knows_every_entity || last_unknown.is_some_and(|&seq| row.seq <= seq)
     }
 
-    pub(crate) fn allows_unanswered(&self, row: &Row) -> bool {
+    pub(crate) fn has_grant(&self, row: &Row) -> bool {
         let (principal, action) = (row.principal(), row.action());
-        let grants = || {
-            self.grants
-                .get(&(principal.id.to_owned(), action.id.to_owned()))
-        };
-        let is_in_force = |grant: &Grant| (grant.from..grant.until).contains(&row.micros);
-        self.allows_by_default
-            || (principal.kind.eq_ignore_ascii_case("agent")
-                && action.kind.eq_ignore_ascii_case("tool")
-                && grants().is_some_and(|grants| grants.iter().any(is_in_force)))
+        let holder = (principal.id.to_owned(), action.id.to_owned());
+        let mut grants = self.grants.get(&holder).into_iter().flatten();
+        judge::is_grantable(principal, action)
+            && grants.any(|grant| (grant.from..grant.until).contains(&row.micros))
     }
 }
 

@@ -81,11 +81,11 @@ fn a_charge_that_is_not_known_spoils_its_budget_until_it_expires() {
     ] {
         let replayer = &mut replayer(&format!("permit forbid when temporal {{ {budget} > 5 }}"));
         assert_eq!(
-            &*call(replayer, 0, &json!({}), &["n"]).needs[0],
+            call(replayer, 0, &json!({}), &["n"]).needs[0].to_string(),
             "context.n"
         );
         let next = call(replayer, 1, &json!({"n": 1}), &[]);
-        assert_eq!(&*next.needs[0], "context.n of an earlier call");
+        assert_eq!(next.needs[0].to_string(), "context.n of an earlier call");
         assert_eq!(call(replayer, 12, &json!({"n": 1}), &[]).now, ALLOW);
         assert_eq!(call(replayer, 13, &json!({}), &[]).now, DENY);
     }

@@ -1,6 +1,8 @@
 //! Relations of the other database that show or change more than their names say.
 
-use crate::inspect::{Inspection, Operation};
+use model::Operation;
+
+use crate::inspect::Inspection;
 
 /// They hold samples of every table's values.
 const STATISTICS: [&str; 5] = [
@@ -35,7 +37,7 @@ impl Inspection {
             .flat_map(|write| write.relation.iter().chain(&write.parents));
         self.operations.add(Operation {
             parents: parents.cloned().collect(),
-            resolved: true,
+            resolved: Some(true),
             ..Operation::unresolved(statement_type, Some(name.to_owned()), None)
         });
     }

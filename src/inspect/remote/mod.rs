@@ -11,9 +11,10 @@ mod relations;
 
 pub use facts::FACTS_QUERY;
 use facts::Facts;
+use model::Unknown;
 use plan::Plan;
 
-use super::{Effects, Inspection, Unknown};
+use super::{Effects, Inspection};
 use crate::error::{Error, Result};
 use crate::json::Jsonb;
 use crate::pg::tree::{Action, Mentions, Shape, Statement};

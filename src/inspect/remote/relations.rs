@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use model::{BlastRadius, Operation, Verb};
+
 use super::facts::{Facts, ForeignKey, Relation};
 use super::plan::{Plan, Write};
-use crate::inspect::axes::{BlastRadius, Verb};
-use crate::inspect::{Inspection, Operation};
+use crate::inspect::Inspection;
 use crate::pg::process;
 use crate::pg::tree::{Action, Mentions};
 
@@ -92,7 +93,7 @@ pub fn add_sequences(found: &mut Inspection, facts: &Facts) {
     }
 }
 
-/// It does not if the locks were gone by the time the facts were gathered.
+/// The facts miss names if the locks were gone by the time they were gathered.
 fn accounts_for_every_name(facts: &Facts, mentions: &Mentions, plan: &Plan) -> bool {
     let names: HashSet<_> = facts
         .relations
@@ -128,7 +129,7 @@ impl Inspection {
         self.add_write(action.as_str());
         self.operations.add(Operation {
             parents: relation.parents.clone(),
-            resolved: true,
+            resolved: Some(true),
             ..Operation::unresolved(action.as_str(), Some(relation.name.clone()), None)
         });
         // Nothing here counts what a foreign server writes.

@@ -49,6 +49,8 @@ fn the_refusal_says_when_to_retry() {
         number.parse::<u32>().ok()
     });
     assert!(matches!(seconds, Some(1..=61)), "{error:?}");
+    let for_programs = seconds.map(|seconds| format!("retry_after={seconds}"));
+    assert_eq!(error.constraint(), for_programs.as_deref());
 }
 
 #[test]

@@ -2,13 +2,15 @@
 
 use std::time::Duration;
 
+use model::Verdict;
+
 use super::cursor::check_first;
 use super::json::Numbers;
 use super::{OPENERS, Parser, obligation};
 use crate::diagnostic::{Mistake, Parsed};
 use crate::lexer::Kind;
 use crate::outline::Mark;
-use crate::{Call, EarlierCalls, Entity, Role, Test, Verdict};
+use crate::{Call, EarlierCalls, Entity, Role, Test};
 
 const CALL_CLAUSES: [&str; 5] = ["principal", "action", "resource", "context", "session"];
 const ONE_CALL: &str = "a test makes one call; start another with `test \"NAME\"`";
@@ -62,11 +64,7 @@ impl Parser<'_> {
     fn verdict(&mut self) -> Parsed<Verdict> {
         self.eat_one_of(&Verdict::ALL, Verdict::as_str)
             .ok_or_else(|| {
-                let choices = [
-                    &Verdict::ALL.map(Verdict::as_str)[..],
-                    &obligation::KEYWORDS,
-                ]
-                .concat();
+                let choices = [&Verdict::WORDS[..], &obligation::KEYWORDS].concat();
                 self.expected_one_of("a verdict or an obligation", &choices, &[])
             })
     }

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use engine::TestResult;
 use gateway::visible;
+use judge::TestResult;
 use serde::Serialize;
 use serde_json::json;
 
@@ -55,7 +55,7 @@ impl Report {
                 Some(source.problem(Level::Error, mistake)),
             ),
         };
-        let tests = engine::run_tests(&document, &|| {});
+        let tests = judge::run_tests(&document, &|| {});
         let passed = tests.iter().filter(|test| test.ok).count();
         // An empty file is more likely a failed export than a policy set.
         let is_empty = document.policies.is_empty() && tests.is_empty();

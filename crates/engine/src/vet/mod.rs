@@ -18,7 +18,7 @@ pub(crate) use self::values::{compared_values, resembled, shown};
 
 /// Something in a policy that matches nothing.
 #[derive(Clone, Debug)]
-pub struct Doubt {
+pub struct Suspicion {
     pub severity: Severity,
     /// As the policy has it.
     pub written: String,
@@ -54,32 +54,33 @@ impl<'s> Vetting<'s> {
         }
     }
 
-    /// Whether a catalog could add to the policy's doubts.
+    /// Whether a catalog could add to the policy's suspicions.
     pub fn needs_catalog(policy: &Policy) -> bool {
         !mentions::of(policy).is_empty() || types::foreign_scope(policy).is_some()
     }
 
     /// Without a catalog, only what is wrong in every database is found.
-    pub fn doubts(&self, policy: &Policy, catalog: Option<&Catalog>) -> Vec<Doubt> {
+    pub fn suspicions(&self, policy: &Policy, catalog: Option<&Catalog>) -> Vec<Suspicion> {
         let is_dotted = |key: &str| self.locator().has_key(policy, "context", key);
-        let mut doubts = values::doubts(policy, &is_dotted);
-        doubts.extend(types::doubts(policy, catalog));
+        let mut suspicions = values::suspicions(policy, &is_dotted);
+        suspicions.extend(types::suspicions(policy, catalog));
         if let Some(catalog) = catalog {
-            doubts.extend(unknown_names::doubts(policy, catalog, self.checkpoint));
+            suspicions.extend(unknown_names::suspicions(policy, catalog, self.checkpoint));
         }
         let unchecked: HashSet<_> = policy.unchecked.iter().collect();
-        for doubt in &mut doubts {
-            if unchecked.contains(&doubt.written) {
-                doubt.severity = Severity::Unchecked;
+        for suspicion in &mut suspicions {
+            if unchecked.contains(&suspicion.written) {
+                suspicion.severity = Severity::Unchecked;
             }
         }
-        doubts
+        suspicions
     }
 
     /// The policy's first mistake, underlined.
     pub fn check(&self, policy: &Policy, catalog: Option<&Catalog>) -> Result<(), Diagnostic> {
-        let mut doubts = self.doubts(policy, catalog).into_iter();
-        let Some(mistake) = doubts.find(|doubt| doubt.severity == Severity::Mistake) else {
+        let mut suspicions = self.suspicions(policy, catalog).into_iter();
+        let Some(mistake) = suspicions.find(|suspicion| suspicion.severity == Severity::Mistake)
+        else {
             return Ok(());
         };
         let locate = |part| (self.locator()).warn(policy, part, &mistake.message, &mistake.hint);
@@ -93,7 +94,7 @@ impl<'s> Vetting<'s> {
     }
 }
 
-impl Doubt {
+impl Suspicion {
     /// `otherwise` says when the text is right as it is.
     fn mistake(written: &str, message: String, fix: &str, otherwise: &str) -> Self {
         let kept = apl::literal(written);

@@ -2,7 +2,7 @@
 
 use apl::{Pattern, Policy, Role, Scope};
 
-use super::{Catalog, Doubt, lexicon, shown};
+use super::{Catalog, Suspicion, lexicon, shown};
 use crate::names::{self, RELATION_TYPES};
 
 const SQL_TYPES: [&str; 3] = ["table", "schema", "database"];
@@ -16,7 +16,7 @@ const UNGOVERNED_TOOLS: [&str; 4] = [
     "audit_access_history",
 ];
 
-pub(super) fn doubts(policy: &Policy, catalog: Option<&Catalog>) -> Vec<Doubt> {
+pub(super) fn suspicions(policy: &Policy, catalog: Option<&Catalog>) -> Vec<Suspicion> {
     if !policy.effect.restricts() {
         return Vec::new();
     }
@@ -33,7 +33,7 @@ pub(super) fn doubts(policy: &Policy, catalog: Option<&Catalog>) -> Vec<Doubt> {
 }
 
 /// Only a swap, a double, a gap or a plural counts, because `cable` and `tablet` are words too.
-fn misspelt_type(scope: &Scope, role: &str, known: &[&str]) -> Option<Doubt> {
+fn misspelt_type(scope: &Scope, role: &str, known: &[&str]) -> Option<Suspicion> {
     let written = scope.kind.as_deref()?;
     let kind = written.to_ascii_lowercase();
     let meant = known.iter().find(|&&known| {
@@ -43,10 +43,10 @@ fn misspelt_type(scope: &Scope, role: &str, known: &[&str]) -> Option<Doubt> {
     })?;
     let message = format!("the {role} type `{written}` looks like a misspelling of `{meant}`");
     let fix = format!("did you mean `{meant}`? Write that");
-    Some(Doubt::mistake(written, message, &fix, OWN_TYPE))
+    Some(Suspicion::mistake(written, message, &fix, OWN_TYPE))
 }
 
-fn ungoverned_tool(scope: &Scope) -> Option<Doubt> {
+fn ungoverned_tool(scope: &Scope) -> Option<Suspicion> {
     let tool = scope.ids.iter().find_map(|id| match id {
         Pattern::Exact(name) if UNGOVERNED_TOOLS.contains(&&**name) => Some(name),
         _ => None,
@@ -57,16 +57,16 @@ fn ungoverned_tool(scope: &Scope) -> Option<Doubt> {
             shown(tool)
         );
         let fix = "the scope of a key or token decides who may call it";
-        Doubt::mistake(tool, message, fix, "if this is a tool of your own")
+        Suspicion::mistake(tool, message, fix, "if this is a tool of your own")
     })
 }
 
-fn all_views(scope: &Scope) -> Option<Doubt> {
+fn all_views(scope: &Scope) -> Option<Suspicion> {
     let kind = scope.kind.as_deref()?;
     let is_all = scope.ids.iter().any(Pattern::matches_everything);
     (is_all && names::is_one_of(kind, &RELATION_TYPES)).then(|| {
         let message = format!("`{kind} \"*\"` matches no SQL, where every relation is a `table`");
-        Doubt::mistake(kind, message, "list their names", OWN_TYPE)
+        Suspicion::mistake(kind, message, "list their names", OWN_TYPE)
     })
 }
 
@@ -83,7 +83,7 @@ fn is_column(kind: &str) -> bool {
     names::is_one_of(kind, &["column", "columns"])
 }
 
-fn real_name_under_other_type(policy: &Policy, catalog: &Catalog) -> Option<Doubt> {
+fn real_name_under_other_type(policy: &Policy, catalog: &Catalog) -> Option<Suspicion> {
     let (kind, scope) = foreign_scope(policy)?;
     let fix = scope.ids.iter().find_map(|id| {
         let id = names::sql_pattern(id);
@@ -100,5 +100,5 @@ fn real_name_under_other_type(policy: &Policy, catalog: &Catalog) -> Option<Doub
         is_real.then(|| "did you mean `table`? Write that".to_owned())
     })?;
     let message = format!("SQL is never decided on a resource of type `{kind}`");
-    Some(Doubt::mistake(kind, message, &fix, OWN_TYPE))
+    Some(Suspicion::mistake(kind, message, &fix, OWN_TYPE))
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use apl::{Pattern, Policy, Role};
 
 use super::mentions::{self, Mention, Place, Subject};
-use super::{Catalog, Doubt, Severity, shown};
+use super::{Catalog, Severity, Suspicion, shown};
 use crate::names;
 
 /// A real name that was probably meant.
@@ -30,7 +30,11 @@ enum Lookup {
     Missing(Vec<Guess>),
 }
 
-pub(super) fn doubts(policy: &Policy, catalog: &Catalog, checkpoint: &dyn Fn()) -> Vec<Doubt> {
+pub(super) fn suspicions(
+    policy: &Policy,
+    catalog: &Catalog,
+    checkpoint: &dyn Fn(),
+) -> Vec<Suspicion> {
     let mentions = mentions::of(policy);
     let scope = policy.scopes[Role::Resource as usize].as_ref();
     let scope = scope.filter(|scope| !scope.ids.iter().any(Pattern::matches_everything));
@@ -43,7 +47,7 @@ pub(super) fn doubts(policy: &Policy, catalog: &Catalog, checkpoint: &dyn Fn()) 
         catalog,
         is_exact: !policy.effect.restricts(),
     };
-    let doubt = |mention: &Mention| {
+    let suspicion = |mention: &Mention| {
         checkpoint();
         let among = in_scope
             .as_deref()
@@ -55,7 +59,7 @@ pub(super) fn doubts(policy: &Policy, catalog: &Catalog, checkpoint: &dyn Fn()) 
         };
         finder.judge(mention, lookup, &mentions)
     };
-    mentions.iter().filter_map(doubt).collect()
+    mentions.iter().filter_map(suspicion).collect()
 }
 
 struct Finder<'c> {
@@ -64,7 +68,7 @@ struct Finder<'c> {
 }
 
 impl Finder<'_> {
-    fn judge(&self, mention: &Mention, lookup: Lookup, all: &[Mention]) -> Option<Doubt> {
+    fn judge(&self, mention: &Mention, lookup: Lookup, all: &[Mention]) -> Option<Suspicion> {
         let written = mention.written.parts().join("*");
         let noun = match mention.subject {
             Subject::Table | Subject::Resource => "table",
@@ -99,9 +103,9 @@ impl Finder<'_> {
         Some(match guesses.first() {
             Some(guess) if may_be_sql && !guesses.iter().any(is_named) => {
                 let otherwise = format!("if this is a future or remote {noun}");
-                Doubt::mistake(&written, message, &guess.fix, &otherwise)
+                Suspicion::mistake(&written, message, &guess.fix, &otherwise)
             }
-            _ => Doubt {
+            _ => Suspicion {
                 severity: Severity::Absent,
                 hint: format!(
                     "correct or remove it; if it is a future or remote {noun}, add `unchecked {}` to the policy",

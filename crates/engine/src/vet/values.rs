@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use apl::{Comparison, Expr, Field, Pattern, Policy, facts, literal};
 
-use super::{Doubt, Severity};
+use super::{Severity, Suspicion};
 
 /// A key in brackets, as in `context["verb"]`, is the author's own. `is_dotted` tells them apart.
-pub(super) fn doubts(policy: &Policy, is_dotted: &dyn Fn(&str) -> bool) -> Vec<Doubt> {
+pub(super) fn suspicions(policy: &Policy, is_dotted: &dyn Fn(&str) -> bool) -> Vec<Suspicion> {
     let mut suspects = Vec::new();
     for expression in policy.expressions() {
         expression.walk(&mut |part| {
@@ -25,10 +25,10 @@ pub(super) fn doubts(policy: &Policy, is_dotted: &dyn Fn(&str) -> bool) -> Vec<D
     }
     let mut dotted: BTreeSet<_> = suspects.iter().map(|(key, ..)| *key).collect();
     dotted.retain(|key| is_dotted(key));
-    let doubt = |(key, like, text, fix): (&str, &str, String, String)| {
+    let suspicion = |(key, like, text, fix): (&str, &str, String, String)| {
         // Even a caller's own statement type is put in upper case.
         let is_impossible = key == "statement_type" && has_lower_case(&text);
-        (is_impossible || dotted.contains(key)).then(|| Doubt {
+        (is_impossible || dotted.contains(key)).then(|| Suspicion {
             severity: Severity::Mistake,
             message: format!("`context.{key}` is never {like}{}", shown(&text)),
             hint: if is_impossible {
@@ -39,7 +39,7 @@ pub(super) fn doubts(policy: &Policy, is_dotted: &dyn Fn(&str) -> bool) -> Vec<D
             written: text,
         })
     };
-    suspects.into_iter().filter_map(doubt).collect()
+    suspects.into_iter().filter_map(suspicion).collect()
 }
 
 /// Each string that a comparison sets against a context key, with that key.

@@ -3,7 +3,6 @@
 mod budgets;
 mod conditions;
 mod decisions;
-mod documents;
 mod fixture;
 mod naming;
 mod properties;

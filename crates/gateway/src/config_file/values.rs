@@ -128,18 +128,19 @@ impl FromStr for Expanded {
 pub struct Word(String);
 
 impl Word {
-    pub fn among(
+    pub fn among<T: AsRef<str> + Copy>(
         word: &Option<Self>,
         key: &str,
-        choices: &[&'static str],
-    ) -> Result<Option<&'static str>> {
+        choices: &[T],
+    ) -> Result<Option<T>> {
         let choose = |Self(word): &Self| {
             let found = choices
                 .iter()
-                .find(|choice| choice.eq_ignore_ascii_case(word.trim()));
-            found
-                .copied()
-                .with_context(|| format!("{key} must be one of {}", choices.join(", ")))
+                .find(|choice| choice.as_ref().eq_ignore_ascii_case(word.trim()));
+            found.copied().with_context(|| {
+                let words: Vec<_> = choices.iter().map(T::as_ref).collect();
+                format!("{key} must be one of {}", words.join(", "))
+            })
         };
         word.as_ref().map(choose).transpose()
     }

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use model::Operation;
 use pgclient::error::{Error, Result, UNSUPPORTED};
 use pgclient::{Session, Step};
 use serde::Deserialize;
@@ -30,12 +31,6 @@ pub(super) struct Parts {
     pub transient: Option<String>,
     #[serde(default)]
     pub plannable: bool,
-}
-
-#[derive(Deserialize)]
-pub(super) struct Operation {
-    pub statement_type: String,
-    pub relation: Option<String>,
 }
 
 impl Parts {

@@ -3,7 +3,8 @@
 use axum::extract::rejection::QueryRejection;
 use axum::extract::{Path, Query, State};
 use axum::{Extension, Json};
-use pgclient::error::{BAD_ARGUMENT, Error, NOT_FOUND, Result};
+use model::ErrorCause;
+use pgclient::error::{Error, NOT_FOUND, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use uuid::Uuid;
@@ -104,9 +105,7 @@ pub async fn resolve_hold(
         )
         .await
     {
-        Err(error)
-            if error.is(BAD_ARGUMENT) && error.message.starts_with("there is no request") =>
-        {
+        Err(error) if error.refusal == Some(ErrorCause::UnknownRequest) => {
             Err(no_such_hold().into())
         }
         resolved => Ok(Json(with_hold_id(resolved?))),

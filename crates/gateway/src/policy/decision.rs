@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use model::{Obligation, Verdict};
 use pgclient::error::Error;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::value::RawValue;
@@ -10,9 +11,9 @@ use serde_json::{Map, Value};
 use crate::metrics;
 
 /// `evaluate`'s result.
-#[derive(Clone, Default, Deserialize, Serialize)]
+#[derive(Clone, Deserialize, Serialize)]
 pub struct Decision {
-    pub decision: String,
+    pub decision: Verdict,
     pub allowed: bool,
     pub reasons: Vec<String>,
     obligations: Vec<Obligation>,
@@ -25,7 +26,7 @@ pub struct Decision {
 
 /// A [`Decision`] for a PEP that carries it out itself, and so gets it as the extension wrote it.
 pub struct Verbatim {
-    pub decision: String,
+    pub decision: Verdict,
     pub allowed: bool,
     pub text: Box<RawValue>,
 }
@@ -34,7 +35,7 @@ impl<'de> Deserialize<'de> for Verbatim {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         #[derive(Deserialize)]
         struct Gist {
-            decision: String,
+            decision: Verdict,
             allowed: bool,
         }
         let text = Box::<RawValue>::deserialize(input)?;
@@ -46,13 +47,6 @@ impl<'de> Deserialize<'de> for Verbatim {
             text,
         })
     }
-}
-
-#[derive(Clone, Deserialize, Serialize)]
-struct Obligation {
-    #[serde(rename = "type")]
-    kind: String,
-    value: Box<RawValue>,
 }
 
 /// The obligations of an allowed call. Serialises as those that are passed on to the model.
@@ -71,7 +65,7 @@ pub struct Terms {
 impl Decision {
     /// Adds it to the metrics.
     pub fn count(&self) {
-        metrics::decision(&self.decision);
+        metrics::decision(self.decision.as_str());
     }
 
     /// Whether it was recorded only in a standby's server log.
@@ -105,7 +99,7 @@ impl Decision {
             "the gateway cannot honour obligation {obligation:?}, so it did not run the call"
         )];
         Self {
-            decision: "deny".into(),
+            decision: Verdict::Deny,
             allowed: false,
             reasons,
             ..self.clone()
@@ -183,7 +177,7 @@ impl From<Error> for Failure {
 
 impl From<Decision> for Failure {
     fn from(decision: Decision) -> Self {
-        let hint = (decision.decision == "require_approval")
+        let hint = (decision.decision == Verdict::RequireApproval)
             .then_some("Nothing was changed. Tell the user that request_id awaits a person's approval; once it is approved, send exactly the same call again.");
         Self::Refusal(Box::new(Refusal {
             terms: decision.read_obligations().0,

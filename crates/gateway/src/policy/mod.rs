@@ -123,7 +123,7 @@ impl Policy {
     pub async fn evaluate_batch(&self, calls: &[&RawValue]) -> Result<Vec<Verbatim>> {
         let answers: Vec<Verbatim> = self.ask_batch(json::text(&calls)).await?;
         for answer in &answers {
-            metrics::decision(&answer.decision);
+            metrics::decision(answer.decision.as_str());
         }
         Ok(answers)
     }

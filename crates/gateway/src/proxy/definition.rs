@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use model::{Reversibility, Verb};
 use rmcp::model::Tool;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -129,7 +130,7 @@ fn with_doubles(value: &Value) -> Value {
 
 fn is_non_destructive(mapping: &Mapping) -> bool {
     mapping.is_read()
-        || matches!(&mapping.effect, Effect::Stated(axes) if axes.verb == "create" && axes.reversibility != "irreversible")
+        || matches!(&mapping.effect, Effect::Stated(axes) if axes.verb == Verb::Create && axes.reversibility != Reversibility::Irreversible)
 }
 
 /// A name that has to be changed ends in a hash of the real one, so that no two become the same.

@@ -1,45 +1,29 @@
 //! What policies are told of a proxied call. Its arguments can add to the danger, never take from it.
 
-use apl::facts::BLAST_RADII;
+use model::{Axes, BlastRadius, Verb};
 use rmcp::model::JsonObject;
 use serde_json::{Value, json};
 
-use super::map::{Axes, Effect, Mapping};
-
-/// An unmapped tool is taken at its worst, as an envelope without axes is.
-const UNCLASSIFIED: Axes = Axes {
-    verb: "delete",
-    reversibility: "irreversible",
-    blast_radius: "systemic",
-    externality: "outbound",
-};
+use super::map::{Effect, Mapping};
 
 /// For SQL, its inspection gives them. The upstream commits by itself, so nobody counts its rows.
 pub fn of(mapping: Option<&Mapping>, arguments: &JsonObject) -> Value {
     let axes = match mapping.map(|mapping| &mapping.effect) {
         Some(Effect::Sql { .. }) => return json!({ "uncounted": true }),
         Some(Effect::Stated(axes)) => *axes,
-        None => UNCLASSIFIED,
+        None => Axes::UNSTATED,
     };
     let counted = mapping
         .and_then(|mapping| arguments.get(mapping.count.as_ref()?))
         .map(count);
-    let rows = counted.unwrap_or((axes.verb != "read").into());
-    let by_count = match rows {
-        ..=1 => 0,
-        2..=20 => 1,
-        _ => 2,
-    };
-    let stated = BLAST_RADII
-        .iter()
-        .position(|radius| *radius == axes.blast_radius);
+    let rows = counted.unwrap_or((axes.verb != Verb::Read).into());
     json!({
         "verb": axes.verb,
         "reversibility": axes.reversibility,
-        "blast_radius": BLAST_RADII[stated.unwrap_or(0).max(by_count)],
+        "blast_radius": axes.blast_radius.max(BlastRadius::of_rows(Some(rows.into()))),
         "externality": axes.externality,
         "rows": rows,
-        "read_only": axes.verb == "read" && axes.reversibility == "reversible",
+        "read_only": axes.is_read_only(),
         "guessed": mapping.is_none(),
     })
 }

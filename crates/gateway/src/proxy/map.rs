@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use apl::facts::{BLAST_RADII, EXTERNALITIES, REVERSIBILITIES, VERBS};
+use model::{Axes, BlastRadius, Externality, Reversibility, Verb};
 use serde::Deserialize;
 
 use crate::config_file::{Word, read_file};
@@ -42,14 +42,6 @@ pub enum Effect {
     },
 }
 
-#[derive(Clone, Copy)]
-pub struct Axes {
-    pub verb: &'static str,
-    pub reversibility: &'static str,
-    pub blast_radius: &'static str,
-    pub externality: &'static str,
-}
-
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Keys {
@@ -72,10 +64,10 @@ impl TryFrom<Keys> for Mapping {
             !keys.names.is_empty(),
             "names is missing: list the tools that this entry is for"
         );
-        let verb = Word::among(&keys.verb, "verb", &VERBS)?;
-        let reversibility = Word::among(&keys.reversibility, "reversibility", &REVERSIBILITIES)?;
-        let blast_radius = Word::among(&keys.blast_radius, "blast_radius", &BLAST_RADII)?;
-        let externality = Word::among(&keys.externality, "externality", &EXTERNALITIES)?;
+        let verb = Word::among(&keys.verb, "verb", &Verb::ALL)?;
+        let reversibility = Word::among(&keys.reversibility, "reversibility", &Reversibility::ALL)?;
+        let blast_radius = Word::among(&keys.blast_radius, "blast_radius", &BlastRadius::ALL)?;
+        let externality = Word::among(&keys.externality, "externality", &Externality::ALL)?;
         let stated = || {
             Some(Axes {
                 verb: verb?,
@@ -87,7 +79,7 @@ impl TryFrom<Keys> for Mapping {
         let effect = match keys.sql {
             Some(argument) => Effect::Sql {
                 argument,
-                is_read_only: verb == Some("read"),
+                is_read_only: verb == Some(Verb::Read),
             },
             None => Effect::Stated(stated().context(
                 "a tool needs verb, reversibility, blast_radius and externality, or else sql",
@@ -106,7 +98,7 @@ impl TryFrom<Keys> for Mapping {
 impl Mapping {
     pub fn is_read(&self) -> bool {
         match &self.effect {
-            Effect::Stated(axes) => axes.verb == "read",
+            Effect::Stated(axes) => axes.verb == Verb::Read,
             Effect::Sql { is_read_only, .. } => *is_read_only,
         }
     }

@@ -5,6 +5,7 @@ mod text;
 use std::collections::{BTreeMap, BTreeSet};
 
 use engine::{Entity, Verdict};
+use model::FixedBy;
 
 use crate::{Finding, Row};
 
@@ -65,7 +66,7 @@ struct Permit {
 impl Draft {
     /// `finding` is what the policies in force make of the call, under default allow.
     pub fn add(&mut self, row: &Row, finding: Option<&Finding>) -> Result<(), TooVaried> {
-        if row.verdict.is_none() || row.details.fixed_by.as_deref() == Some("look_up") {
+        if row.verdict.is_none() || row.details.fixed_by == Some(FixedBy::LookUp) {
             return Ok(());
         }
         let is_call = !row.is_second_look();
@@ -128,11 +129,11 @@ impl Draft {
         // A second look counts only where it found more than the first.
         permit.calls += u64::from(!row.is_second_look() || permit.calls == 0);
         let Some(finding) = finding else { return };
-        let doubted = finding.policies.iter().filter(|_| finding.now.is_none());
+        let undecided = finding.policies.iter().filter(|_| finding.now.is_none());
         for policy in &finding.stopped_by {
             *permit.stopped_by.entry(policy.clone()).or_default() += 1;
         }
-        for policy in doubted {
+        for policy in undecided {
             *permit.maybe_stopped_by.entry(policy.clone()).or_default() += 1;
         }
     }

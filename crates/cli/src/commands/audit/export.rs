@@ -70,7 +70,7 @@ pub async fn run(options: Options, url: &Url, output: Output) -> Result<()> {
         &first.to_string(),
         &last.to_string(),
         &json::text(&extent),
-        chain::GENESIS_HASH,
+        model::audit::GENESIS_HASH,
     ];
     let mut lines = database.stream(&query, &parameters.map(Some)).await?;
 

@@ -93,7 +93,7 @@ impl<'a> Walk<'a> {
     }
 
     fn step(&mut self, text: &[u8]) -> Result<(), Fault> {
-        let line: Line<'_> = match serde_json::from_slice(text) {
+        let line: Line = match serde_json::from_slice(text) {
             Ok(line) => line,
             Err(cause) if cause.is_eof() => return fault(self.due(), "the line is cut short"),
             Err(_) => {
@@ -127,12 +127,12 @@ impl<'a> Walk<'a> {
         (self.head.as_ref()).map(|(head, _)| head.seq.saturating_add(1))
     }
 
-    fn start(&mut self, line: &Line<'_>) -> Result<(), Fault> {
+    fn start(&mut self, line: &Line) -> Result<(), Fault> {
         let before = line.seq.saturating_sub(1);
         match line.export.from_seq {
             Some(due) if due != line.seq => return out_of_place(line, due),
             _ if line.seq < 1 => return out_of_place(line, 1),
-            _ if line.seq == 1 && line.previous_hash != chain::GENESIS_HASH => {
+            _ if line.seq == 1 && line.previous_hash != model::audit::GENESIS_HASH => {
                 return fault(1, "the row does not start a chain");
             }
             None if line.seq > 1 => {
@@ -144,7 +144,7 @@ impl<'a> Walk<'a> {
         self.compare_checkpoint(before, &line.previous_hash)
     }
 
-    fn follow(&self, line: &Line<'_>, due: i64) -> Result<(), Fault> {
+    fn follow(&self, line: &Line, due: i64) -> Result<(), Fault> {
         let (head, extent) = self.head.as_ref().expect("a row is due after it");
         if line.seq != due {
             return out_of_place(line, due);
@@ -214,7 +214,7 @@ impl<'a> Walk<'a> {
     }
 }
 
-fn out_of_place(line: &Line<'_>, due: i64) -> Result<(), Fault> {
+fn out_of_place(line: &Line, due: i64) -> Result<(), Fault> {
     let problem = format!(
         "the row is missing or out of order: seq {} is in its place",
         line.seq

@@ -6,6 +6,8 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::Args;
 use gateway::visible;
+use model::Verdict;
+use model::audit::Kind;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -51,7 +53,7 @@ pub struct Options {
         long,
         value_delimiter = ',',
         ignore_case = true,
-        value_parser = ["allow", "deny", "require_approval"]
+        value_parser = Verdict::WORDS
     )]
     verdict: Vec<String>,
     #[command(flatten)]
@@ -154,19 +156,11 @@ fn write_cells(out: &mut impl Write, cells: [String; 7]) -> io::Result<()> {
     writeln!(out, "{}", line.trim_end())
 }
 
-#[derive(Deserialize)]
-struct Row {
-    seq: i64,
-    created_at: String,
-    kind: String,
-    user_id: Option<String>,
-    tool_name: Option<String>,
-    decision: Option<String>,
-    verdict: Option<String>,
-    status: Option<String>,
-    matched_policies: Vec<String>,
-    reasons: Vec<String>,
-    details: Box<RawValue>,
+model::audit_row! {
+    #[derive(Deserialize)]
+    pub struct Row<Id = String, Time = String, Verdict = String, Details = Box<RawValue>> {
+        seq: i64,
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -204,7 +198,7 @@ impl Row {
     fn detail(&self) -> String {
         let text = self.details.get();
         let mut parts = Vec::new();
-        if self.kind == "decision" {
+        if self.kind == Kind::Decision.as_str() {
             let details: Details = serde_json::from_str(text).unwrap_or_default();
             parts.extend(details.context.statement_type);
             parts.extend(details.resource_id.filter(|id| id != "*"));

@@ -24,11 +24,11 @@ pub async fn unmatched(database: &mut Database, data_url: Option<&str>) -> Resul
     for (name, text) in policies {
         let vetting = Vetting::new(&text, &|| {});
         for policy in &apl::parse(&text)?.policies {
-            for doubt in vetting.doubts(policy, Some(&catalog)) {
-                let message = format!("policy {name:?}: {}", doubt.message);
-                findings.push(match doubt.severity {
-                    Severity::Mistake => Grade::Problem.finding(message, doubt.hint),
-                    Severity::Absent => Grade::Warning.finding(message, doubt.hint),
+            for suspicion in vetting.suspicions(policy, Some(&catalog)) {
+                let message = format!("policy {name:?}: {}", suspicion.message);
+                findings.push(match suspicion.severity {
+                    Severity::Mistake => Grade::Problem.finding(message, suspicion.hint),
+                    Severity::Absent => Grade::Warning.finding(message, suspicion.hint),
                     Severity::Unchecked => {
                         Finding::ok(format!("{message}, and is marked unchecked"))
                     }

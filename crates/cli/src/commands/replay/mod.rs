@@ -140,7 +140,7 @@ fn change(row: &Row, finding: &Finding) -> String {
         "was": finding.was.as_str(),
         "now": word(finding.now),
         "policies": finding.policies,
-        "needs": finding.needs.iter().map(|needs| &**needs).collect::<Vec<_>>(),
+        "needs": finding.needs.iter().map(ToString::to_string).collect::<Vec<_>>(),
     }))
 }
 

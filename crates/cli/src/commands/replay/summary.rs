@@ -6,7 +6,7 @@ use std::io;
 
 use engine::Verdict;
 use gateway::visible;
-use replay::{Finding, Row};
+use replay::{Finding, Origin, Row};
 
 use super::word;
 use crate::commands::{Output, output};
@@ -48,11 +48,8 @@ impl Summary {
             None => self.unknown += 1,
         }
         for needs in &finding.needs {
-            self.needs_context |= needs.starts_with("context");
-            self.needs_attribute |= !needs.starts_with("resource.columns")
-                && ["principal", "action", "resource"]
-                    .iter()
-                    .any(|role| needs.starts_with(role));
+            self.needs_context |= needs.origin == Origin::Context;
+            self.needs_attribute |= needs.origin == Origin::Attribute;
         }
         let kind = Kind {
             was: finding.was,
@@ -140,7 +137,8 @@ impl Summary {
 }
 
 fn cause(finding: &Finding) -> String {
-    let (policies, needs) = (finding.policies.join(", "), finding.needs.join(", "));
+    let needs: Vec<_> = finding.needs.iter().map(ToString::to_string).collect();
+    let (policies, needs) = (finding.policies.join(", "), needs.join(", "));
     match finding.now {
         None if policies.is_empty() => format!("as the log lacks {needs}"),
         None => format!("under {policies}, as the log lacks {needs}"),

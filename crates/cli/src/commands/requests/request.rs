@@ -1,9 +1,8 @@
 //! A request for approval, and how it reads.
 
-use std::collections::BTreeMap;
-
 use anyhow::Result;
 use gateway::{json, visible};
+use model::Impact;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -37,27 +36,16 @@ pub struct Request {
     row_ceiling: Option<u64>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Impact {
-    rows: Option<u64>,
-    measured: bool,
-    rows_by_table: Option<BTreeMap<String, Option<u64>>>,
-    operations: Vec<Operation>,
-}
-
-#[derive(Deserialize)]
-struct Operation {
-    statement_type: String,
-    relation: Option<String>,
-}
-
 impl Request {
     pub const HEADINGS: [&str; 6] = ["request id", "status", "user", "rows", "left", "asks for"];
 
     pub fn cells(&self) -> [String; 6] {
         let impact = self.impact();
-        let about = if impact.measured { "" } else { "~" };
+        let about = if impact.measured == Some(true) {
+            ""
+        } else {
+            "~"
+        };
         [
             self.request_id.clone(),
             self.status.clone(),
@@ -166,7 +154,7 @@ impl Request {
             (format!("{} {relation}", operation.statement_type).trim_end()).to_owned()
         });
         let rows = match impact.rows {
-            Some(rows) if impact.measured => format!("{rows}, measured"),
+            Some(rows) if impact.measured == Some(true) => format!("{rows}, measured"),
             Some(rows) => format!("{rows}, estimated"),
             None => "not known".into(),
         };

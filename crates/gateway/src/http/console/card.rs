@@ -1,9 +1,8 @@
 //! One request, with all that an approver needs to answer it.
 
-use std::collections::BTreeMap;
-
 use chrono::{DateTime, TimeDelta, Utc};
 use maud::{Markup, html};
+use model::{Impact, Operation};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -50,22 +49,6 @@ pub struct Request {
     closed: Option<String>,
 }
 
-#[derive(Deserialize)]
-struct Impact {
-    rows: Option<u64>,
-    /// Only a statement's impact has it.
-    measured: Option<bool>,
-    rows_by_table: Option<BTreeMap<String, Option<u64>>>,
-    #[serde(default)]
-    operations: Vec<Operation>,
-}
-
-#[derive(Deserialize)]
-pub struct Operation {
-    statement_type: String,
-    relation: Option<String>,
-}
-
 impl Card {
     pub fn render(&self, person: &Person, is_listed: bool) -> Markup {
         let request = &self.request;
@@ -92,7 +75,7 @@ impl Card {
                     (request.input())
                 }
                 dl.facts {
-                    @if let Some(impact) = &request.impact { (impact.render(request.row_ceiling)) }
+                    @if let Some(impact) = &request.impact { (impact_fields(impact, request.row_ceiling)) }
                     @if request.impact.is_none() && (request.resource_type != "*" || request.resource_id != "*") {
                         dt { "On" } dd { (text::line(&request.resource_type)) " " (text::code(&request.resource_id)) }
                     }
@@ -210,32 +193,30 @@ impl Request {
     }
 }
 
-impl Impact {
-    fn render(&self, row_ceiling: Option<u64>) -> Markup {
-        html! {
-            @if let Some(is_measured) = self.measured {
-                @if row_ceiling != Some(0) {
-                    dt { "Rows" }
-                    dd {
-                        @match self.rows {
-                            Some(rows) => {
-                                strong { (text::number(rows)) } " "
-                                (text::badge(if is_measured { "measured" } else { "estimated" }))
-                            }
-                            None => "Unknown",
+fn impact_fields(impact: &Impact, row_ceiling: Option<u64>) -> Markup {
+    html! {
+        @if let Some(is_measured) = impact.measured {
+            @if row_ceiling != Some(0) {
+                dt { "Rows" }
+                dd {
+                    @match impact.rows {
+                        Some(rows) => {
+                            strong { (text::number(rows)) } " "
+                            (text::badge(if is_measured { "measured" } else { "estimated" }))
                         }
-                        ul.plain {
-                            @for (table, rows) in self.rows_by_table.iter().flatten() {
-                                li {
-                                    @match rows { Some(rows) => (text::number(*rows)), None => "an unknown number" }
-                                    " in " (text::code(table))
-                                }
+                        None => "Unknown",
+                    }
+                    ul.plain {
+                        @for (table, rows) in impact.rows_by_table.iter().flatten() {
+                            li {
+                                @match rows { Some(rows) => (text::number(*rows)), None => "an unknown number" }
+                                " in " (text::code(table))
                             }
                         }
                     }
                 }
-                dt { "Touches" } dd { (operations(&self.operations)) }
             }
+            dt { "Touches" } dd { (operations(&impact.operations)) }
         }
     }
 }

@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 use axum::Extension;
 use axum::extract::Path;
 use maud::{Markup, html};
+use model::Operation;
 use pgclient::error::{Error, NOT_FOUND};
 use serde::Deserialize;
 use serde_json::json;
 use uuid::Uuid;
 
-use super::card::{self, Operation, Request};
+use super::card::{self, Request};
 use super::entry::Entry;
 use super::fields::Fields;
 use super::frame::Shown;

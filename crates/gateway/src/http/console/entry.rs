@@ -8,25 +8,12 @@ use serde::de::DeserializeOwned;
 use super::text;
 use crate::json;
 
-#[derive(Deserialize)]
-pub struct Entry {
-    pub seq: i64,
-    pub log_id: String,
-    pub created_at: DateTime<Utc>,
-    pub kind: String,
-    pub user_id: Option<String>,
-    pub tool_name: Option<String>,
-    pub session_id: Option<String>,
-    pub db_role: String,
-    pub input_hash: Option<String>,
-    pub decision: Option<String>,
-    pub verdict: Option<String>,
-    pub mode: Option<String>,
-    pub status: Option<String>,
-    pub reasons: Vec<String>,
-    pub policy_version: Option<i64>,
-    pub details: json::Object,
-    pub row_hash: String,
+model::audit_row! {
+    #[derive(Deserialize)]
+    pub struct Entry<Id = String, Time = DateTime<Utc>, Verdict = String, Details = json::Object> {
+        pub seq: i64,
+        pub row_hash: String,
+    }
 }
 
 impl Entry {

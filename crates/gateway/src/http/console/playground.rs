@@ -4,11 +4,12 @@ use axum::Extension;
 use axum::http::StatusCode;
 use axum::response::Response;
 use maud::{Markup, html};
+use model::Operation;
 use pgclient::error::{Error, Result};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::card::{self, Operation};
+use super::card;
 use super::frame;
 use super::session::{Person, Visit};
 use super::text;

@@ -3,7 +3,8 @@
 
 use std::cmp::Reverse;
 
-use crate::{Charge, Outcome, Verdict};
+use engine::{Charge, Outcome};
+use model::Verdict;
 
 pub struct Combined<'p> {
     /// The strictest answer wins.

@@ -1,5 +1,6 @@
 //! A proxied tool's definition is trusted on first sight. A change to it waits for approval.
 
+use model::{RequestKind, RequestStatus};
 use uuid::Uuid;
 
 use super::{Ledger, TOOL};
@@ -7,7 +8,7 @@ use crate::audit::Durability;
 use crate::error::{Error, Result};
 use crate::json::{JsonText, Jsonb, canonical, json_text};
 use crate::pg::{Timestamp, process};
-use crate::store::requests::{NewRequest, Request, Status};
+use crate::store::requests::{NewRequest, Request};
 use crate::store::settings::Settings;
 use crate::store::tool_pins::{self, ToolPin};
 
@@ -69,7 +70,7 @@ fn compare(
     pinned_hash: Option<&String>,
 ) -> Result<Option<Request>> {
     let pin = |request_id| {
-        ledger.pin(ToolPin {
+        ledger.pin_tool(ToolPin {
             server: server.into(),
             tool: seen.tool.into(),
             definition_hash: seen.hash.clone(),
@@ -85,7 +86,7 @@ fn compare(
     // No other kind of request hashes an array of four.
     let call_hash = JsonText::of(&["definition", server, seen.tool, &seen.hash]).sha256();
     match ledger.request(&call_hash)? {
-        Some(request) if request.status == Status::Approved => {
+        Some(request) if request.status == RequestStatus::Approved => {
             ledger.use_approval(&call_hash, request.request_id);
             pin(Some(request.request_id))
         }
@@ -105,7 +106,7 @@ fn new_request(
     let now = Timestamp::now();
     Ok(NewRequest {
         request_id: Uuid::now_v7(),
-        kind: "definition".into(),
+        kind: RequestKind::Definition,
         user_id: server.into(),
         tool_name: format!("{server}.{}", seen.tool),
         reason: "the tool's definition has changed since it was pinned".into(),

@@ -1,13 +1,18 @@
 //! Runs a document's `test` blocks against its own policies, under default deny.
 
 use std::collections::{BTreeMap, HashMap};
+use std::convert::Infallible;
 use std::time::Duration;
 
 use apl::{Call, Document, Role, Test};
+use engine::{Charge, CounterId, Entity, Facts, PolicySet, Request};
+use model::{Obligation, Verdict};
 use rust_decimal::Decimal;
 use serde::Serialize;
 
-use crate::{CounterId, Entity, Facts, Obligation, PolicySet, Request, Verdict};
+use crate::approval::Answer;
+use crate::combined::combine;
+use crate::steps::{self, Settings, State};
 
 /// For all results' reasons and obligations, since every test may get every policy's.
 const DETAIL_BYTES: usize = 16 << 20;
@@ -38,26 +43,12 @@ pub fn run_tests(document: &Document, checkpoint: &dyn Fn()) -> Vec<TestResult> 
     let mut room = DETAIL_BYTES;
     let results = document.tests.iter();
     results
-        .map(|test| run(test, &policies, checkpoint).within(&mut room))
+        .map(|test| run(test, &policies, checkpoint, &mut room))
         .collect()
 }
 
-impl TestResult {
-    /// Keeps only the verdicts once there is no room for more.
-    fn within(mut self, room: &mut usize) -> Self {
-        let texts = self.reasons.iter().chain([&self.got]);
-        *room = room.saturating_sub(texts.map(|text| text.len() + size_of::<String>()).sum());
-        if *room == 0 {
-            self.reasons = Vec::new();
-            if let Some((verdict, _)) = self.got.split_once(',') {
-                self.got = format!("{verdict}, ...");
-            }
-        }
-        self
-    }
-}
-
-fn run(test: &Test, policies: &PolicySet, checkpoint: &dyn Fn()) -> TestResult {
+/// The result keeps only the verdicts once there is no `room` for more.
+fn run(test: &Test, policies: &PolicySet, checkpoint: &dyn Fn(), room: &mut usize) -> TestResult {
     checkpoint();
     let own = Staged::new(&test.call, &test.call);
     let mut ledger = Ledger::new();
@@ -65,6 +56,7 @@ fn run(test: &Test, policies: &PolicySet, checkpoint: &dyn Fn()) -> TestResult {
         checkpoint();
         let staged = Staged::new(&earlier.call, &test.call);
         let facts = Fixture {
+            policies,
             staged: &staged,
             ledger: &ledger,
             checkpoint,
@@ -82,35 +74,45 @@ fn run(test: &Test, policies: &PolicySet, checkpoint: &dyn Fn()) -> TestResult {
         }
     }
 
-    let facts = Fixture {
+    let mut facts = Fixture {
+        policies,
         staged: &own,
         ledger: &ledger,
         checkpoint,
     };
-    let outcome = policies.evaluate(&own.request, &facts);
-    let (verdict, reasons) = match (outcome.verdict(), policies.charges(&own.request, &facts)) {
-        (None, _) => (
-            Verdict::Deny,
-            vec!["no policy permits this call".to_owned()],
-        ),
-        (Some(Verdict::Allow), Err(unchargeable)) => (Verdict::Deny, vec![unchargeable.reason]),
-        (Some(verdict), _) => (verdict, outcome.reasons()),
-    };
+    let combined = combine([[policies.evaluate(&own.request, &facts)]]);
+    let (call, settings) = (steps::Call::default(), Settings::enforcing(false));
+    let Ok(ruling) = steps::decide(&combined, call, settings, &mut facts);
+    let (verdict, mut reasons, returned) = (ruling.verdict, ruling.reasons, ruling.obligations);
 
-    let returned = outcome.obligations();
-    let wanted: Vec<_> = test.obligations.iter().map(Obligation::compile).collect();
+    let wanted: Vec<_> = test
+        .obligations
+        .iter()
+        .map(engine::compile_obligation)
+        .collect();
     let obliged = wanted
         .iter()
         .inspect(|_| checkpoint())
-        .all(|each| returned.contains(&each));
-    let (expected, got) = if obliged {
+        .all(|each| returned.contains(each));
+    let (expected, mut got) = if obliged {
         (
             test.verdict.as_str().to_owned(),
             verdict.as_str().to_owned(),
         )
     } else {
-        (describe(test.verdict, &wanted), describe(verdict, returned))
+        (
+            describe(test.verdict, &wanted),
+            describe(verdict, &returned),
+        )
     };
+    let texts = reasons.iter().chain([&got]);
+    *room = room.saturating_sub(texts.map(|text| text.len() + size_of::<String>()).sum());
+    if *room == 0 {
+        reasons = Vec::new();
+        if !obliged && !returned.is_empty() {
+            got = format!("{}, ...", verdict.as_str());
+        }
+    }
     TestResult {
         name: test.name.clone(),
         ok: obliged && verdict == test.verdict,
@@ -183,9 +185,28 @@ impl<'t> Staged<'t> {
 }
 
 struct Fixture<'a> {
+    policies: &'a PolicySet,
     staged: &'a Staged<'a>,
     ledger: &'a Ledger,
     checkpoint: &'a dyn Fn(),
+}
+
+/// A test has no grants and no approver.
+impl State for Fixture<'_> {
+    type Error = Infallible;
+
+    fn has_grant(&mut self) -> Result<bool, Infallible> {
+        Ok(false)
+    }
+
+    fn charges(&mut self) -> Result<Vec<Charge>, String> {
+        let charges = self.policies.charges(&self.staged.request, self);
+        charges.map_err(|unchargeable| unchargeable.reason)
+    }
+
+    fn answer(&mut self, _: &[String]) -> Result<Answer, Infallible> {
+        Ok(Answer::Pending)
+    }
 }
 
 impl<'a> Facts<'a> for Fixture<'a> {

@@ -9,15 +9,15 @@ use crate::json::JsonText;
 use crate::store::unsettled;
 
 /// Gives a statement's room back unless its decision reaches the log.
-pub(super) struct SetAside(Option<Uuid>);
+pub(super) struct Reservation(Option<Uuid>);
 
-impl SetAside {
+impl Reservation {
     pub fn keep(mut self) {
         self.0 = None;
     }
 }
 
-impl Drop for SetAside {
+impl Drop for Reservation {
     fn drop(&mut self) {
         _ = self.0.map(unsettled::take);
     }
@@ -25,20 +25,20 @@ impl Drop for SetAside {
 
 impl Statement {
     /// Fails if there is no room, so it comes before anything is recorded or spent.
-    pub(super) fn set_aside(&self) -> Result<SetAside> {
+    pub(super) fn store_unsettled(&self) -> Result<Reservation> {
         let is_write = !self.inspection.read_only;
         // In a database without the extension, even a read may turn out to touch more.
         let may_be_settled = self.is_settled_by_pep && (is_write || self.inspection.remote);
-        let standing = self.standing.as_ref().filter(|_| may_be_settled);
-        let log_id = standing.map(|standing| standing.log_id);
+        let allowance = self.allowance.as_ref().filter(|_| may_be_settled);
+        let log_id = allowance.map(|allowance| allowance.log_id);
         if let Some(log_id) = log_id {
             let text = JsonText::of(self).0;
             unsettled::put(log_id, &self.principal_id, is_write, text.as_bytes())?;
         }
-        Ok(SetAside(log_id))
+        Ok(Reservation(log_id))
     }
 
-    pub fn take_up(log_id: Uuid) -> Result<Self> {
+    pub fn take_unsettled(log_id: Uuid) -> Result<Self> {
         // Asked first, since taking a write leaves nothing for its own PEP to settle.
         audit::check_own_decision(log_id)?;
         let bytes = unsettled::take(log_id)?.ok_or_else(|| {

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 
 use apl::Document;
-use engine::run_tests;
+use judge::run_tests;
 use serde_json::json;
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
@@ -84,4 +84,14 @@ fn a_failing_test_says_what_it_got() {
              "reasons": ["the budget of policy \"#2\" cannot be charged, because context.n is missing"]},
         ])
     );
+}
+
+#[test]
+fn a_held_call_that_cannot_be_charged_is_denied_as_the_server_would() {
+    let text = r#"
+        require_approval action "b"
+        forbid action "a" when temporal { sum(context.n, action == "b") within interval '1h' > 1 }
+        test "no amount" principal "p" action "b" expect deny
+        test "an amount" principal "p" action "b" context { "n": 1 } expect require_approval"#;
+    assert_eq!(parse_and_test("inline", text).tests.len(), 2);
 }

@@ -4,9 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::axes::danger;
+/// Rows that were really written: by relation, and then by statement type.
+pub type Counts = BTreeMap<String, BTreeMap<String, i64>>;
 
-#[derive(Clone, Serialize, Deserialize)]
+/// An inspection has all of these fields. The log and an approver's request keep no `columns`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Operation {
     pub statement_type: String,
     /// `None` for an operation on the database.
@@ -18,13 +20,14 @@ pub struct Operation {
     pub parents: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unknown: Option<Unknown>,
-    /// Its relation is from a catalog, although its columns are not known.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub resolved: bool,
+    /// True where the relation is from a catalog, although its columns are not known. False where
+    /// the log has left out a name that did not resolve.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resolved: Option<bool>,
 }
 
 /// What is not known of a relation's name.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Unknown {
     Schema,
@@ -50,13 +53,18 @@ impl Operation {
             columns: None,
             parents: Vec::new(),
             unknown,
-            resolved: false,
+            resolved: None,
         }
     }
 
     /// A name that did not resolve is the caller's own text, and stays out of the log.
     pub fn has_resolved(&self) -> bool {
-        self.resolved || self.columns.is_some()
+        self.resolved == Some(true) || self.columns.is_some()
+    }
+
+    /// Whether the log has kept the relation's name.
+    pub fn is_named(&self) -> bool {
+        self.resolved != Some(false)
     }
 
     fn key(&self) -> Key {
@@ -83,7 +91,7 @@ type Key = (
 pub struct Operations(BTreeMap<Key, Operation>);
 
 impl Operations {
-    /// False if it was there already, with all of its columns.
+    /// Returns false if the operation was there already, with all of its columns.
     pub fn add(&mut self, new: Operation) -> bool {
         let key = new.key();
         let Some(known) = self.0.get_mut(&key) else {
@@ -101,7 +109,7 @@ impl Operations {
         }
     }
 
-    /// Whatever its columns.
+    /// The columns are not compared.
     pub fn has(&self, operation: &Operation) -> bool {
         self.0.contains_key(&operation.key())
     }
@@ -132,5 +140,50 @@ impl From<Vec<Operation>> for Operations {
 impl Serialize for Operations {
     fn serialize<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         out.collect_seq(self.iter())
+    }
+}
+
+/// Statement types from the least dangerous up. The gap is every other command.
+const BY_DANGER: [&str; 28] = [
+    "BEGIN",
+    "START",
+    "SAVEPOINT",
+    "RELEASE",
+    "ROLLBACK",
+    "COMMIT",
+    "SHOW",
+    "EXPLAIN",
+    "SELECT",
+    "COPY",
+    "SET",
+    "CLOSE",
+    "MOVE",
+    "FETCH",
+    "",
+    "INSERT",
+    "UPDATE",
+    "MERGE",
+    "DELETE",
+    "CALL",
+    "DO",
+    "CREATE",
+    "REVOKE",
+    "GRANT",
+    "ALTER",
+    "TRUNCATE",
+    "DROP",
+    "UNKNOWN",
+];
+
+/// Where a statement type stands among the others.
+pub fn danger(statement_type: &str, is_read_only: bool) -> usize {
+    let place = |wanted| BY_DANGER.iter().position(|known| *known == wanted);
+    let other = place("").unwrap_or_default();
+    match statement_type {
+        // COMMIT PREPARED must not hide behind a SELECT, which always means read-only.
+        "COMMIT" | "ROLLBACK" if !is_read_only => other,
+        // Of several transaction commands, the first names the text.
+        _ if place(statement_type).is_some_and(|found| Some(found) < place("SHOW")) => 0,
+        _ => place(statement_type).unwrap_or(other),
     }
 }

@@ -2,11 +2,14 @@
 //! they could go, and the verdict is known only if all agree.
 
 use std::collections::BTreeSet;
-use std::rc::Rc;
+use std::convert::Infallible;
 
 use apl::Effect;
-use engine::{Bill, Charge, Combined, Gap, Obligation, Outcome, PolicySet, Verdict, Withheld};
+use engine::{Bill, Charge, Gap, Outcome, PolicySet, Withheld};
+use judge::{Answer, Call, Combined, Settings, State};
+use model::{Obligation, RequestStatus, Verdict};
 
+use crate::Need;
 use crate::question::{Case, Question};
 
 /// Each is one bit of a supposition. Policies of one effect push a verdict the same way, so it is
@@ -14,17 +17,17 @@ use crate::question::{Case, Question};
 const EFFECTS: [Effect; 3] = [Effect::Forbid, Effect::RequireApproval, Effect::Permit];
 
 #[derive(Default)]
-pub(crate) struct Ruling {
+pub(crate) struct Assessment {
     pub possible: BTreeSet<Verdict>,
     pub policies: Vec<String>,
-    pub needs: BTreeSet<Rc<str>>,
+    pub needs: BTreeSet<Need>,
     /// The forbids and holds that certainly applied, whatever an approver then said.
     pub stopped_by: Vec<String>,
     pub charges: Vec<Charge>,
-    pub doubtful: Vec<(Charge, Rc<str>)>,
+    pub uncertain: Vec<(Charge, Need)>,
 }
 
-impl Ruling {
+impl Assessment {
     pub fn of(case: &Case<'_>, policies: &PolicySet) -> Self {
         let mut bill = Bill::default();
         let mut ask = |question: &Question<'_>| {
@@ -39,21 +42,23 @@ impl Ruling {
 
         let certain = suppose(&outcomes, 0);
         let details = &case.row.details;
-        let is_refused =
-            bill.refused_by.is_some() || (details.bound && !all_met(certain.outcome.obligations()));
+        // Each supposed policy may apply without the others, so only certain obligations refuse.
+        let is_unmet = details.bound && !all_met(certain.outcome.obligations());
+        let call = Call {
+            refusal: is_unmet.then_some("an obligation cannot be met"),
+            ..Call::default()
+        };
+        let settings = Settings::enforcing(case.surroundings.allows_by_default);
         let verdict = |combined: &Combined<'_>| {
-            if is_refused {
-                Verdict::Deny
-            } else {
-                verdict(case, combined)
-            }
+            let Ok(ruling) = judge::decide(combined, call, settings, &mut Logged(case, &bill));
+            ruling.verdict
         };
         let mut verdicts = vec![verdict(&certain)];
         if !gaps.is_empty() {
             verdicts.extend((1..1 << EFFECTS.len()).map(|bits| verdict(&suppose(&outcomes, bits))));
         }
 
-        let mut ruling = Self {
+        let mut assessment = Self {
             possible: verdicts.iter().copied().collect(),
             ..Self::default()
         };
@@ -61,42 +66,46 @@ impl Ruling {
             (0..verdicts.len()).any(|bits| verdicts[bits] != verdicts[bits ^ bit(gap.effect)])
         };
         for gap in gaps.iter().filter(sways) {
-            ruling.policies.push(gap.policy.to_owned());
-            ruling.needs.insert(describe(gap.needs, case));
+            assessment.policies.push(gap.policy.to_owned());
+            assessment.needs.insert(describe(gap.needs, case));
         }
         for gap in gaps
             .iter()
             .filter(|gap| details.bound && !all_met(gap.obligations))
         {
-            ruling.may_be_denied(describe(gap.needs, case));
+            assessment.may_be_denied(describe(gap.needs, case));
         }
         for &needs in &bill.refusal_needs {
-            ruling.may_be_denied(describe(needs, case));
+            assessment.may_be_denied(describe(needs, case));
         }
         if details.more_operations > 0 {
-            ruling.may_be_denied("the rest of a long list of operations".into());
+            assessment.may_be_denied("the rest of a long list of operations".into());
         }
 
         let deciding = || certain.outcome.deciding().map(str::to_owned).collect();
         if certain.outcome.verdict() > Some(Verdict::Allow) {
-            ruling.stopped_by = deciding();
+            assessment.stopped_by = deciding();
         }
-        ruling.stopped_by.extend(bill.refused_by.map(str::to_owned));
-        match ruling.verdict() {
+        assessment
+            .stopped_by
+            .extend(bill.refused_by.map(str::to_owned));
+        match assessment.verdict() {
             None => {
-                ruling.policies.sort();
-                ruling.policies.dedup();
+                assessment.policies.sort();
+                assessment.policies.dedup();
             }
-            known if known == certain.outcome.verdict() => ruling.policies = deciding(),
-            Some(_) => ruling.policies.extend(bill.refused_by.map(str::to_owned)),
+            known if known == certain.outcome.verdict() => assessment.policies = deciding(),
+            Some(_) => assessment
+                .policies
+                .extend(bill.refused_by.map(str::to_owned)),
         }
-        engine::combine_charges(&mut bill.charges);
-        ruling.charges = bill.charges;
-        let doubtful = bill.doubtful.into_iter();
-        ruling.doubtful = doubtful
+        judge::combine_charges(&mut bill.charges);
+        assessment.charges = bill.charges;
+        let uncertain = bill.uncertain.into_iter();
+        assessment.uncertain = uncertain
             .map(|(charge, needs)| (charge, describe(needs, case)))
             .collect();
-        ruling
+        assessment
     }
 
     pub fn verdict(&self) -> Option<Verdict> {
@@ -106,7 +115,7 @@ impl Ruling {
             .filter(|_| self.possible.len() == 1)
     }
 
-    fn may_be_denied(&mut self, needs: Rc<str>) {
+    fn may_be_denied(&mut self, needs: Need) {
         if self.verdict() != Some(Verdict::Deny) {
             self.possible.insert(Verdict::Deny);
             self.needs.insert(needs);
@@ -123,19 +132,36 @@ fn bit(effect: Effect) -> usize {
 
 fn suppose<'p>(outcomes: &[Vec<Outcome<'p>>], bits: usize) -> Combined<'p> {
     let supposing = |outcome: &Outcome<'p>| outcome.supposing(|effect| bits & bit(effect) != 0);
-    engine::combine(outcomes.iter().map(|names| names.iter().map(supposing)))
+    judge::combine(outcomes.iter().map(|names| names.iter().map(supposing)))
 }
 
-fn verdict(case: &Case<'_>, combined: &Combined<'_>) -> Verdict {
-    let row = case.row;
-    if combined.unanswered.is_some() && !case.surroundings.allows_unanswered(row) {
-        return Verdict::Deny;
+/// The stored state, as the log tells of it.
+struct Logged<'a>(&'a Case<'a>, &'a Bill<'a>);
+
+impl State for Logged<'_> {
+    type Error = Infallible;
+
+    fn has_grant(&mut self) -> Result<bool, Infallible> {
+        Ok(self.0.surroundings.has_grant(self.0.row))
     }
-    // What a person said of a hold still stands. Nobody has been asked about any other call.
-    match (combined.outcome.verdict(), row.hold.as_deref(), row.verdict) {
-        (Some(Verdict::RequireApproval), Some("approved"), Some(Verdict::Allow)) => Verdict::Allow,
-        (Some(Verdict::RequireApproval), Some("denied"), Some(Verdict::Deny)) => Verdict::Deny,
-        (verdict, ..) => verdict.unwrap_or(Verdict::Allow),
+
+    fn charges(&mut self) -> Result<Vec<Charge>, String> {
+        match self.1.refused_by {
+            Some(policy) => Err(format!("the budget of policy {policy:?} cannot be charged")),
+            None => Ok(self.1.charges.clone()),
+        }
+    }
+
+    /// What a person said of a hold still stands. Nobody has been asked about any other call.
+    fn answer(&mut self, _: &[String]) -> Result<Answer, Infallible> {
+        Ok(match (self.0.row.hold, self.0.row.verdict) {
+            (Some(RequestStatus::Approved), Some(Verdict::Allow)) => Answer::Approved,
+            (Some(RequestStatus::Denied), Some(Verdict::Deny)) => Answer::Denied {
+                by: None,
+                note: None,
+            },
+            _ => Answer::Pending,
+        })
     }
 }
 
@@ -143,10 +169,14 @@ fn all_met<'o>(obligations: impl IntoIterator<Item = &'o Obligation>) -> bool {
     obligations.into_iter().all(Obligation::is_met_by_server)
 }
 
-fn describe(needs: Withheld<'_>, case: &Case<'_>) -> Rc<str> {
+fn describe(needs: Withheld<'_>, case: &Case<'_>) -> Need {
     match needs {
-        Withheld::Path(path) => path.to_string().into(),
+        Withheld::Path(path) => Need::of_path(path),
         Withheld::ResourceName => "a table's name, which did not resolve".into(),
-        Withheld::Budget => case.budget_needs.borrow().clone().unwrap_or_default(),
+        Withheld::Budget => case
+            .budget_needs
+            .borrow()
+            .clone()
+            .unwrap_or_else(|| "a budget".into()),
     }
 }

@@ -1,0 +1,18 @@
+//! The types that the extension, its libraries and the `pg-policy` program share. Their words and
+//! their JSON are stored in databases and exports, so neither may change.
+
+pub mod audit;
+mod axes;
+mod obligation;
+mod operation;
+mod refusal;
+mod request;
+mod verdict;
+mod words;
+
+pub use axes::{Axes, BlastRadius, Externality, Reversibility, Verb};
+pub use obligation::Obligation;
+pub use operation::{Counts, Operation, Operations, Unknown, danger};
+pub use refusal::{ClaimFault, ErrorCause, FixedBy};
+pub use request::{Impact, RequestKind, RequestStatus};
+pub use verdict::{Mode, Verdict};
