@@ -31,10 +31,10 @@ pub struct Report {
     pub detail: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hint: Option<String>,
-    /// In seconds.
+    /// The wait, in seconds.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retry_after: Option<u64>,
-    /// For the operator alone, since it names hosts and roles.
+    /// Only the operator sees the cause, since it names hosts and roles.
     #[serde(skip)]
     pub cause: Option<String>,
     /// What the extension says of its own error, beyond the SQLSTATE.

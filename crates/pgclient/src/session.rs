@@ -18,7 +18,7 @@ use super::step::{Excess, Reply, Step};
 use super::transport::Transport;
 use crate::error::{Error, PAST_LIMIT, Report, Result, UNSUPPORTED};
 
-/// For any message but a row. An error can quote a value of any size.
+/// The limit on any message but a row. An error can quote a value of any size.
 const MESSAGE_BYTES: usize = 256 << 10;
 const READ_BYTES: usize = 16 << 10;
 const IDLE: u8 = b'I';

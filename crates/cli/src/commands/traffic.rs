@@ -27,7 +27,7 @@ const ENTITY_CHANGES: &str = "
     GROUP BY details ->> 'entity_type', details ->> 'entity_id' ORDER BY max(seq)";
 
 /// A policy with its name and priority.
-pub type Named = (String, i32, Policy);
+pub type NamedPolicy = (String, i32, Policy);
 
 #[derive(Args)]
 pub struct Selection {
@@ -64,7 +64,7 @@ impl Traffic {
     }
 
     /// The enabled policies, each with its set.
-    pub async fn stored_policies(&mut self) -> Result<Vec<(Option<String>, Named)>> {
+    pub async fn stored_policies(&mut self) -> Result<Vec<(Option<String>, NamedPolicy)>> {
         let query = "SELECT json_build_array(set_name, name, priority, apl) FROM pg_policy.policies WHERE enabled";
         let mut policies = Vec::new();
         self.for_each(
@@ -86,7 +86,7 @@ impl Traffic {
     /// Calls `each` for every row in the period, and ends the snapshot.
     pub async fn replay(
         &mut self,
-        policies: Vec<Named>,
+        policies: Vec<NamedPolicy>,
         assumptions: Assumptions,
         mut each: impl FnMut(&Row, Option<Finding>) -> Result<()>,
     ) -> Result<()> {

@@ -34,12 +34,12 @@ pub struct Verbatim {
 impl<'de> Deserialize<'de> for Verbatim {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         #[derive(Deserialize)]
-        struct Gist {
+        struct Summary {
             decision: Verdict,
             allowed: bool,
         }
         let text = Box::<RawValue>::deserialize(input)?;
-        let Gist { decision, allowed } =
+        let Summary { decision, allowed } =
             serde_json::from_str(text.get()).map_err(de::Error::custom)?;
         Ok(Self {
             decision,
@@ -63,7 +63,7 @@ pub struct Terms {
 }
 
 impl Decision {
-    /// Adds it to the metrics.
+    /// Adds the decision to the metrics.
     pub fn count(&self) {
         metrics::decision(self.decision.as_str());
     }
@@ -159,7 +159,7 @@ impl Failure {
         }
     }
 
-    /// As an outcome's status.
+    /// The status with which the outcome is recorded.
     pub fn status(&self) -> &'static str {
         match self {
             Self::Error(error) if error.is(pgclient::error::CANCELLED) => "cancelled",

@@ -38,7 +38,7 @@ pub struct Statement<'a> {
     pub sql: &'a str,
     pub inspection: &'a RawValue,
     pub context: &'a json::Object,
-    /// Why the gateway will not run it, whatever the policies say.
+    /// Why the gateway will not run the call, whatever the policies say.
     pub refusal: Option<&'a str>,
 }
 
@@ -187,7 +187,7 @@ impl Policy {
         }
     }
 
-    /// Those of `actions` that policy does not always deny to this caller.
+    /// Returns those of `actions` that policy does not always deny to this caller.
     pub async fn callable(&self, caller: &Caller, actions: &[&str]) -> Result<Vec<String>> {
         let sql =
             "SELECT pg_policy.callable_tools($1, ARRAY(SELECT jsonb_array_elements_text($2)))";

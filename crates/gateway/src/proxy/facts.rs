@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::map::{Effect, Mapping};
 
-/// For SQL, its inspection gives them. The upstream commits by itself, so nobody counts its rows.
+/// SQL gets its facts from inspection. The upstream commits by itself, so nobody counts its rows.
 pub fn of(mapping: Option<&Mapping>, arguments: &JsonObject) -> Value {
     let axes = match mapping.map(|mapping| &mapping.effect) {
         Some(Effect::Sql { .. }) => return json!({ "uncounted": true }),
@@ -28,7 +28,7 @@ pub fn of(mapping: Option<&Mapping>, arguments: &JsonObject) -> Value {
     })
 }
 
-/// At least one, since to many a tool an empty list or a zero means no limit.
+/// The count is at least one, since many tools take an empty list or a zero for no limit.
 fn count(argument: &Value) -> u32 {
     let count = match argument {
         Value::Array(items) => items.len() as f64,

@@ -42,12 +42,12 @@ pub async fn forward(
         .traceparent
         .inspect(|trace| meta.set_traceparent(*trace));
     let lost = || {
-        upstream.doubt.notify_one();
+        upstream.relist.notify_one();
         unavailable(upstream)
             .hint("The call may or may not have taken effect: check before you repeat it.")
     };
     let unsent = || {
-        upstream.doubt.notify_one();
+        upstream.relist.notify_one();
         NeverRan(not_sent(upstream))
     };
     let mut handle = peer
@@ -59,8 +59,8 @@ pub async fn forward(
             Ok(Ok(ServerResult::CallToolResult(result))) => Ok(Ok(result)),
             Ok(Ok(ServerResult::InputRequiredResult(_))) => Err(Error::new(REFUSED, "the server asked for more input, which the gateway does not pass on")),
             Ok(Err(ServiceError::McpError(error))) => {
-                // It may be the session that is refused, and not the call.
-                upstream.doubt.notify_one();
+                // The server may have refused the session, and not the call.
+                upstream.relist.notify_one();
                 Ok(Err(error))
             }
             Ok(Err(ServiceError::ResponseTooLarge { .. })) => Err(Error::new(PAST_LIMIT, "the call ran, but its result is too large to read").hint("Ask for less.")),
@@ -70,7 +70,7 @@ pub async fn forward(
         }),
         () = request.cancel.cancelled() => Error::cancelled(),
         () = tokio::time::sleep(timeout) => {
-            upstream.doubt.notify_one();
+            upstream.relist.notify_one();
             Error::new(CANCELLED, format!("the call was cancelled after its timeout of {timeout:?}"))
         }
     };

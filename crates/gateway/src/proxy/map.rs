@@ -35,7 +35,7 @@ pub struct Mapping {
 
 pub enum Effect {
     Stated(Axes),
-    /// It is whatever the SQL in this argument does.
+    /// The effect is whatever the SQL in this argument does.
     Sql {
         argument: String,
         is_read_only: bool,

@@ -30,7 +30,7 @@ pub struct Upstream {
     shared: Arc<Shared>,
     state: watch::Sender<State>,
     /// Asks for the server's tools to be listed again. If that fails, the server is connected anew.
-    pub doubt: Arc<Notify>,
+    pub relist: Arc<Notify>,
     /// The warnings given so far. The lock is held while listing, so that no older list replaces a newer.
     listing: Mutex<BTreeSet<String>>,
 }
@@ -67,7 +67,7 @@ impl Upstream {
             server,
             shared,
             state: Default::default(),
-            doubt: Arc::default(),
+            relist: Arc::default(),
             listing: Mutex::default(),
         });
         shutdown::WORK.spawn(Arc::clone(&upstream).supervise());
@@ -111,7 +111,7 @@ impl Upstream {
                 Ok(Ok(()))
             )
         {
-            self.doubt.notify_one();
+            self.relist.notify_one();
         }
     }
 
@@ -160,7 +160,7 @@ impl Upstream {
 
     /// Ends only when the connection does.
     async fn serve(&self, child: &mut Option<Child>) -> Result<std::convert::Infallible> {
-        let connect = connection::connect(&self.server.endpoint, child, &self.doubt);
+        let connect = connection::connect(&self.server.endpoint, child, &self.relist);
         let service = timeout(CONNECTING_TIME, connect)
             .await
             .context("it does not answer")??;
@@ -177,7 +177,7 @@ impl Upstream {
             );
             loop {
                 tokio::select! {
-                    () = self.doubt.notified() => {}
+                    () = self.relist.notified() => {}
                     () = self.until_recheck() => {}
                 }
                 self.refresh(&peer).await?;

@@ -10,7 +10,7 @@ use super::canonical;
 #[derive(Clone, Copy, Deserialize, PartialEq, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct Extent {
-    /// None for the whole log, which starts at 1 unless it was purged.
+    /// This is `None` for the whole log, which starts at 1 unless it was purged.
     pub from_seq: Option<i64>,
     pub to_seq: i64,
 }

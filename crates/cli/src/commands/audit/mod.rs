@@ -7,13 +7,14 @@ mod line;
 mod offline;
 mod spreadsheet;
 mod tail;
+mod verification;
 mod verify;
 
 use anyhow::Result;
 use clap::{Args, Subcommand};
 
 pub use checkpoint::Checkpoint;
-pub use verify::Verification;
+pub use verification::Verification;
 
 use super::database::{AUDITOR, Url};
 use super::{Output, Status};

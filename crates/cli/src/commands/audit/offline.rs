@@ -5,15 +5,15 @@ use std::io::{BufRead, Read};
 use anyhow::{Result, ensure};
 
 use super::line::{Extent, Line};
-use super::verify::CheckpointState;
+use super::verification::CheckpointState;
 use super::{Checkpoint, Verification};
 
-/// Far more than any row takes.
+/// Every row is far smaller than this.
 const LINE_BYTES: u64 = 32 << 20;
 const BOM: &[u8] = "\u{feff}".as_bytes();
 
 pub fn verify(mut input: impl BufRead, checkpoint: Option<&Checkpoint>) -> Result<Verification> {
-    let (mut walk, mut bytes) = (Walk::new(checkpoint), Vec::new());
+    let (mut verifier, mut bytes) = (Verifier::new(checkpoint), Vec::new());
     for number in 1.. {
         bytes.clear();
         if (&mut input)
@@ -29,13 +29,13 @@ pub fn verify(mut input: impl BufRead, checkpoint: Option<&Checkpoint>) -> Resul
             check_format(text)?;
         }
         if !text.is_empty()
-            && let Err(fault) = walk.step(text)
+            && let Err(fault) = verifier.step(text)
         {
-            return Ok(walk.report(Some(fault), Some(number)));
+            return Ok(verifier.report(Some(fault), Some(number)));
         }
     }
-    let fault = walk.end().err();
-    Ok(walk.report(fault, None))
+    let fault = verifier.end().err();
+    Ok(verifier.report(fault, None))
 }
 
 fn check_format(start: &[u8]) -> Result<()> {
@@ -67,7 +67,7 @@ fn fault(seq: impl Into<Option<i64>>, problem: impl Into<String>) -> Result<(), 
     })
 }
 
-struct Walk<'a> {
+struct Verifier<'a> {
     rows: u64,
     /// The last good row, and the export that it is from.
     head: Option<(Checkpoint, Extent)>,
@@ -79,7 +79,7 @@ struct Walk<'a> {
     checkpoint_state: Option<CheckpointState>,
 }
 
-impl<'a> Walk<'a> {
+impl<'a> Verifier<'a> {
     fn new(checkpoint: Option<&'a Checkpoint>) -> Self {
         Self {
             rows: 0,

@@ -194,7 +194,7 @@ impl Row {
         ]
     }
 
-    /// Of a decision: what it was about, the policies that matched, and why it was not allowed.
+    /// Says what a decision was about, which policies matched, and why it was not allowed.
     fn detail(&self) -> String {
         let text = self.details.get();
         let mut parts = Vec::new();

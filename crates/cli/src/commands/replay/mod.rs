@@ -14,7 +14,7 @@ use serde_json::json;
 
 use self::summary::Summary;
 use super::document::{self, Source};
-use super::traffic::{Assumptions, Named, Selection, Traffic};
+use super::traffic::{Assumptions, NamedPolicy, Selection, Traffic};
 use super::{Output, Status, is_closed_pipe};
 
 const DEFAULT_PRIORITY: i32 = 100;
@@ -112,8 +112,8 @@ pub async fn run(options: Options, output: Output) -> Result<Status> {
     Ok(Status::fine_if(!options.check || summary.is_unchanged()))
 }
 
-/// Named as `load_policies` would name them.
-fn candidates(source: &Source, set: &str) -> Result<Vec<Named>> {
+/// The document's policies, named as `load_policies` would name them.
+fn candidates(source: &Source, set: &str) -> Result<Vec<NamedPolicy>> {
     let policies = source.parse()?.policies;
     ensure!(!policies.is_empty(), "{} has no policies", source.name);
     let named = policies.into_iter().zip(1..).map(|(policy, number)| {
@@ -138,12 +138,12 @@ fn change(row: &Row, finding: &Finding) -> String {
         "statement_type": row.statement_type(),
         "second_look": row.is_second_look(),
         "was": finding.was.as_str(),
-        "now": word(finding.now),
+        "now": verdict_name(finding.now),
         "policies": finding.policies,
         "needs": finding.needs.iter().map(ToString::to_string).collect::<Vec<_>>(),
     }))
 }
 
-fn word(verdict: Option<Verdict>) -> &'static str {
+fn verdict_name(verdict: Option<Verdict>) -> &'static str {
     verdict.map_or("unknown", Verdict::as_str)
 }

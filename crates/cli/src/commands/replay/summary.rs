@@ -8,7 +8,7 @@ use engine::Verdict;
 use gateway::visible;
 use replay::{Finding, Origin, Row};
 
-use super::word;
+use super::verdict_name;
 use crate::commands::{Output, output};
 
 const MOST_GROUPS: usize = 100;
@@ -20,7 +20,7 @@ pub struct Summary {
     changed: u64,
     unknown: u64,
     groups: BTreeMap<Kind, Group>,
-    /// Those that came when there was no room for another group.
+    /// The calls that came when there was no room for another group.
     ungrouped: u64,
     needs_context: bool,
     needs_attribute: bool,
@@ -101,7 +101,7 @@ impl Summary {
             lines.push(format!(
                 "{} -> {}: {count}, {cause}",
                 was.as_str(),
-                word(*now)
+                verdict_name(*now)
             ));
             lines.extend(
                 group

@@ -180,7 +180,7 @@ impl Request {
         serde_json::from_str(text).unwrap_or_default()
     }
 
-    /// As text, so that no number passes through a double.
+    /// The arguments stay text, so that no number passes through a double.
     fn arguments(&self) -> json::Object {
         let Some(arguments) = &self.arguments else {
             return json::Object::new();
@@ -200,7 +200,7 @@ impl Request {
     }
 }
 
-/// Behind a margin, so that no line of it can pass for one of ours.
+/// Puts the text behind a margin, so that none of its lines can pass for one of ours.
 fn quoted(text: &str) -> String {
     let text = visible::lines(text);
     let lines: Vec<_> = text.lines().map(|line| format!("  | {line}")).collect();

@@ -8,9 +8,9 @@ use serde_json::json;
 use super::chart::{Chart, Step};
 use super::entry::Entry;
 use super::fields::Fields;
-use super::frame::Shown;
+use super::frame::PageResult;
 use super::period::{Period, Range};
-use super::session::Visit;
+use super::session::SignedIn;
 use super::text;
 
 const PAGE_ROWS: usize = 50;
@@ -46,7 +46,7 @@ struct Chain {
     whole: bool,
 }
 
-pub async fn show(Extension(person): Visit) -> Shown {
+pub async fn show(Extension(person): SignedIn) -> PageResult {
     let (fields, period) = (&person.fields, Period::of(&person, "day")?);
     let before = fields.parsed::<i64>("before", "a whole number")?;
     let arguments = json!({

@@ -13,7 +13,7 @@ use crate::json;
 /// In a list, a longer text is not shown, and so cannot be approved from there.
 const LISTED_BYTES: usize = 4000;
 const LISTED_LINES: usize = 40;
-/// Likewise on its own page, where marks can make a text 25 times as long.
+/// The same limit on a request's own page, where marks can make a text 25 times as long.
 const SHOWN_BYTES: usize = 256 << 10;
 
 #[derive(Deserialize)]

@@ -14,8 +14,8 @@ use uuid::Uuid;
 use super::card::{self, Request};
 use super::entry::Entry;
 use super::fields::Fields;
-use super::frame::Shown;
-use super::session::Visit;
+use super::frame::PageResult;
+use super::session::SignedIn;
 use super::text;
 use crate::json;
 
@@ -36,7 +36,7 @@ struct Policy {
     changed_by: String,
 }
 
-pub async fn show(Extension(person): Visit, Path(id): Path<String>) -> Shown {
+pub async fn show(Extension(person): SignedIn, Path(id): Path<String>) -> PageResult {
     let unknown =
         || Error::new(NOT_FOUND, "the log has no such row").hint("It may have been purged.");
     let log_id = Uuid::try_parse(&id).map_err(|_| unknown())?.to_string();

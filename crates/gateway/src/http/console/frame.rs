@@ -16,7 +16,7 @@ const TABS: [(&str, &str); 4] = [
     ("playground", "Playground"),
 ];
 
-pub type Shown = Result<Response, PageError>;
+pub type PageResult = Result<Response, PageError>;
 
 /// An error that the guard turns into a page, unless a script is asking.
 #[derive(Clone)]

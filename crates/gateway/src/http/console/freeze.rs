@@ -5,10 +5,10 @@ use maud::html;
 use pgclient::error::Error;
 use serde::de::IgnoredAny;
 
-use super::frame::Shown;
-use super::session::Visit;
+use super::frame::PageResult;
+use super::session::SignedIn;
 
-pub async fn show(Extension(person): Visit) -> Shown {
+pub async fn show(Extension(person): SignedIn) -> PageResult {
     let status = &person.status;
     let content = html! {
         .heading { h1 { "Freeze switch" } }
@@ -30,7 +30,7 @@ pub async fn show(Extension(person): Visit) -> Shown {
     Ok(person.page("freeze", "Freeze switch", content))
 }
 
-pub async fn switch(Extension(person): Visit) -> Shown {
+pub async fn switch(Extension(person): SignedIn) -> PageResult {
     let frozen = person.fields.parsed::<bool>("frozen", "true or false")?;
     let frozen = frozen.ok_or_else(|| Error::bad_argument("frozen is missing"))?;
     let sql = "SELECT to_json(pg_policy.set_frozen($1, $2))";

@@ -9,13 +9,13 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::card::Card;
-use super::frame::Shown;
-use super::session::{Person, Visit};
+use super::frame::PageResult;
+use super::session::{Person, SignedIn};
 use super::text;
 
 const PAGE_CARDS: usize = 25;
 
-pub async fn show(Extension(person): Visit) -> Shown {
+pub async fn show(Extension(person): SignedIn) -> PageResult {
     let (status, after) = (&person.status, person.fields.get("after"));
     let mut cards = Vec::new();
     for id in status.pending.iter().take(PAGE_CARDS) {
@@ -38,11 +38,11 @@ pub async fn show(Extension(person): Visit) -> Shown {
     Ok(person.page("./", "Inbox", content))
 }
 
-pub async fn status(Extension(person): Visit) -> Response {
+pub async fn status(Extension(person): SignedIn) -> Response {
     Json(&person.status).into_response()
 }
 
-pub async fn show_one(Extension(person): Visit, Path(id): Path<String>) -> Shown {
+pub async fn show_one(Extension(person): SignedIn, Path(id): Path<String>) -> PageResult {
     let card = card(&person, &id).await?;
     if person.is_script {
         return Ok(
@@ -56,7 +56,7 @@ pub async fn show_one(Extension(person): Visit, Path(id): Path<String>) -> Shown
     Ok(person.page("./", "Request", content))
 }
 
-pub async fn resolve(Extension(person): Visit, Path(id): Path<String>) -> Shown {
+pub async fn resolve(Extension(person): SignedIn, Path(id): Path<String>) -> PageResult {
     let id = request_id(&id)?;
     let approves = match person.fields.get("answer") {
         Some("approve") => "true",

@@ -11,7 +11,7 @@ use serde::de::IgnoredAny;
 
 use super::card;
 use super::frame;
-use super::session::{Person, Visit};
+use super::session::{Person, SignedIn};
 use super::text;
 use crate::data::Inspection;
 use crate::http::response::status_of;
@@ -39,7 +39,7 @@ struct Facts {
     verb: String,
     reversibility: String,
     blast_radius: String,
-    /// Never shown. Planning runs stable functions, so its errors can quote any table's rows.
+    /// The text is never shown: planning runs stable functions, whose errors can quote any table's rows.
     warning: Option<IgnoredAny>,
 }
 
@@ -60,12 +60,12 @@ struct Clause {
     because: Option<String>,
 }
 
-pub async fn show(Extension(person): Visit) -> Response {
+pub async fn show(Extension(person): SignedIn) -> Response {
     let empty = html! { .card.empty { p.quiet { "The decision and its trace appear here." } } };
     page(&person, empty)
 }
 
-pub async fn explain(Extension(person): Visit) -> (StatusCode, Response) {
+pub async fn explain(Extension(person): SignedIn) -> (StatusCode, Response) {
     match ask(&person).await {
         Ok(answer) => (StatusCode::OK, page(&person, answer.render())),
         Err(error) => (status_of(&error), page(&person, frame::alert(&error))),

@@ -95,7 +95,7 @@ pub struct Person {
     pub(super) token: Credential,
 }
 
-pub type Visit = axum::Extension<Arc<Person>>;
+pub type SignedIn = axum::Extension<Arc<Person>>;
 
 impl Person {
     /// Runs a query with their token as `$1`.

@@ -6,9 +6,9 @@ use maud::{Markup, html};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::frame::Shown;
+use super::frame::PageResult;
 use super::period::{Period, Range};
-use super::session::Visit;
+use super::session::SignedIn;
 use super::text;
 
 const MOST_GROUPS: usize = 500;
@@ -31,7 +31,7 @@ struct Group {
     last_log_id: String,
 }
 
-pub async fn show(Extension(person): Visit) -> Shown {
+pub async fn show(Extension(person): SignedIn) -> PageResult {
     let (fields, period) = (&person.fields, Period::of(&person, "week")?);
     let arguments = json!({
         "since": period.since,

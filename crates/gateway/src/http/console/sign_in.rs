@@ -12,8 +12,8 @@ use pgclient::error::{Error, PAST_LIMIT, REFUSED, Result, UNAUTHENTICATED};
 use serde::de::IgnoredAny;
 
 use super::fields::Fields;
-use super::frame::{self, Shown};
-use super::session::{self, ConsoleStatus, ConsoleUrl, SESSION_COOKIE, Visit};
+use super::frame::{self, PageResult};
+use super::session::{self, ConsoleStatus, ConsoleUrl, SESSION_COOKIE, SignedIn};
 use crate::http::extract::read_body;
 use crate::http::response::status_of;
 use crate::http::{App, Shared};
@@ -63,7 +63,7 @@ pub async fn sign_in(
     Ok((cookie, place.redirect(next_page(&fields))).into_response())
 }
 
-pub async fn sign_out(Extension(person): Visit) -> Shown {
+pub async fn sign_out(Extension(person): SignedIn) -> PageResult {
     let sql = "SELECT to_json(pg_policy.sign_out($1))";
     person.ask::<IgnoredAny>(sql, &[]).await?;
     let cookie = person.place.set_cookie(SESSION_COOKIE, "", 0);
