@@ -9,7 +9,7 @@ from pg_policy import Client, Gate, PolicyError, guard
 
 
 @guard(Gate(Client(sys.argv[1]), sys.argv[2]), sql="sql")
-def execute(sql):
+def execute(sql: str) -> str:
     return "reached"
 
 
