@@ -28,7 +28,8 @@ const HARMLESS_SETTING_SUFFIXES: [&str; 2] = ["_timeout", "_cost"];
 const CATALOGS_THAT_EXPOSE_DATA: &str = "\
     pg_largeobject pg_shadow pg_stat_activity pg_statistic pg_statistic_ext_data pg_stats pg_stats_ext \
     pg_stats_ext_exprs pg_subscription pg_user_mapping pg_user_mappings";
-const FUNCTIONS_THAT_EXPOSE_DATA: &str = "lo_get pg_stat_get_activity pg_stat_get_backend_activity";
+const FUNCTIONS_THAT_EXPOSE_DATA: &str = "\
+    lo_get pg_get_sequence_data pg_sequence_last_value pg_stat_get_activity pg_stat_get_backend_activity";
 
 /// What drivers ask about the session, in a query that names no table.
 const LOOK_UP_FUNCTIONS: &str = "\

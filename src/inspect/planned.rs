@@ -6,7 +6,7 @@ use super::effects::Effects;
 use super::statement::Inspector;
 use super::{Inspection, usage};
 use crate::error::Result;
-use crate::pg::catalog::Function;
+use crate::pg::catalog::{Function, Relation};
 use crate::pg::tree::{Script, Statement, Usage, Write};
 
 impl Inspection {
@@ -55,6 +55,9 @@ impl Inspection {
         let mut found = Self::default();
         found.add_type("SELECT");
         found.add_function(function, effects);
+        if function.shows_sequence() {
+            found.absorb(found.on_sequences(Relation::usable_sequences()));
+        }
         found
     }
 

@@ -26,6 +26,16 @@ impl Function {
                 | pg_sys::F_PG_SEQUENCE_LAST_VALUE
         )
     }
+
+    /// Whether it shows a sequence's value, as `pg_sequences` does for each one that the role may
+    /// use. Its result has left the server by the time that its argument is known.
+    pub fn shows_sequence(self) -> bool {
+        #[cfg(feature = "pg18")]
+        if self.oid() == pg_sys::F_PG_GET_SEQUENCE_DATA {
+            return true;
+        }
+        self.oid() == pg_sys::F_PG_SEQUENCE_LAST_VALUE
+    }
 }
 
 impl Relation {

@@ -74,6 +74,9 @@ pub(in crate::pg) unsafe fn usage_of_plan(
             .filter(|one| one.is_sequence())
             .collect();
     }
+    if usage.functions.iter().any(|it| it.shows_sequence()) {
+        usage.sequences.extend(Relation::usable_sequences());
+    }
     for write in &writes {
         usage.actions.insert(write.action);
         usage.accesses.extend(

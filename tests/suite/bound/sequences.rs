@@ -62,3 +62,23 @@ fn a_tables_permit_covers_the_sequences_of_its_writes() {
         1
     );
 }
+
+#[test]
+fn a_forbidden_sequence_does_not_show_its_last_value() {
+    let mut shop = Shop::with("");
+    shop.owner.run(
+        "CREATE FUNCTION latest() RETURNS bigint STABLE LANGUAGE plpgsql
+             AS 'BEGIN RETURN (SELECT max(last_value) FROM pg_sequences); END'",
+    );
+    let reads = [
+        "SELECT last_value FROM pg_sequences",
+        "SELECT pg_sequence_last_value('invoice_seq')",
+        "SELECT pg_sequence_last_value(oid) FROM pg_class WHERE relname = 'invoice_seq'",
+        "SELECT latest()",
+    ];
+    let mut agent = shop.agent();
+    assert_all_run(&mut agent, &reads);
+    shop.db.admin().load(&format!("{PERMIT_ALL} {NO_INVOICES}"));
+    assert_all_denied(&mut agent, &reads);
+    agent.run("SELECT sequence_name FROM information_schema.sequences");
+}
