@@ -110,6 +110,13 @@ impl<'a> engine::Facts<'a> for &'a Question<'_> {
         }
     }
 
+    fn database(&self) -> Option<String> {
+        Some(match self.facts.call.statement {
+            Some(statement) => statement.inspection.database.clone(),
+            None => pg::catalog::database_name(),
+        })
+    }
+
     fn spent(&self, counter: CounterId, window: Duration) -> Option<Decimal> {
         self.facts
             .ledger

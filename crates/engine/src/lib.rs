@@ -43,4 +43,4 @@ pub use request::{Entity, Facts, Request};
 pub use survey::Prospect;
 pub use texts::{Fingerprint, PolicyText, PolicyTexts};
 pub use trace::{ClauseTrace, Trace, Truth};
-pub use vet::{Catalog, Severity, Suspicion, Vetting};
+pub use vet::{Catalog, Directory, Listing, Severity, Suspicion, Vetting};

@@ -110,6 +110,13 @@ pub(crate) fn tables_of(scope: &Scope) -> Vec<Pattern> {
     }
 }
 
+/// The databases that a resource scope names, as [`sql`] spells them.
+pub(crate) fn databases_of(scope: &Scope) -> Vec<Pattern> {
+    let is_named = scope.kind.is_some() && scope.admits_type("database");
+    let ids = scope.ids.iter().filter(|_| is_named);
+    ids.map(|id| sql_pattern(id).into_owned()).collect()
+}
+
 /// A tool's name in snake case. The `__` of `server__tool`, as MCP clients show it, becomes a dot.
 fn words(text: &str) -> String {
     let mut words = String::with_capacity(text.len() + 4);

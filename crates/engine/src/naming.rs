@@ -24,6 +24,9 @@ impl Naming {
         let Some(scope) = &rule.scopes[Role::Resource as usize] else {
             return Ok(true);
         };
+        if rule.goes_by_database(resource) {
+            return Ok(true);
+        }
         let ids = scope
             .ids
             .iter()

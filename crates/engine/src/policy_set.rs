@@ -73,7 +73,11 @@ impl PolicySet {
         let applied = self
             .in_scope(request, || facts.checkpoint())
             .filter_map(|rule| {
-                let holds = evaluator.holds(rule);
+                let holds = match rule.is_in_database(request.resource, facts) {
+                    Ok(true) => evaluator.holds(rule),
+                    Ok(false) => return None,
+                    unknown => all([unknown, evaluator.holds(rule)]),
+                };
                 rule.applies(holds).then_some(Applied {
                     rule,
                     unknown: holds.err(),
@@ -100,7 +104,8 @@ impl PolicySet {
             if !rule.covers(Role::Principal, request) || !rule.covers(Role::Action, request) {
                 return None;
             }
-            let covers = naming.covers(rule, request.resource);
+            let is_in_database = rule.is_in_database(request.resource, facts);
+            let covers = all([naming.covers(rule, request.resource), is_in_database]);
             if !rule.applies(covers) {
                 return None;
             }
@@ -119,6 +124,7 @@ impl PolicySet {
     pub fn explain<'a>(&self, request: &Request<'a>, facts: &impl Facts<'a>) -> Vec<Trace> {
         let evaluator = Evaluator::new(request, facts);
         self.in_scope(request, || facts.checkpoint())
+            .filter(|rule| !matches!(rule.is_in_database(request.resource, facts), Ok(false)))
             .map(|rule| Trace::of(rule, &evaluator))
             .collect()
     }

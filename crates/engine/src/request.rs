@@ -53,6 +53,11 @@ pub trait Facts<'a> {
     /// A stored attribute. The engine itself falls back on one that is sent in the context.
     fn stored(&self, entity: Entity<'_>, key: &str) -> Option<Self::Json>;
 
+    /// The database that a table or a schema is in, or `*` if it may be any.
+    fn database(&self) -> Option<String> {
+        None
+    }
+
     /// What was charged to `counter` within the last `window`; `None` when that cannot be known.
     fn spent(&self, counter: CounterId, window: Duration) -> Option<Decimal>;
 

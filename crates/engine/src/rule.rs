@@ -4,8 +4,8 @@ use apl::{Clause, Effect, Expr, Field, Path, Pattern, Policy, Role, Scope};
 
 use crate::counter::Meter;
 use crate::direction::Direction;
-use crate::unknown::{Known, is_withheld};
-use crate::{Entity, Obligation, Request, compile_obligation, names};
+use crate::unknown::{Known, Problem, Unknown, is_withheld};
+use crate::{Entity, Facts, Obligation, Request, compile_obligation, names};
 
 #[derive(Debug)]
 pub(crate) struct Rule {
@@ -15,6 +15,8 @@ pub(crate) struct Rule {
     pub scopes: [Option<Scope>; 3],
     /// The tables in the resource scope of a rule that restricts, as [`names::sql`] spells them.
     pub tables: Box<[Pattern]>,
+    /// Likewise its databases, which stand for every table and schema in them.
+    pub databases: Box<[Pattern]>,
     pub clauses: Box<[Clause]>,
     pub meters: Box<[Meter]>,
     pub reason: Option<String>,
@@ -31,12 +33,14 @@ impl Rule {
             effect: policy.effect,
             scopes: policy.scopes,
             tables: Box::default(),
+            databases: Box::default(),
             clauses: policy.clauses,
             reason: policy.reason,
         };
         if rule.effect.restricts() {
             let scope = rule.scopes[Role::Resource as usize].as_ref();
             rule.tables = scope.map(names::tables_of).unwrap_or_default().into();
+            rule.databases = scope.map(names::databases_of).unwrap_or_default().into();
             rule.cover_built_in_tools();
         }
         rule
@@ -93,6 +97,7 @@ impl Rule {
                 .ids
                 .iter()
                 .any(|id| names::matches_tool(id, entity.id)),
+            Role::Resource if self.goes_by_database(entity) => true,
             Role::Resource if entity.is("table") => {
                 let name = names::sql(entity.id);
                 self.tables.iter().any(|id| names::matches_sql(id, &name))
@@ -105,10 +110,42 @@ impl Rule {
         }
     }
 
+    /// Whether it is [`Self::is_in_database`], and not the resource's name, that decides the scope.
+    pub fn goes_by_database(&self, resource: Entity<'_>) -> bool {
+        !self.databases.is_empty() && (resource.is("table") || resource.is("schema"))
+    }
+
+    /// The part of the resource scope that a request alone cannot answer.
+    pub fn is_in_database<'a, F: Facts<'a>>(
+        &self,
+        resource: Entity<'_>,
+        facts: &F,
+    ) -> Known<'static, bool> {
+        if !self.goes_by_database(resource)
+            || self.databases.iter().any(Pattern::matches_everything)
+        {
+            return Ok(true);
+        }
+        let problem = match facts.database().as_deref().map(names::sql) {
+            None if F::IS_PARTIAL => Problem::NameWithheld,
+            None => return Ok(false),
+            Some(name) if name == "*" => Problem::Unnamed,
+            Some(name) => return Ok(self.databases.iter().any(|id| id.matches(&name))),
+        };
+        Err(Unknown {
+            path: None,
+            problem,
+        })
+    }
+
     /// The resource scope to index it under, if that is more than the one written: a scope of
     /// another type, such as `schema`, also covers tables.
     pub fn wider_resource_scope(&self) -> Option<Scope> {
         let scope = self.scopes[Role::Resource as usize].as_ref()?;
+        if !self.databases.is_empty() {
+            let ids = [Pattern::from_value("*")].into();
+            return Some(Scope { kind: None, ids });
+        }
         (!self.tables.is_empty() && !scope.admits_type("table")).then(|| Scope {
             kind: None,
             ids: [&*scope.ids, &self.tables].concat().into(),

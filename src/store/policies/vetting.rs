@@ -3,11 +3,11 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use engine::{Catalog, Vetting};
+use engine::{Catalog, Directory, Listing, Vetting};
 
 use super::{Stored, parse_one};
 use crate::error::{Error, Result};
-use crate::pg::{catalog, process, sql};
+use crate::pg::{Timestamp, catalog, process, sql};
 use crate::store::packs::SET_PREFIX;
 
 /// A policy that is merely kept, or turned off, is left alone: a table that was made since must
@@ -21,9 +21,36 @@ pub(super) fn check(new: &Stored, old: Option<&Stored>) -> Result<()> {
     let is_pack = (new.set_name.as_ref()).is_some_and(|set| set.starts_with(SET_PREFIX));
     let needs_catalog = Vetting::needs_catalog(&policy) && !is_pack;
     let catalog = needs_catalog.then(current_catalog).transpose()?;
-    Vetting::new(&new.apl, &process::check_for_interrupts)
-        .check(&policy, catalog.as_deref())
-        .map_err(|mistake| Error::from(mistake).within(format!("policy {:?}", new.name)))
+    let mut listings = Listing::needed_by(&policy);
+    listings.retain(|_| !is_pack);
+    let check = |directory: &mut Directory| -> Result<_> {
+        for &listing in &listings {
+            if !directory.has(listing) {
+                directory.add(listing, sql::query(listing.query(), &[], |row| row.get(0))?);
+            }
+        }
+        let vetting = Vetting::new(&new.apl, &process::check_for_interrupts);
+        Ok(vetting
+            .with_directory(directory)
+            .check(&policy, catalog.as_deref()))
+    };
+    thread_local! {
+        /// Nothing announces a new key or function, so the names last for one statement.
+        static DIRECTORY: RefCell<Option<(Timestamp, Directory)>> = const { RefCell::new(None) };
+    }
+    let statement = Timestamp::of_statement();
+    let kept = DIRECTORY
+        .take()
+        .filter(|(read_in, _)| *read_in == statement);
+    let mut directory = kept.map(|(_, directory)| directory).unwrap_or_default();
+    if check(&mut directory)?.is_err() {
+        // This very statement may have made the name since they were read.
+        directory = Directory::default();
+        check(&mut directory)?
+            .map_err(|mistake| Error::from(mistake).within(format!("policy {:?}", new.name)))?;
+    }
+    DIRECTORY.set(Some((statement, directory)));
+    Ok(())
 }
 
 /// A script may store thousands of policies one by one, so the names are read only once.

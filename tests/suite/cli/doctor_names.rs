@@ -32,3 +32,28 @@ fn doctor_lists_an_absent_name_and_fails_on_one_that_has_become_a_slip() {
     let url = remote.url(&remote.login("reader", &[]).role);
     assert_eq!(finding(&["--data-url", &url])["status"], "ok");
 }
+
+#[test]
+fn doctor_lists_the_names_that_may_be_slips_and_none_of_the_packs() {
+    let db = Db::with_policies(
+        r#"forbid principal agent "leader" action tool "delete" resource database "warehouse""#,
+    );
+    db.admin().run(
+        "SELECT pg_policy.create_api_key('reader', '{read}');
+         SELECT pg_policy.load_pack(name) FROM pg_policy.list_packs()",
+    );
+    let listed = |role| {
+        let cli = Cli::of(&db, &db.login(role, &[role]));
+        let report = cli.run(&["doctor", "--json"]).json();
+        let checks = report["checks"].as_array().unwrap().iter();
+        let found = checks.filter(|check| check["check"] == "names");
+        let name = |check: &Value| {
+            assert_eq!(check["status"], "warning", "{check}");
+            let mut quoted = check["message"].as_str().unwrap().rsplit('"');
+            quoted.nth(1).unwrap().to_owned()
+        };
+        found.map(name).collect::<Vec<_>>()
+    };
+    assert_eq!(listed("policy_admin"), ["delete", "leader", "warehouse"]);
+    assert_eq!(listed("policy_auditor"), ["delete", "warehouse"]);
+}

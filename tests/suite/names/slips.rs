@@ -5,9 +5,35 @@ use super::*;
 const BAD_POLICY: SqlState = SqlState::SYNTAX_ERROR;
 const SLIP: &str = r#"forbid resource table "public.salarys""#;
 
+/// Has a function, a bound agent and an agent with a key.
+fn staffed_office() -> Office {
+    let office = Office::new();
+    let role = office.db.login("clerk", &[]).role;
+    office.db.superuser().run(&format!(
+        "CREATE FUNCTION spend(int) RETURNS int RETURN 1;
+         SELECT pg_policy.bind_role('{role}', 'clerk'), pg_policy.create_api_key('bot1', '{{read}}')"
+    ));
+    office
+}
+
+#[test]
+fn an_agent_is_known_from_the_moment_that_it_has_a_key() {
+    let mut office = staffed_office();
+    let store = |agent: &str| upsert(&format!(r#"forbid principal agent "{agent}""#));
+    office.admin.run(&format!(
+        "{}; SELECT pg_policy.create_api_key('Clerk', '{{read}}'); {}",
+        store("clerk"),
+        store("Clerk")
+    ));
+    office
+        .admin
+        .run("SELECT pg_policy.create_api_key('porter', '{read}')");
+    office.admin.fails(&store("Porter"), BAD_POLICY);
+}
+
 #[test]
 fn a_slip_is_refused_with_what_was_meant() {
-    let mut office = Office::new();
+    let mut office = staffed_office();
     for (clauses, meant) in [
         (r#"resource table "public.salarys""#, r#""public.salaries""#),
         (r#"resource table "Salary""#, r#""public.salaries""#),
@@ -55,6 +81,70 @@ fn a_slip_is_refused_with_what_was_meant() {
         ),
         (r#"when { context.verb in ["read", "remove"] }"#, "delete"),
         (r#"action tool "audit_access_history""#, "scope of a key"),
+        (r#"action tool "exeute_sql""#, r#""execute_sql""#),
+        (
+            r#"when { action == "explian_query" }"#,
+            r#""explain_query""#,
+        ),
+        (r#"action "postgres_execute""#, r#""postgresql_execute""#),
+        (
+            r#"action tool "DELETE" resource table "salaries""#,
+            "statement_type",
+        ),
+        (r#"action tool "DROP TABLE""#, r#"== "DROP""#),
+        (r#"action sql "delete""#, r#"== "DELETE""#),
+        (r#"action function "execute_sql""#, "`tool`"),
+        (
+            r#"resource function "public.Spend(int)""#,
+            r#"functions contains "spend""#,
+        ),
+        (
+            r#"when { context.functions contains "spned" }"#,
+            r#""spend""#,
+        ),
+        (r#"principal agnet "anyone""#, "`agent`"),
+        (r#"principal user "clerk""#, "`agent`"),
+        (r#"principal agent "Clerk""#, r#""clerk""#),
+        (r#"principal ["bot1", "clrek"]"#, r#""clerk""#),
+        (r#"when { principal.id like "Bot*" }"#, r#""bot1""#),
+        (r#"resource database "postgers""#, r#""postgres""#),
+        (
+            r#"resource table "salaries, customers""#,
+            r#"["salaries", "customers"]"#,
+        ),
+        (r#"resource table "`salaries`""#, r#""salaries""#),
+        (r#"resource table "salaries.*""#, r#""public.salaries""#),
+        (
+            r#"resource table "public_salaries""#,
+            r#""public.salaries""#,
+        ),
+        (r#"resource table "public.sal%""#, r#""public.sal*""#),
+        (
+            r#"resource table "public.salarys*""#,
+            r#""public.salaries""#,
+        ),
+        (r#"resource schema "hr|public""#, r#"["hr", "public"]"#),
+        (r#"when { resource.id == "public.sal*" }"#, "`like"),
+        (
+            r#"when { resource.columns contains "*mail*" }"#,
+            "no wildcard",
+        ),
+        (
+            r#"when { resource.columns contains "name, email" }"#,
+            r#"["name", "email"]"#,
+        ),
+        (
+            r#"resource database "*" when { resource.columns contains "emial" }"#,
+            r#""email""#,
+        ),
+        (
+            r#"when { has resource.colums and size(resource.colums) > 1 }"#,
+            "`resource.columns`",
+        ),
+        (
+            r#"when { has context.statment_type }"#,
+            "`context.statement_type`",
+        ),
     ] {
         for effect in ["forbid", "require_approval"] {
             let error = office
@@ -76,7 +166,7 @@ fn a_permits_exception_must_be_spelt_exactly() {
 
 #[test]
 fn what_may_be_meant_is_stored() {
-    let mut office = Office::new();
+    let mut office = staffed_office();
     for clauses in [
         r#"resource table "public.orders_2025""#,
         r#"resource table "public.events_two""#,
@@ -89,6 +179,18 @@ fn what_may_be_meant_is_stored() {
         r#"resource "salary""#,
         r#"resource cable "customers""#,
         r#"when { context["verb"] == "GET" }"#,
+        r#"action tool ["execute_cql", "execute_soql", "postgres.query", "list_labels", "delete"]"#,
+        r#"action tool ["postgres_execute", "postgresql_execute"]"#,
+        r#"action tool "DELETE" resource route "/orders""#,
+        r#"action tool "delete" resource table "salaries""#,
+        r#"principal agent ["bot2", "bot", "clerk_b", "clark", "clerks", "stranger"]"#,
+        r#"principal user ["ada", "bot1", "*"]"#,
+        r#"principal agent "Clerk" unchecked "Clerk""#,
+        r#"resource function ["resize_image", "*"]"#,
+        r#"resource database ["warehouse", "POSTGRES", "template2"]"#,
+        r#"resource table ["salary_*", "warehouse.*", "Customers Abroad"]"#,
+        r#"when { context.functions intersects ["dblink", "pg_catalog.MD5", "nextval"] }"#,
+        r#"when { has resource["colums"] and has context.tenantId and has context.row }"#,
     ] {
         office.store(&format!("forbid {clauses}"));
     }

@@ -61,6 +61,41 @@ fn a_bound_role_is_stopped_by_a_name_without_its_schema() {
 }
 
 #[test]
+fn a_database_stands_for_every_table_in_it() {
+    let mut office = Office::new();
+    let (role, name) = (
+        office.db.login("agent", &[]).role,
+        office.db.name.to_uppercase(),
+    );
+    office.db.superuser().run(&format!(
+        "GRANT ALL ON salaries TO {role}; SELECT pg_policy.bind_role('{role}', 'bot')"
+    ));
+    let mut agent = office.db.login_as(&role);
+    for (rule, verdict) in [
+        (
+            format!(r#"require_approval resource database "{name}""#),
+            "require_approval",
+        ),
+        (r#"forbid resource database "elsewhere""#.into(), "allow"),
+        (r#"forbid resource database "*""#.into(), "deny"),
+        (format!(r#"forbid resource database "{name}""#), "deny"),
+    ] {
+        office.store(&rule);
+        for sql in [
+            "SELECT 1",
+            "TABLE hr.reviews",
+            "DELETE FROM salaries",
+            "TABLE missing",
+        ] {
+            assert_eq!(office.decision(sql), verdict, "{rule}: {sql}");
+        }
+    }
+    agent.fails("DELETE FROM salaries", SqlState::INSUFFICIENT_PRIVILEGE);
+    office.store(r#"forbid resource database "elsewhere""#);
+    agent.run("DELETE FROM salaries");
+}
+
+#[test]
 fn every_pack_stops_a_tool_in_any_spelling() {
     let db = Db::with_policies(PERMIT_ALL);
     let (mut admin, mut pep) = (db.admin(), db.pep());

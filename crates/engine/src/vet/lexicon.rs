@@ -8,6 +8,9 @@ use std::hash::BuildHasher;
 
 use foldhash::fast::FixedState;
 
+use super::Severity;
+use crate::names;
+
 /// The server cuts a longer name short.
 const NAME_BYTES: usize = 63;
 
@@ -101,6 +104,21 @@ fn letters(word: &str) -> u32 {
 
 pub(super) fn has_same_letters(one: &str, other: &str) -> bool {
     one.chars().collect::<BTreeSet<_>>() == other.chars().collect()
+}
+
+/// How sure it is that a near miss is a slip, for names that callers choose freely. Another letter
+/// or another ending often makes another name, as in `reader` and `leader`, or `dan` and `dana`.
+pub(super) fn severity(written: &str, real: &str) -> Severity {
+    let [one, other] = [written, real].map(|name| names::squashed(name).collect::<String>());
+    let is_sure = one == other
+        || strsim::osa_distance(&one, &other) == 1
+            && !(one.starts_with(&other) || other.starts_with(&one))
+            && (one.len() != other.len() || has_same_letters(&one, &other));
+    if is_sure {
+        Severity::Mistake
+    } else {
+        Severity::Absent
+    }
 }
 
 /// The shorter a word, the more honest neighbours it has, such as `name` and `game`.

@@ -1,4 +1,4 @@
-//! The names of tables, schemas and columns that a policy relies on to stop a call.
+//! The names that a policy relies on to stop a call.
 //!
 //! A misspelt name elsewhere stops too much, which its author soon sees.
 
@@ -14,6 +14,10 @@ pub(super) enum Subject {
     Resource,
     Schema,
     Column,
+    Database,
+    Function,
+    Agent,
+    Tool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -30,50 +34,86 @@ pub(super) struct Mention {
     pub written: Pattern,
 }
 
+impl Mention {
+    pub fn text(&self) -> String {
+        self.written.parts().join("*")
+    }
+}
+
+/// Those that a [`Catalog`](super::Catalog) can look up.
+pub(super) fn in_catalog(policy: &Policy) -> Vec<Mention> {
+    use Subject::{Column, Resource, Schema, Table};
+    let mut mentions = of(policy);
+    mentions.retain(|it| matches!(it.subject, Table | Resource | Schema | Column));
+    mentions
+}
+
 pub(super) fn of(policy: &Policy) -> Vec<Mention> {
     let mut mentions = Vec::new();
     if policy.effect == Effect::Guide {
         return mentions;
     }
-    let scope = policy.scopes[Role::Resource as usize].as_ref();
-    let subject = match scope.and_then(|scope| scope.kind.as_deref()) {
-        None => Some(Subject::Resource),
-        Some(kind) if names::is_one_of(kind, &["schema"]) => Some(Subject::Schema),
-        Some(kind) if names::is_one_of(kind, &["table"]) => Some(Subject::Table),
-        Some(kind) => names::is_one_of(kind, &RELATION_TYPES).then_some(Subject::Table),
-    };
-    if let Some(subject) = subject {
-        let ids = scope.iter().flat_map(|scope| &scope.ids);
+    let subjects = Role::ALL.map(|role| subject_of_scope(policy, role));
+    for (scope, subject) in policy.scopes.iter().zip(subjects) {
+        let (Some(scope), Some(subject)) = (scope, subject) else {
+            continue;
+        };
+        let ids = scope.ids.iter();
         let ids = ids.filter(|id| policy.effect.restricts() && !id.matches_everything());
         mentions.extend(ids.map(|id| Mention {
             subject,
             place: Place::Scope,
             written: id.clone(),
         }));
-        let id = match subject {
-            Subject::Table => Subject::Table,
-            _ => Subject::Resource,
-        };
-        for clause in &policy.clauses {
-            Direction::of(policy.effect).walk(&clause.condition, &mut |part, direction| {
-                mentions.extend(compared(part, direction, id, Place::Clause));
-            });
-        }
     }
+    let ids = subjects.map(|subject| match subject {
+        Some(Subject::Schema | Subject::Database) => Some(Subject::Resource),
+        other => other,
+    });
+    for clause in &policy.clauses {
+        Direction::of(policy.effect).walk(&clause.condition, &mut |part, direction| {
+            mentions.extend(compared(part, direction, ids, Place::Clause));
+        });
+    }
+    let ids = [ids[0], Some(Subject::Tool), Some(Subject::Resource)];
     for (budget, direction) in policy.budgets.iter().zip(Direction::of_budgets(policy)) {
         direction.walk(&budget.condition, &mut |part, direction| {
-            mentions.extend(compared(part, direction, Subject::Resource, Place::Budget));
+            mentions.extend(compared(part, direction, ids, Place::Budget));
         });
     }
     mentions
 }
 
-/// `id` is what `resource.id` names.
-fn compared(expr: &Expr, direction: Direction, id: Subject, place: Place) -> Vec<Mention> {
+/// `None` for a type of the callers' own.
+pub(super) fn subject_of_scope(policy: &Policy, role: Role) -> Option<Subject> {
+    let scope = policy.scopes[role as usize].as_ref();
+    let kind = scope.and_then(|scope| scope.kind.as_deref());
+    let is = |kinds: &[&str]| kind.is_none_or(|kind| names::is_one_of(kind, kinds));
+    match role {
+        Role::Principal => is(&["agent"]).then_some(Subject::Agent),
+        Role::Action => is(&["tool"]).then_some(Subject::Tool),
+        Role::Resource if kind.is_none() => Some(Subject::Resource),
+        Role::Resource if is(&["schema"]) => Some(Subject::Schema),
+        Role::Resource if is(&["database"]) => Some(Subject::Database),
+        Role::Resource => (is(&["table"]) || is(&RELATION_TYPES)).then_some(Subject::Table),
+    }
+}
+
+/// `ids` has what the id of each role names.
+fn compared(
+    expr: &Expr,
+    direction: Direction,
+    ids: [Option<Subject>; 3],
+    place: Place,
+) -> Vec<Mention> {
     let subject_of = |operand: &Expr| match operand {
         Expr::Path(path) if path.keys.is_empty() => match &path.field {
-            Field::Id(Role::Resource) => Some(id),
-            Field::Attribute(Role::Resource, key) if &**key == "columns" => Some(Subject::Column),
+            Field::Id(role) => ids[*role as usize],
+            Field::Attribute(Role::Resource, key) if &**key == "columns" => {
+                ids[Role::Resource as usize].and(Some(Subject::Column))
+            }
+            Field::Context(key) if &**key == "tool" => Some(Subject::Tool),
+            Field::Context(key) if &**key == "functions" => Some(Subject::Function),
             _ => None,
         },
         _ => None,

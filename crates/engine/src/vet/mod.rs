@@ -1,9 +1,13 @@
 //! Finds what would leave a rule protecting nothing: a misspelt name, or a value that a fact
 //! never has. A mistake keeps a policy from being stored.
 
+mod actions;
 mod catalog;
+mod directory;
+mod keys;
 mod lexicon;
 mod mentions;
+mod notation;
 mod types;
 mod unknown_names;
 mod values;
@@ -14,6 +18,7 @@ use std::collections::HashSet;
 use apl::{Diagnostic, Locator, Part, Policy};
 
 pub use self::catalog::Catalog;
+pub use self::directory::{Directory, Listing};
 pub(crate) use self::values::{compared_values, resembled, shown};
 
 /// Something in a policy that matches nothing.
@@ -30,7 +35,7 @@ pub struct Suspicion {
 pub enum Severity {
     /// The author meant something else.
     Mistake,
-    /// It is like nothing here, and may be a future or remote name.
+    /// It matches nothing here, but may be a future, remote or caller's own name.
     Absent,
     /// The policy lists it as `unchecked`.
     Unchecked,
@@ -42,6 +47,7 @@ pub struct Vetting<'s> {
     /// Most texts give no reason to find their tokens.
     locator: OnceCell<Locator<'s>>,
     checkpoint: &'s dyn Fn(),
+    directory: Option<&'s Directory>,
 }
 
 impl<'s> Vetting<'s> {
@@ -51,19 +57,31 @@ impl<'s> Vetting<'s> {
             source,
             locator: OnceCell::new(),
             checkpoint,
+            directory: None,
         }
+    }
+
+    /// Also looks names up in `directory`, which has what [`Listing::needed_by`] asks for.
+    pub fn with_directory(self, directory: &'s Directory) -> Self {
+        let directory = Some(directory);
+        Self { directory, ..self }
     }
 
     /// Whether a catalog could add to the policy's suspicions.
     pub fn needs_catalog(policy: &Policy) -> bool {
-        !mentions::of(policy).is_empty() || types::foreign_scope(policy).is_some()
+        !mentions::in_catalog(policy).is_empty() || types::foreign_scope(policy).is_some()
     }
 
     /// Without a catalog, only what is wrong in every database is found.
     pub fn suspicions(&self, policy: &Policy, catalog: Option<&Catalog>) -> Vec<Suspicion> {
-        let is_dotted = |key: &str| self.locator().has_key(policy, "context", key);
-        let mut suspicions = values::suspicions(policy, &is_dotted);
+        let is_dotted = |root: &str, key: &str| self.locator().has_key(policy, root, key);
+        let mut suspicions = values::suspicions(policy, &|key| is_dotted("context", key));
+        suspicions.extend(keys::suspicions(policy, &is_dotted));
         suspicions.extend(types::suspicions(policy, catalog));
+        suspicions.extend(actions::suspicions(policy));
+        if let Some(directory) = self.directory {
+            suspicions.extend(directory.suspicions(policy, self.checkpoint));
+        }
         if let Some(catalog) = catalog {
             suspicions.extend(unknown_names::suspicions(policy, catalog, self.checkpoint));
         }
@@ -104,5 +122,9 @@ impl Suspicion {
             message,
             hint: format!("{fix}; {otherwise}, add `unchecked {kept}` to the policy"),
         }
+    }
+
+    fn graded(self, severity: Severity) -> Self {
+        Self { severity, ..self }
     }
 }

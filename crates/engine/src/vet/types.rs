@@ -6,7 +6,7 @@ use super::{Catalog, Suspicion, lexicon, shown};
 use crate::names::{self, RELATION_TYPES};
 
 const SQL_TYPES: [&str; 3] = ["table", "schema", "database"];
-const OWN_TYPE: &str = "if callers send this type";
+pub(super) const OWN_TYPE: &str = "if callers send this type";
 
 /// No policy is asked about these tools of the gateway.
 const UNGOVERNED_TOOLS: [&str; 4] = [
@@ -20,8 +20,9 @@ pub(super) fn suspicions(policy: &Policy, catalog: Option<&Catalog>) -> Vec<Susp
     if !policy.effect.restricts() {
         return Vec::new();
     }
-    let [_, action, resource] = policy.scopes.each_ref().map(Option::as_ref);
+    let [principal, action, resource] = policy.scopes.each_ref().map(Option::as_ref);
     let found = [
+        principal.and_then(|scope| misspelt_type(scope, "principal", &["agent"])),
         action.and_then(|scope| misspelt_type(scope, "action", &["tool"])),
         action.and_then(ungoverned_tool),
         resource.and_then(|scope| misspelt_type(scope, "resource", &SQL_TYPES)),

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use apl::{Pattern, Policy, Role};
 
 use super::mentions::{self, Mention, Place, Subject};
-use super::{Catalog, Severity, Suspicion, shown};
+use super::{Catalog, Severity, Suspicion, notation, shown};
 use crate::names;
 
 /// A real name that was probably meant.
@@ -21,6 +21,12 @@ impl Guess {
             fix: format!("did you mean {}? Write that", shown(name)),
         }
     }
+
+    /// For a fix that is more than one name.
+    fn advice(fix: String) -> Lookup {
+        let name = String::new();
+        Lookup::Missing(vec![Self { name, fix }])
+    }
 }
 
 enum Lookup {
@@ -35,9 +41,10 @@ pub(super) fn suspicions(
     catalog: &Catalog,
     checkpoint: &dyn Fn(),
 ) -> Vec<Suspicion> {
-    let mentions = mentions::of(policy);
+    let mentions = mentions::in_catalog(policy);
     let scope = policy.scopes[Role::Resource as usize].as_ref();
     let scope = scope.filter(|scope| !scope.ids.iter().any(Pattern::matches_everything));
+    let scope = scope.filter(|scope| names::databases_of(scope).is_empty());
     let has_columns = mentions.iter().any(|it| it.subject == Subject::Column);
     let in_scope: Option<Vec<_>> = scope.filter(|_| has_columns).map(|scope| {
         let tables = names::tables_of(scope).into_iter();
@@ -53,9 +60,9 @@ pub(super) fn suspicions(
             .as_deref()
             .filter(|_| mention.place == Place::Clause);
         let lookup = match mention.subject {
-            Subject::Table | Subject::Resource => finder.table(&mention.written),
             Subject::Schema => finder.schema(&mention.written),
             Subject::Column => finder.column(&mention.written, among),
+            _ => finder.table(&mention.written),
         };
         finder.judge(mention, lookup, &mentions)
     };
@@ -69,11 +76,11 @@ struct Finder<'c> {
 
 impl Finder<'_> {
     fn judge(&self, mention: &Mention, lookup: Lookup, all: &[Mention]) -> Option<Suspicion> {
-        let written = mention.written.parts().join("*");
+        let written = mention.text();
         let noun = match mention.subject {
-            Subject::Table | Subject::Resource => "table",
             Subject::Schema => "schema",
             Subject::Column => "column",
+            _ => "table",
         };
         let named = format!("{noun} {}", shown(&written));
         let (message, guesses) = match lookup {
@@ -142,6 +149,9 @@ impl Finder<'_> {
         if !tables.is_empty() {
             return self.found(written, tables.iter().map(|&it| catalog.real_name(it)));
         }
+        if let Some(fix) = notation::correction(written, &|it| !catalog.tables(it).is_empty()) {
+            return Guess::advice(fix);
+        }
         let text = pattern.parts().join("*");
         let (schema, table) = text.rsplit_once('.').unwrap_or(("*", &text));
         let schemas = match schema {
@@ -150,12 +160,24 @@ impl Finder<'_> {
             _ => catalog.schemas_near(schema),
         };
         let mut guesses = Vec::new();
+        let real = |&table: &usize| Guess::of(catalog.real_name(table));
         if table.contains('*') {
             let others = schemas.iter().filter(|&&near| near != schema);
             guesses.extend(others.map(|near| Guess::of(&format!("{near}.{table}"))));
+            // A star does not stand for a table's columns.
+            if table == "*" && !schemas.contains(&schema) {
+                guesses.extend(catalog.tables_named(schema).iter().map(real));
+            }
+            // `salary_*` is a family of tables to come, and no slip for `salaries`.
+            let word = table.trim_matches('*');
+            if !word.contains('*') && word.trim_matches(names::is_filler) == word {
+                for near in catalog.tables_near(word) {
+                    let pattern = Pattern::from_value(&format!("{schema}.{near}"));
+                    guesses.extend(catalog.tables(&pattern).iter().take(3).map(real));
+                }
+            }
             return Lookup::Missing(guesses);
         }
-        let real = |&table: &usize| Guess::of(catalog.real_name(table));
         for name in std::iter::once(table).chain(catalog.tables_near(table)) {
             for schema in &schemas {
                 let pattern = Pattern::from_value(&format!("{schema}.{name}"));
@@ -180,8 +202,16 @@ impl Finder<'_> {
                 fix: format!("name {}, and add `when {{ {condition} }}`", shown(schema)),
             });
         }
-        if !text.contains('.') && catalog.has_schema(&pattern) {
-            guesses.push(Guess::of(&format!("{text}.*")));
+        if !text.contains('.') {
+            if catalog.has_schema(&pattern) {
+                guesses.push(Guess::of(&format!("{text}.*")));
+            }
+            // Something else may stand in the place of the dot.
+            for (at, _) in text.match_indices(['_', '-', '/', ':']) {
+                let table = text[at..].trim_start_matches(['_', '-', '/', ':']);
+                let tables = catalog.tables_named(&format!("{}.{table}", &text[..at]));
+                guesses.extend(tables.iter().map(real));
+            }
         }
         Lookup::Missing(guesses)
     }
@@ -193,10 +223,10 @@ impl Finder<'_> {
         }
         let text = pattern.parts().join("*");
         if !self.catalog.tables(&pattern).is_empty() {
-            return Lookup::Missing(vec![Guess {
-                name: String::new(),
-                fix: format!("did you mean `table {}`? Write that", shown(&text)),
-            }]);
+            return Guess::advice(format!("did you mean `table {}`? Write that", shown(&text)));
+        }
+        if let Some(fix) = notation::correction(written, &|it| self.catalog.has_schema(it)) {
+            return Guess::advice(fix);
         }
         let near = self.catalog.schemas_near(&text);
         Lookup::Missing(near.into_iter().map(Guess::of).collect())
@@ -205,12 +235,21 @@ impl Finder<'_> {
     fn column(&self, written: &Pattern, among: Option<&[Rc<[usize]>]>) -> Lookup {
         let catalog = self.catalog;
         let name = names::sql_pattern(written).parts().join("*");
+        let is_plain_text = matches!(written, Pattern::Exact(_));
+        if is_plain_text && name.contains(['*', '%']) && !catalog.has_column(&name, among) {
+            let fix = "a column's name takes no wildcard, so list each one after `resource.columns intersects`";
+            return Guess::advice(fix.into());
+        }
         // The columns of a table that is not here are not known.
         if among.is_some_and(|lists| lists.iter().all(|tables| tables.is_empty())) {
             return Lookup::Found;
         }
         if catalog.has_column(&name, among) {
             return self.found(written, catalog.real_columns(&name));
+        }
+        let is_real = |it: &Pattern| catalog.has_column(&it.parts().join("*"), among);
+        if let Some(fix) = notation::correction(written, &is_real) {
+            return Guess::advice(fix);
         }
         let near = names::endings(&name)
             .skip(1)

@@ -1,7 +1,7 @@
 //! Names and values in the enabled policies that match nothing.
 
 use anyhow::Result;
-use engine::{Catalog, Severity, Vetting};
+use engine::{Catalog, Directory, Listing, Severity, Vetting};
 use serde::Deserialize;
 
 use super::finding::{Finding, Grade};
@@ -14,15 +14,28 @@ pub async fn unmatched(database: &mut Database, data_url: Option<&str>) -> Resul
     let policies: Vec<(String, String)> = database.ask(query, &[]).await?;
     let mut catalog = Catalog::default();
     read_catalog(database, &mut catalog).await?;
+    let mut directory = Directory::default();
+    // An auditor may read the policies, but not the keys and the bindings.
+    let query = "SELECT to_json(has_table_privilege('pg_policy.api_keys', 'SELECT'))";
+    let sees_agents: bool = database.ask(query, &[]).await?;
+    for listing in Listing::ALL
+        .into_iter()
+        .filter(|it| sees_agents || it.is_the_servers())
+    {
+        directory.add(listing, read_names(database, listing).await?);
+    }
     // The check of the data role reports a URL that does not work.
     if let Some(url) = data_url
         && let Ok(data) = &mut Database::open("--data-url", url).await
     {
         read_catalog(data, &mut catalog).await?;
+        for listing in Listing::ALL.into_iter().filter(|it| it.is_the_servers()) {
+            directory.add(listing, read_names(data, listing).await?);
+        }
     }
     let mut findings = Vec::new();
     for (name, text) in policies {
-        let vetting = Vetting::new(&text, &|| {});
+        let vetting = Vetting::new(&text, &|| {}).with_directory(&directory);
         for policy in &apl::parse(&text)?.policies {
             for suspicion in vetting.suspicions(policy, Some(&catalog)) {
                 let message = format!("policy {name:?}: {}", suspicion.message);
@@ -38,6 +51,11 @@ pub async fn unmatched(database: &mut Database, data_url: Option<&str>) -> Resul
     }
     let message = "every table, schema and column that a rule protects is here";
     Ok(Finding::or_ok(findings, message))
+}
+
+async fn read_names(database: &mut Database, listing: Listing) -> Result<Vec<String>> {
+    let query = format!("SELECT to_json(ARRAY({}))", listing.query());
+    database.ask(&query, &[]).await
 }
 
 async fn read_catalog(database: &mut Database, catalog: &mut Catalog) -> Result<()> {
