@@ -28,6 +28,8 @@ pub async fn unmatched(database: &mut Database, data_url: Option<&str>) -> Resul
     if let Some(url) = data_url
         && let Ok(data) = &mut Database::open("--data-url", url).await
     {
+        // Inside a snapshot, a bound role needs no policy for these look-ups.
+        data.snapshot().await?;
         read_catalog(data, &mut catalog).await?;
         for listing in Listing::ALL.into_iter().filter(|it| it.is_the_servers()) {
             directory.add(listing, read_names(data, listing).await?);
