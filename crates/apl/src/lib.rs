@@ -12,6 +12,7 @@ mod format;
 mod interval;
 mod lexer;
 mod locator;
+mod mark;
 mod numeral;
 mod outline;
 mod parser;

@@ -2,7 +2,8 @@
 
 use crate::diagnostic::Mistake;
 use crate::lexer::Kind;
-use crate::outline::{Mark, Marked, outline};
+use crate::mark::Mark;
+use crate::outline::{Marked, outline};
 use crate::{Diagnostic, Document, Policy, string};
 
 pub struct Locator<'s> {

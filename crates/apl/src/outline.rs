@@ -1,22 +1,8 @@
 //! A document's tokens, with the part that the parser found each to play.
 
 use crate::lexer::{Kind, Token};
+use crate::mark::Mark;
 use crate::{Diagnostic, Document, parser};
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Mark {
-    /// The first token of a policy or a test.
-    Block,
-    Effect,
-    /// The first token of a clause.
-    Clause,
-    /// A key or a type: a word that is no keyword here.
-    Name,
-    /// The bracket of `context["key"]`.
-    Subscript,
-    /// The minus of a negative.
-    Sign,
-}
 
 #[derive(Clone, Copy)]
 pub(crate) struct Marked<'s> {

@@ -6,7 +6,8 @@ mod gap;
 use self::gap::Gap;
 use crate::Diagnostic;
 use crate::lexer::{BYTE_ORDER_MARK, Kind};
-use crate::outline::{Mark, Marked, outline};
+use crate::mark::Mark;
+use crate::outline::{Marked, outline};
 
 const STEP: usize = 2;
 

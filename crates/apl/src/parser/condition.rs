@@ -6,7 +6,7 @@ use super::Parser;
 use super::shape::{Operand, Shape};
 use crate::diagnostic::{Mistake, Parsed};
 use crate::lexer::{Kind, Token};
-use crate::outline::Mark;
+use crate::mark::Mark;
 use crate::{Comparison, Expr, Numeral, Operator, string};
 
 type Level<'s> = fn(&mut Parser<'s>) -> Parsed<Operand>;

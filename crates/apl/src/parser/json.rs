@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::Parser;
 use crate::diagnostic::{Mistake, Parsed, excerpt};
 use crate::lexer::Kind;
-use crate::outline::Mark;
+use crate::mark::Mark;
 use crate::{Json, MAX_CONTAINERS, Numeral};
 
 /// Which numbers a literal may hold.

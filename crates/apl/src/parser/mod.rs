@@ -14,7 +14,7 @@ use std::collections::HashSet;
 
 use crate::diagnostic::{Mistake, Parsed, excerpt};
 use crate::lexer::{Kind, Token};
-use crate::outline::Mark;
+use crate::mark::Mark;
 use crate::{Budget, Document, Effect, MAX_BLOCKS, MAX_DOCUMENT_BYTES, stray};
 
 /// The words that begin a policy or a test, and so end the one before.

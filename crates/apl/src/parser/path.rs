@@ -3,7 +3,7 @@
 use super::Parser;
 use crate::diagnostic::{Mistake, Parsed};
 use crate::lexer::Kind;
-use crate::outline::Mark;
+use crate::mark::Mark;
 use crate::{Field, Path, Role};
 
 impl Parser<'_> {

@@ -4,7 +4,7 @@ use super::cursor::{check_first, check_id_length};
 use super::{OPENERS, Parser, Place, obligation};
 use crate::diagnostic::{Mistake, Parsed};
 use crate::lexer::Kind;
-use crate::outline::Mark;
+use crate::mark::Mark;
 use crate::{Clause, Effect, Expr, Pattern, Policy, Role, Scope, string};
 
 const CLAUSES: [&str; 7] = [

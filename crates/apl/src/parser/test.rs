@@ -9,7 +9,7 @@ use super::json::Numbers;
 use super::{OPENERS, Parser, obligation};
 use crate::diagnostic::{Mistake, Parsed};
 use crate::lexer::Kind;
-use crate::outline::Mark;
+use crate::mark::Mark;
 use crate::{Call, EarlierCalls, Entity, Role, Test};
 
 const CALL_CLAUSES: [&str; 5] = ["principal", "action", "resource", "context", "session"];
