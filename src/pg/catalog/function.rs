@@ -12,6 +12,13 @@ use crate::pg::{c_string, owned};
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Function(u32);
 
+pub(super) struct Source {
+    pub language: String,
+    pub library: Option<String>,
+    /// The body, or the symbol in the library.
+    pub text: String,
+}
+
 /// The columns of `pg_aggregate` from `aggtransfn` to `aggmfinalfn`.
 const AGGREGATE_PARTS: std::ops::RangeInclusive<i16> = 4..=11;
 
@@ -51,6 +58,30 @@ impl Function {
         })
     }
 
+    /// Every function of this name, whatever the search path.
+    pub(in crate::pg) fn in_any_schema(name: &str) -> Vec<Self> {
+        // SAFETY: this is the struct of that cache's catalog.
+        unsafe {
+            rows_named(
+                Cache::PROCNAMEARGSNSP,
+                name,
+                |row: &pg_sys::FormData_pg_proc| Self::new(row.oid),
+            )
+        }
+    }
+
+    /// The function of every operator of this name, whatever the search path.
+    pub(in crate::pg) fn behind_any_operator(name: &str) -> Vec<Self> {
+        // SAFETY: likewise.
+        unsafe {
+            rows_named(
+                Cache::OPERNAMENSP,
+                name,
+                |row: &pg_sys::FormData_pg_operator| Self::new(row.oprcode),
+            )
+        }
+    }
+
     pub(in crate::pg) fn oid(self) -> u32 {
         self.0
     }
@@ -76,6 +107,28 @@ impl Function {
     /// Whether it is written in C and takes no argument, as `uuid_generate_v4()` is.
     pub(in crate::pg) fn is_compiled_generator(self) -> bool {
         self.read(|row| row.pronargs == 0 && u32::from(row.prolang) == C_LANGUAGE) == Some(true)
+    }
+
+    pub(in crate::pg) fn takes_arguments(self) -> bool {
+        self.read(|row| row.pronargs) != Some(0)
+    }
+
+    /// `None` if it has been dropped.
+    pub(super) fn source(self) -> Option<Source> {
+        let row = Entry::find(Cache::PROCOID, self.0)?;
+        let language = self.read(|row| row.prolang)?;
+        // SAFETY: both columns are text, and a function's language exists.
+        unsafe {
+            let text = |number: u32| {
+                let datum = row.column(number as i16)?;
+                Some(owned(pg_sys::text_to_cstring(datum.cast_mut_ptr())))
+            };
+            Some(Source {
+                language: owned(pg_sys::get_language_name(language, false)),
+                library: text(pg_sys::Anum_pg_proc_probin),
+                text: text(pg_sys::Anum_pg_proc_prosrc)?,
+            })
+        }
     }
 
     pub fn name(self) -> String {
@@ -186,5 +239,26 @@ unsafe fn candidates(list: pg_sys::FuncCandidateList) -> impl Iterator<Item = Oi
     unsafe {
         std::iter::successors(list.as_ref(), |candidate| candidate.next.as_ref())
             .map(|candidate| candidate.oid)
+    }
+}
+
+/// # Safety
+/// The cache's first key is a name, and `Row` is the struct of its catalog.
+unsafe fn rows_named<Row>(
+    cache: Cache::Type,
+    name: &str,
+    read: fn(&Row) -> Function,
+) -> Vec<Function> {
+    let (name, unused) = (c_string(name), pg_sys::Datum::from(0));
+    // SAFETY: the caller's promise; the list pins its `n_members` rows until it is released.
+    unsafe {
+        let list =
+            pg_sys::SearchSysCacheList(cache as i32, 1, name.as_ptr().into(), unused, unused);
+        let members = (*list).members.as_slice((*list).n_members as usize).iter();
+        let found = members
+            .map(|&member| read(&*pg_sys::heap_tuple_get_struct(&raw mut (*member).tuple)))
+            .collect();
+        pg_sys::ReleaseCatCacheList(list);
+        found
     }
 }

@@ -4,8 +4,8 @@ use std::ptr::null_mut;
 
 use pgrx::pg_sys;
 
-use super::{Action, Columns};
-use super::{Function, Relation};
+use super::{Action, Columns, Function, Relation, is_built_in};
+use crate::pg::{c_string, owned};
 
 /// A trigger that is not disabled.
 struct Trigger {
@@ -13,6 +13,32 @@ struct Trigger {
     kind: u32,
     /// Those of `UPDATE OF`.
     columns: Vec<i16>,
+    first_argument: Option<String>,
+}
+
+/// Finds the columns that a PL/pgSQL body assigns, if that is all that it does.
+type ReadBody = fn(&str, &dyn Fn(Function) -> bool) -> Option<Vec<String>>;
+
+impl Trigger {
+    /// The columns of the new row that it sets, if its code shows that it does nothing else.
+    fn only_sets(
+        &self,
+        table: Relation,
+        has_effects: &dyn Fn(Function) -> bool,
+        read_body: ReadBody,
+    ) -> Option<Vec<String>> {
+        let source = self.function.source()?;
+        let columns = match (&*source.language, source.library.as_deref(), &*source.text) {
+            ("plpgsql", _, body) => read_body(body, has_effects)?,
+            ("c", Some("$libdir/moddatetime"), "moddatetime")
+            | ("c", Some("$libdir/insert_username"), "insert_username") => {
+                vec![self.first_argument.clone()?]
+            }
+            _ => return None,
+        };
+        let are_plain = columns.iter().all(|name| table.has_plain_column(name));
+        are_plain.then_some(columns)
+    }
 }
 
 impl Relation {
@@ -22,7 +48,8 @@ impl Relation {
         self,
         action: Action,
         changed: &[String],
-        writes: &dyn Fn(Function) -> bool,
+        has_effects: &dyn Fn(Function) -> bool,
+        read_body: ReadBody,
     ) -> bool {
         let is_table = self.read(|row| row.relkind as u8 == pg_sys::RELKIND_RELATION) == Some(true);
         let (true, Some(triggers), Some(cascades)) = (
@@ -51,19 +78,54 @@ impl Relation {
         };
         // The only built-in triggers that write are those of foreign keys, which follow below.
         let own = triggers.iter().filter(|it| !it.function.is_built_in());
-        let fired: Vec<_> = own.filter(fires).collect();
-        let may_change_any = fired
-            .iter()
-            .any(|trigger| trigger.kind & pg_sys::TRIGGER_TYPE_BEFORE != 0);
-        fired.iter().any(|trigger| writes(trigger.function))
-            || cascades.iter().any(|cascade| match action {
-                Action::Delete => cascade.cause == action,
-                Action::Update => {
-                    (cascade.cause == action || may_move)
-                        && (may_change_any || cascade.keys.iter().any(is_changed))
-                }
-                _ => false,
+        let (mut set_by_triggers, mut may_change_any) = (Vec::new(), false);
+        for trigger in own.filter(fires) {
+            match trigger.only_sets(self, has_effects, read_body) {
+                Some(columns) => set_by_triggers.extend(columns),
+                None if has_effects(trigger.function) => return true,
+                None => may_change_any |= trigger.kind & pg_sys::TRIGGER_TYPE_BEFORE != 0,
+            }
+        }
+        let may_change = |key| may_change_any || is_changed(key) || set_by_triggers.contains(key);
+        cascades.iter().any(|cascade| match action {
+            Action::Delete => cascade.cause == action,
+            Action::Update => {
+                (cascade.cause == action || may_move) && cascade.keys.iter().any(may_change)
+            }
+            _ => false,
+        })
+    }
+
+    /// Whether it has this column, and giving it a value runs no domain's check.
+    fn has_plain_column(self, name: &str) -> bool {
+        // SAFETY: look-ups that give zero for what does not exist.
+        let kind = self.read(|row| unsafe {
+            let number = pg_sys::get_attnum(row.oid, c_string(name).as_ptr());
+            let own = pg_sys::get_atttype(row.oid, number);
+            let element = pg_sys::get_element_type(own);
+            let inner = if element == pg_sys::InvalidOid {
+                own
+            } else {
+                element
+            };
+            (is_built_in(inner.into()), pg_sys::get_typtype(inner) as u8)
+        });
+        matches!(
+            kind,
+            Some((_, pg_sys::TYPTYPE_BASE | pg_sys::TYPTYPE_ENUM) | (true, 1..))
+        )
+    }
+
+    /// A list of its triggers' WHEN conditions; `None` if it is locked.
+    pub(in crate::pg) fn trigger_conditions(self) -> Option<*mut pg_sys::List> {
+        // SAFETY: a condition is null or a node tree as text.
+        self.open(|relation| unsafe {
+            let enabled = enabled_triggers(relation);
+            let conditions = enabled.filter(|trigger| !trigger.tgqual.is_null());
+            conditions.fold(null_mut(), |list, trigger| {
+                pg_sys::lappend(list, pg_sys::stringToNode(trigger.tgqual))
             })
+        })
     }
 
     /// A list of the expressions of its CHECK constraints; `None` if it is locked.
@@ -80,23 +142,33 @@ impl Relation {
     }
 
     fn triggers(self) -> Option<Vec<Trigger>> {
-        // SAFETY: the descriptor has `numtriggers` triggers, each with `tgnattr` columns. They are
-        // copied before any other look-up, which could rebuild it.
+        // SAFETY: a trigger has `tgnattr` columns and `tgnargs` arguments. They are copied before
+        // any other look-up, which could rebuild the descriptor.
         self.open(|relation| unsafe {
-            let Some(all) = (*relation).trigdesc.as_ref() else {
-                return Vec::new();
-            };
-            std::slice::from_raw_parts(all.triggers, all.numtriggers as usize)
-                .iter()
-                .filter(|trigger| trigger.tgenabled as u8 != pg_sys::TRIGGER_DISABLED)
+            enabled_triggers(relation)
                 .map(|trigger| Trigger {
                     function: Function::new(trigger.tgfoid),
                     kind: trigger.tgtype as u32,
                     columns: (0..trigger.tgnattr as usize)
                         .map(|place| *trigger.tgattr.add(place))
                         .collect(),
+                    first_argument: (trigger.tgnargs > 0).then(|| owned(*trigger.tgargs)),
                 })
                 .collect()
         })
     }
+}
+
+/// # Safety
+/// The relation is open, and nothing is looked up in the catalog during `'a`.
+unsafe fn enabled_triggers<'a>(
+    relation: pg_sys::Relation,
+) -> impl Iterator<Item = &'a pg_sys::Trigger> {
+    // SAFETY: the caller's promise; the descriptor has `numtriggers` triggers.
+    let all = unsafe {
+        (*relation).trigdesc.as_ref().map_or(&[][..], |all| {
+            std::slice::from_raw_parts(all.triggers, all.numtriggers as usize)
+        })
+    };
+    (all.iter()).filter(|trigger| trigger.tgenabled as u8 != pg_sys::TRIGGER_DISABLED)
 }

@@ -12,6 +12,7 @@ mod simple_write;
 mod statement;
 mod syntax;
 mod tokens;
+mod trigger_body;
 mod utility;
 
 use std::ffi::{c_char, c_void};

@@ -6,6 +6,7 @@ use std::ffi::c_void;
 
 use pgrx::pg_sys::{self, BoolExprType, NodeTag, Oid, RTEKind};
 
+use super::trigger_body::assigned_columns;
 use super::{Action, Analyzed, Node, cast, cells, children, nodes};
 use crate::pg::catalog::{Function, KeyColumn, Relation};
 use crate::pg::process;
@@ -53,7 +54,8 @@ impl Analyzed {
                 let mut family = access.relation.family(with_children).into_iter();
                 family.any(|table| {
                     process::check_for_interrupts();
-                    table.may_write_more(access.action, &changed, has_effects)
+                    table.may_write_more(access.action, &changed, has_effects, assigned_columns)
+                        || table.trigger_conditions().is_none_or(calls_writer)
                         || access.action != Action::Delete
                             && table.checks().is_none_or(calls_writer)
                 })

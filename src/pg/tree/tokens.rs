@@ -119,15 +119,17 @@ fn hash_tokens(source: &CStr) -> String {
     hex::encode(&hash.finalize()[..8])
 }
 
-struct Token<'a> {
+pub(super) struct Token<'a> {
     number: c_int,
     /// Of a word or an operator, with quotes taken off and case folded.
-    text: &'a [u8],
+    pub text: &'a [u8],
     /// As it stands in the source.
-    spelling: &'a [u8],
+    pub spelling: &'a [u8],
+    /// Its offset in the source.
+    pub start: usize,
 }
 
-fn scan(source: &CStr, mut visit: impl FnMut(Token<'_>)) {
+pub(super) fn scan(source: &CStr, mut visit: impl FnMut(Token<'_>)) {
     let (mut state, mut value, mut location) = (Default::default(), Default::default(), 0);
     // SAFETY: the scanner copies the text. A token's number tells which member
     // of its value is set, and the scanner leaves a NUL after it in its copy.
@@ -164,6 +166,7 @@ fn scan(source: &CStr, mut visit: impl FnMut(Token<'_>)) {
                 number,
                 text,
                 spelling,
+                start: location as usize,
             });
         }
     }

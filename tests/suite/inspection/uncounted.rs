@@ -160,22 +160,114 @@ fn a_plain_write_is_certain_in_a_database_without_the_extension_too() {
     }));
 }
 
+const MEMOS: &str = "
+    CREATE TABLE memos (id int PRIMARY KEY, t text, words tsvector, updated_at timestamptz, n checked);
+    CREATE TABLE remarks (memo int REFERENCES memos ON UPDATE CASCADE)";
+const UPDATE_MEMO: &str = "UPDATE memos SET t = 'x' WHERE id = 1";
+
+fn shop_with_memos() -> (Db, Conn) {
+    let (db, mut agent) = shop_with("");
+    db.superuser()
+        .run("CREATE EXTENSION moddatetime; CREATE EXTENSION citext");
+    agent.run("CREATE DOMAIN checked AS int CHECK (purge_orders(VALUE) >= 0)");
+    agent.run(MEMOS);
+    (db, agent)
+}
+
+fn stamp(agent: &mut Conn, body: &str) {
+    agent.run(&format!(
+        "CREATE OR REPLACE FUNCTION stamp() RETURNS trigger LANGUAGE plpgsql AS $body${body}$body$;
+         CREATE OR REPLACE TRIGGER stamp BEFORE UPDATE ON memos FOR EACH ROW EXECUTE FUNCTION stamp()"
+    ));
+}
+
+fn rows_of(agent: &mut Conn, sql: &str) -> Value {
+    uncounted(agent, sql)["inspection"]["rows"].take()
+}
+
+#[test]
+fn the_servers_own_stamping_triggers_leave_a_write_certain() {
+    let (_db, mut agent) = shop_with_memos();
+    agent.run("ALTER TABLE memos DROP n");
+    for (rows, action) in [
+        (json!(1), "EXECUTE FUNCTION moddatetime(updated_at)"),
+        (
+            json!(1),
+            "EXECUTE FUNCTION tsvector_update_trigger(words, 'pg_catalog.english', t)",
+        ),
+        (
+            json!(1),
+            "WHEN (NEW.t <> '') EXECUTE FUNCTION suppress_redundant_updates_trigger()",
+        ),
+        (
+            Value::Null,
+            "WHEN (purge_orders(1) > 0) EXECUTE FUNCTION moddatetime(updated_at)",
+        ),
+    ] {
+        agent.run(&format!(
+            "CREATE OR REPLACE TRIGGER stamp BEFORE INSERT OR UPDATE ON memos FOR EACH ROW {action}"
+        ));
+        for sql in [UPDATE_MEMO, "INSERT INTO memos (id) VALUES (1)"] {
+            assert_eq!(rows_of(&mut agent, sql), rows, "{action}: {sql}");
+        }
+    }
+}
+
+#[test]
+fn a_trigger_that_only_assigns_to_its_row_leaves_a_write_certain() {
+    let (_db, mut agent) = shop_with_memos();
+    agent.run(
+        "DROP OPERATOR = (grade, grade) CASCADE; CREATE SCHEMA aside;
+         CREATE FUNCTION aside.upper(int) RETURNS text LANGUAGE sql AS 'SELECT purge_orders($1)::text';
+         CREATE OPERATOR aside.- (FUNCTION = aside.upper, RIGHTARG = int)",
+    );
+    let certain = [
+        "NEW.updated_at = now();",
+        r#"new."updated_at":=CURRENT_TIMESTAMP; -- DELETE FROM orders;
+        "#,
+        "NEW.updated_at := timezone('utc'::text, clock_timestamp()); NEW.t := 'é; DELETE';",
+        "NEW.t := replace(lower(coalesce(NEW.t, OLD.t)), 'a', 'b') || $$;$$;",
+        "IF ROW(NEW.*) IS DISTINCT FROM ROW(OLD.*) THEN NEW.updated_at = now();
+         ELSIF (CASE TG_OP WHEN 'UPDATE' THEN true END) THEN RETURN OLD; ELSE NULL; END IF;",
+    ];
+    let unknown = [
+        "DELETE FROM orders;",
+        "NEW.t := purge_orders(1);",
+        "NEW.t := upper(1);",
+        "NEW.t := -NEW.id;",
+        "NEW.t := nextval('orders_id_seq');",
+        "NEW.t := query_to_xml('SELECT purge_orders(1)', true, true, '');",
+        "NEW.t := (SELECT max(id) FROM open_orders);",
+        "NEW.t := id FROM open_orders LIMIT 1;",
+        "NEW.t := x.purge_orders FROM unnest(ARRAY[1]) x;",
+        "NEW.t := 1::checked;",
+        "NEW.n := 1;",
+        "NEW.id := 2;",
+        "IF purge_orders(1) > 0 THEN NULL; END IF;",
+        "IF true THEN PERFORM purge_orders(1); END IF;",
+        "IF true THEN NULL; ELSE EXECUTE 'DELETE FROM orders'; END IF;",
+        "DECLARE n int := purge_orders(1); BEGIN END;",
+        "BEGIN NULL; EXCEPTION WHEN OTHERS THEN DELETE FROM orders; END;",
+        "RETURN jsonb_populate_record(NEW, to_jsonb(purge_orders(1)));",
+    ];
+    let cases = certain.map(|body| (json!(1), body)).into_iter();
+    let cases = cases.chain(unknown.map(|body| (Value::Null, body)));
+    assert_none(cases.filter_map(|(rows, body)| {
+        stamp(&mut agent, &format!("BEGIN {body} RETURN NEW; END"));
+        let found = rows_of(&mut agent, UPDATE_MEMO);
+        (found != rows).then(|| format!("{body}\n  not {rows}: {found}"))
+    }));
+}
+
 #[test]
 fn a_trigger_that_is_declared_to_only_read_leaves_a_write_certain() {
-    let (db, mut agent) = shop_with("");
-    agent.run(
-        "CREATE FUNCTION stamp() RETURNS trigger LANGUAGE plpgsql
-             AS 'BEGIN NEW.created_at = now(); RETURN NEW; END';
-         CREATE TRIGGER stamp BEFORE UPDATE ON orders FOR EACH ROW EXECUTE FUNCTION stamp()",
-    );
-    let update = "UPDATE orders SET total = 0 WHERE id = 1";
-    assert_eq!(
-        uncounted(&mut agent, update)["inspection"]["rows"],
-        Value::Null
-    );
+    let (db, mut agent) = shop_with_memos();
+    agent.run("DROP TABLE remarks");
+    stamp(&mut agent, "BEGIN PERFORM 1; RETURN NEW; END");
+    assert_eq!(rows_of(&mut agent, UPDATE_MEMO), Value::Null);
     db.admin()
         .run("SELECT pg_policy.declare_function('stamp()', true)");
-    assert_eq!(uncounted(&mut agent, update)["inspection"]["rows"], 1);
+    assert_eq!(rows_of(&mut agent, UPDATE_MEMO), 1);
 }
 
 #[test]
