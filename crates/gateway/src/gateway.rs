@@ -15,11 +15,14 @@ pub struct Gateway {
 }
 
 impl Gateway {
-    /// Fails, with the cause and the fix, unless everything is in place.
-    pub async fn open(config: Config) -> anyhow::Result<Arc<Self>> {
+    /// Fails, with the cause and the fix, unless everything is in place. `principal` is the
+    /// only one that it will serve, if there is such a one.
+    pub async fn open(config: Config, principal: Option<&str>) -> anyhow::Result<Arc<Self>> {
         let policy = Policy::open(&config.policy_url, config.limits.pool_size).await?;
         let data = match &config.data_url {
-            Some(url) => Some(Data::open(url, Arc::clone(&policy), config.limits).await?),
+            Some(url) => {
+                Some(Data::open(url, Arc::clone(&policy), config.limits, principal).await?)
+            }
             None => None,
         };
         match (config.allows_writes, config.servers.is_empty()) {

@@ -16,3 +16,5 @@ pub mod shutdown;
 mod tls;
 pub mod visible;
 mod webhook;
+
+pub use data::{DEFAULT_PRINCIPAL, binding_sql};

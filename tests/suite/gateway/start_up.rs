@@ -139,6 +139,18 @@ fn an_unbound_data_role_is_refused_with_the_line_that_binds_it() {
 }
 
 #[test]
+fn the_offered_line_binds_the_gateway_s_principal_or_else_the_usual_one() {
+    let db = Db::new();
+    let url = db.url(&db.login("data", &[]).role);
+    assert_says(offered_binding(&db, &url), ", 'agent');");
+    let arguments = ["--data-url", &url, "--principal", "o'bot"];
+    assert_says(
+        refusal_of(db.gateway("mcp").args(arguments)),
+        ", 'o''bot');",
+    );
+}
+
+#[test]
 fn a_binding_in_another_database_or_of_another_role_is_not_enough() {
     let (db, other) = (Db::new(), Db::new());
     let [role, login] = ["agent", "login"].map(|name| db.login(name, &[]).role);

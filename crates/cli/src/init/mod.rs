@@ -33,7 +33,7 @@ pub struct Options {
     )]
     policy_url: String,
     /// The agent's id in policies and in the log; each id gets logins of its own
-    #[arg(long, value_name = "ID", default_value = "agent")]
+    #[arg(long, value_name = "ID", default_value = gateway::DEFAULT_PRINCIPAL)]
     principal: String,
     /// A pack to load; may be repeated [default: risk, if there are no policies yet]
     #[arg(long, value_name = "NAME")]

@@ -25,6 +25,7 @@ use std::time::Duration;
 use anyhow::Context;
 
 pub use inspection::Inspection;
+pub use set_up::{DEFAULT_PRINCIPAL, binding_sql};
 pub use statement::{Purpose, Request};
 
 use crate::limits::Limits;
@@ -51,7 +52,12 @@ pub struct Data {
 }
 
 impl Data {
-    pub async fn open(url: &str, policy: Arc<Policy>, limits: Limits) -> anyhow::Result<Self> {
+    pub async fn open(
+        url: &str,
+        policy: Arc<Policy>,
+        limits: Limits,
+        principal: Option<&str>,
+    ) -> anyhow::Result<Self> {
         let connect = async {
             let info = Conninfo::parse(url)?;
             anyhow::Ok((
@@ -81,7 +87,7 @@ impl Data {
             Some(user) => user.to_owned(),
             None => whoami::username()?,
         };
-        let set_up = data.check_set_up(&login).await?;
+        let set_up = data.check_set_up(&login, principal).await?;
         data.is_standby = set_up.is_standby.into();
         data.built_in_types = set_up.built_in_types;
         if !set_up.has_extension {

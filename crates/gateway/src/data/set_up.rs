@@ -10,6 +10,9 @@ use serde::Deserialize;
 
 use super::Data;
 
+/// The one that `init` sets up unless it is told another.
+pub const DEFAULT_PRINCIPAL: &str = "agent";
+
 const IS_BOUND: &str = "SELECT to_json(pg_policy.current_principal() IS NOT NULL)";
 /// The same on a primary and its standbys, and different for any other database.
 const IDENTITY: &str =
@@ -30,15 +33,15 @@ pub(super) struct SetUp {
 }
 
 impl Data {
-    /// `login` is the user that the connection string names.
-    pub(super) async fn check_set_up(&self, login: &str) -> Result<SetUp> {
+    /// `login` is the user that the connection string names, and `principal` is `--principal`.
+    pub(super) async fn check_set_up(&self, login: &str, principal: Option<&str>) -> Result<SetUp> {
         let set_up: SetUp = match self.look_up(include_str!("set_up.sql"), &[]).await {
             // A role that is bound only in another database may not even ask who it is.
             Err(error) if error.is(REFUSED) => bail!(
                 "the role of --data-url, {login:?}, is refused there: {}. If that database lacks the extension, \
                  use another role. Otherwise, as a policy_admin there, run:\n{}",
                 error.message,
-                binding_sql(login)
+                binding_sql(login, principal)
             ),
             reply => reply?.json()?,
         };
@@ -50,12 +53,12 @@ impl Data {
             );
         }
         if set_up.has_extension {
-            self.check_extension(&set_up).await?;
+            self.check_extension(&set_up, principal).await?;
         }
         Ok(set_up)
     }
 
-    async fn check_extension(&self, set_up: &SetUp) -> Result<()> {
+    async fn check_extension(&self, set_up: &SetUp, principal: Option<&str>) -> Result<()> {
         let database = &set_up.database;
         ensure!(
             set_up.has_act_as,
@@ -71,12 +74,12 @@ impl Data {
         let is_bound: bool = self.look_up(IS_BOUND, &[]).await?.json()?;
         match is_bound && set_up.keeps_its_binding {
             true => Ok(()),
-            false => Err(unbound(set_up)),
+            false => Err(unbound(set_up, principal)),
         }
     }
 }
 
-fn unbound(set_up: &SetUp) -> anyhow::Error {
+fn unbound(set_up: &SetUp, principal: Option<&str>) -> anyhow::Error {
     let SetUp { role, database, .. } = set_up;
     let server = match set_up.is_standby {
         true => " on the primary server",
@@ -85,15 +88,15 @@ fn unbound(set_up: &SetUp) -> anyhow::Error {
     anyhow!(
         "the role of --data-url, {role:?}, is not bound, so its functions, its triggers and anyone with its password \
          could get round policy. As a policy_admin in database {database:?}{server}, run:\n{}",
-        binding_sql(role)
+        binding_sql(role, principal)
     )
 }
 
-/// The principal is only for what the role sends by itself, so the role's name serves.
-fn binding_sql(role: &str) -> String {
+/// The line that binds a data role.
+pub fn binding_sql(role: &str, principal: Option<&str>) -> String {
     format!(
         "SELECT pg_policy.bind_role({}, {});",
         escape_literal(&quote_identifier(role)).trim_start(),
-        escape_literal(role).trim_start()
+        escape_literal(principal.unwrap_or(DEFAULT_PRINCIPAL)).trim_start()
     )
 }

@@ -48,7 +48,7 @@ pub async fn serve(config: Config) -> anyhow::Result<()> {
     let site = origin::Site::new(&config.http, &listener)?;
     let own_url = format!("{}://{}", listener.scheme(), listener.address);
     let webhook = Webhook::new(&config.http, own_url)?;
-    let gateway = Gateway::open(config).await?;
+    let gateway = Gateway::open(config, None).await?;
     if let Some(webhook) = webhook {
         webhook.start(Arc::clone(&gateway.policy));
     }

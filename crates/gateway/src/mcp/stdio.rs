@@ -30,9 +30,10 @@ fn object(text: &str) -> Result<String> {
 }
 
 pub async fn serve_stdio(launch: Launch, config: Config) -> Result<()> {
-    let gateway = Gateway::open(config).await?;
+    let principal = launch.principal.trim();
+    let gateway = Gateway::open(config, Some(principal)).await?;
     let credential = Credential::Launch {
-        principal: launch.principal.trim().into(),
+        principal: principal.into(),
         context: launch.context.into(),
     };
     gateway

@@ -23,20 +23,19 @@ pub async fn faults(database: &mut Database) -> Result<Vec<Finding>> {
 
 /// `database` is a connection of the data role's.
 pub async fn binding(database: &mut Database) -> Result<Vec<Finding>> {
-    // A bound role needs no policy for a query of the catalog, or for an inspection.
-    let query = "SELECT quote_ident(rolname) FROM pg_roles, pg_extension
+    // A bound role needs no policy for a query of the catalog, or to ask who it is.
+    let query = "SELECT rolname FROM pg_roles, pg_extension
         WHERE rolname = session_user AND NOT rolsuper AND extname = 'pg_policy'";
     let reply = database.run(query, &[]).await?;
     let Some(login) = reply.value() else {
         return Ok(Vec::new());
     };
-    let inspect = "SELECT pg_policy.inspect_sql('SELECT')";
-    let inspection: serde_json::Value = database.ask(inspect, &[]).await?;
-    let role = postgres_protocol::escape::escape_literal(login);
-    Ok(Vec::from_iter((inspection["bound"] != true).then(|| {
+    let is_bound = "SELECT to_json(pg_policy.current_principal() IS NOT NULL)";
+    let is_bound: bool = database.ask(is_bound, &[]).await?;
+    Ok(Vec::from_iter((!is_bound).then(|| {
         Grade::Problem.finding(
             format!("role {login} is not bound, so whoever has its password is not governed"),
-            format!("Run: SELECT pg_policy.bind_role({}, 'agent');", role.trim()),
+            format!("Run: {}", gateway::binding_sql(login, None)),
         )
     })))
 }
