@@ -227,3 +227,39 @@ fn a_replica_serves_reads_on_the_primary_s_record_and_refuses_writes() {
         .query("SELECT pg_is_in_recovery()");
     assert_eq!(read.unwrap()["rows"], json!([[true]]));
 }
+
+#[test]
+fn a_replica_judges_a_read_as_its_caller_wherever_it_can() {
+    let shop = Shop::stock(Db::on_own_cluster(&[]), Placement::Bound);
+    let role = &shop.role;
+    shop.inside().run(&format!(
+        "CREATE TABLE tenants AS SELECT unnest('{{acme,birch}}'::text[]) AS id;
+         ALTER TABLE tenants ENABLE ROW LEVEL SECURITY;
+         CREATE POLICY own ON tenants USING (id = pg_policy.current_context('tenant_id'));
+         CREATE TABLE held AS SELECT 7 AS n;
+         GRANT SELECT ON tenants, held TO {role};
+         SELECT pg_policy.bind_role('{role}', 'replica', '{{\"tenant_id\": \"acme\"}}');
+         SELECT pg_policy.issue_token_for('bot')"
+    ));
+    shop.db.admin().load(
+        r#"policy "not_acme" forbid resource table "orders" when { context.tenant_id == "acme" }
+           policy "held" require_approval resource table "held" unless { principal.id == "replica" }"#,
+    );
+    let replica = shop.db.standby();
+    let birch = r#"{"tenant_id": "birch"}"#;
+    let mut agent = shop.launch(&["--data-url", &replica.url(role), "--context", birch]);
+    let mut rows = |sql| agent.query(sql).unwrap()["rows"].take();
+    assert_eq!(rows("SELECT count(*) FROM orders"), json!([[ORDERS]]));
+    assert_eq!(rows("TABLE tenants"), json!([["birch"]]));
+
+    let mut once_approved = |sql| {
+        shop.db.approver().approve(&held(agent.query(sql)));
+        agent.query(sql)
+    };
+    assert_eq!(once_approved("TABLE held").unwrap()["rows"], json!([[7]]));
+    let as_binding = denied(once_approved("SELECT n FROM held, orders"));
+    assert_says(as_binding, "the data role is bound to");
+    let by_tenant = denied(once_approved("SELECT id FROM held, tenants"));
+    assert_says(by_tenant, "only the primary server");
+    assert_eq!(shop.outcomes(), ["refused", "refused"]);
+}

@@ -3,12 +3,13 @@
 
 use std::sync::atomic::Ordering;
 
+use pgclient::error::{Error, REFUSED, UNAUTHENTICATED};
 use pgclient::{Reply, Step};
 use serde_json::value::RawValue;
 
 use super::statement::{Request, bounded};
 use super::{Data, Inspection, read};
-use crate::policy::{Decision, Failure};
+use crate::policy::{Decision, Failure, Terms};
 
 const INSPECT: &str = "SELECT CASE WHEN pg_catalog.pg_is_in_recovery()
                                    THEN pg_policy.inspect_sql($1::pg_catalog.text) END";
@@ -45,20 +46,39 @@ impl Data {
         let (decision, terms) = self
             .decide(request, &caller, text, &inspection, refusal)
             .await?;
-        // Only a function that is not built in, such as `current_context` in row security, can
-        // tell who is calling. Anything else runs under the binding, which needs no approval.
-        if parts
-            .functions
-            .iter()
-            .any(|name| !name.starts_with("pg_catalog."))
-        {
-            return Ok((self.delegate(request, text).await?.0, decision));
+        let failure = match self.delegate(request, text).await {
+            Ok((reply, _)) => return Ok((reply, decision)),
+            Err(Failure::Error(error)) if !error.is(UNAUTHENTICATED) => return Err(error.into()),
+            Err(failure) => failure,
+        };
+        // The standby cannot honour an approval or a budget, and may not have the token's key yet.
+        // The primary's decision stands, so the statement may run under the binding, unless it can
+        // tell who is calling. That takes a function that is not built in, like `current_context`.
+        let is_built_in = |name: &String| name.starts_with("pg_catalog.");
+        let mut reasons = failure.decision().map(|it| it.reasons.clone());
+        if parts.functions.iter().all(is_built_in) {
+            match self.read_as_binding(request, text, &terms).await {
+                Err(error) if error.is(REFUSED) => reasons.get_or_insert_default().push(format!(
+                    "the standby refused it for the principal that the data role is bound to: {}",
+                    error.message
+                )),
+                reply => return Ok((reply?, decision)),
+            }
         }
-        let timeout = self.timeout(&terms);
-        let steps = [Step::new(text).stopping_at(self.limit(request, &terms))];
+        self.policy.settle_failure(&decision, "refused").await;
+        Err(reasons.map_or(failure, |reasons| decision.overruled(reasons)))
+    }
+
+    async fn read_as_binding(
+        &self,
+        request: &Request<'_>,
+        text: &str,
+        terms: &Terms,
+    ) -> Result<Reply, Error> {
+        let timeout = self.timeout(terms);
+        let steps = [Step::new(text).stopping_at(self.limit(request, terms))];
         let mut session = self.lease(request).await?;
-        let reply = bounded(request.cancel, timeout, read(&mut session, timeout, &steps)).await?;
-        Ok((reply, decision))
+        bounded(request.cancel, timeout, read(&mut session, timeout, &steps)).await
     }
 
     /// `None` if the standby has been promoted.

@@ -56,6 +56,9 @@ pub struct Terms {
     pub max_rows: Option<usize>,
     #[serde(skip)]
     pub timeout: Option<Duration>,
+    /// The row that an error quotes must not reach the agent.
+    #[serde(skip)]
+    pub hides_failing_rows: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     advice: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -95,9 +98,13 @@ impl Decision {
 
     /// The refusal of an allowed call over one of its obligations.
     pub fn unmet(&self, obligation: &str) -> Failure {
-        let reasons = vec![format!(
+        self.overruled(vec![format!(
             "the gateway cannot honour obligation {obligation:?}, so it did not run the call"
-        )];
+        )])
+    }
+
+    /// The refusal of a call that was allowed.
+    pub fn overruled(&self, reasons: Vec<String>) -> Failure {
         Self {
             decision: Verdict::Deny,
             allowed: false,
@@ -109,6 +116,7 @@ impl Decision {
 
     fn read_obligations(&self) -> (Terms, Option<&str>) {
         let (mut terms, mut unmet) = (Terms::default(), None);
+        terms.hides_failing_rows = self.rest.contains_key("hide_failing_rows");
         for Obligation { kind, value } in &self.obligations {
             let (text, number) = (
                 serde_json::from_str::<String>(value.get()),
