@@ -173,7 +173,12 @@ fn evaluate(
         action_id,
     )?;
     statement.refusal = limits::optional_id("refusal", refusal)?.map(str::to_owned);
+    let is_unwatched_write = !statement.is_settled_by_pep && !statement.inspection.read_only;
+    let hides_failing_rows = is_unwatched_write && !statement.may_read_failing_rows()?;
     let mut decision = statement.evaluate()?;
+    if decision.allowed && hides_failing_rows {
+        decision.add("hide_failing_rows", &true);
+    }
     decision.add("inspection", &statement.inspection);
     Ok(decision.to_jsonb())
 }

@@ -7,6 +7,7 @@ use super::statement::{Allowance, Approval};
 use super::{AGENT, Call, Decider, Decision, Ledger, Statement, TOOL, durability};
 use crate::audit::{Kind, Record};
 use crate::error::Result;
+use crate::inspect::Inspection;
 use crate::json::json_text;
 use crate::pg::Timestamp;
 use crate::store::budgets::Charged;
@@ -43,12 +44,25 @@ impl Statement {
 
     /// Whether its principal could read every column of each table that it changes.
     pub fn may_read_its_targets(&self) -> Result<bool> {
+        self.may_read(self.inspection.reading_its_targets())
+    }
+
+    /// Whether it could read any row that an error of this write may quote, where no hook watches
+    /// the write. One of unknown size may reach any table, through a trigger or a function.
+    pub fn may_read_failing_rows(&self) -> Result<bool> {
+        match self.inspection.rows {
+            Some(_) => self.may_read_its_targets(),
+            None => self.may_read(self.inspection.reading_anything()),
+        }
+    }
+
+    fn may_read(&self, inspection: Inspection) -> Result<bool> {
         let mut reading = Self::new(
             &self.principal_id,
             self.session_id.as_deref(),
             self.context.clone(),
             String::new(),
-            self.inspection.reading_its_targets(),
+            inspection,
         );
         reading.action_id.clone_from(&self.action_id);
         let decider = Decider::new(Ledger::for_simulation())?;

@@ -211,6 +211,13 @@ impl Inspection {
         }
     }
 
+    /// A read of the write's targets, and of any relation at all.
+    pub fn reading_anything(&self) -> Self {
+        let mut found = self.reading_its_targets();
+        found.add_unknown_relation("SELECT");
+        found
+    }
+
     pub fn forget_rows(&mut self) {
         self.add_rows(None);
     }

@@ -18,6 +18,7 @@ pub use observed::{Observed, Reported};
 pub use remote::FACTS_QUERY;
 use remote::Remote;
 use statement::Inspector;
+use transient::TransientText;
 
 use crate::error::Result;
 use crate::json::Jsonb;
@@ -66,13 +67,16 @@ fn read(sql: &str, remote: Option<&Remote>) -> Result<Inspection> {
         fingerprint: Some(tree::fingerprint(sql)?),
         ..Inspection::default()
     };
+    let mut transient = TransientText::default();
     for statement in script.statements() {
         process::check_for_interrupts();
-        whole.absorb(inspector.next(statement)?);
+        let found = inspector.next(statement)?;
+        transient.add(statement, &found, &inspector.effects);
+        whole.absorb(found);
         whole.statements += 1;
     }
+    whole.transient = transient.advice();
     if let (Some(only), 1) = (script.statements().next(), whole.statements) {
-        whole.note_transient(only, &inspector.effects);
         whole.plannable = remote.is_some() && remote::is_plannable(only);
     }
     Ok(whole)

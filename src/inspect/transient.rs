@@ -28,6 +28,38 @@ impl Inspection {
     }
 }
 
+/// Follows a text's statements, of which the later ones can use what the earlier ones set up.
+#[derive(Default)]
+pub(super) struct TransientText {
+    first: Option<Transient>,
+    does_work: bool,
+    is_in_block: bool,
+    /// It begins by rolling back, which can only be meant for an earlier text.
+    undoes_earlier_text: bool,
+}
+
+impl TransientText {
+    /// `found` is the inspection of that one statement.
+    pub fn add(&mut self, statement: Statement<'_>, found: &Inspection, effects: &Effects) {
+        let kind = Transient::of(statement, found, effects);
+        let is_first = self.first.is_none() && !self.does_work;
+        let tag = statement.tag();
+        self.undoes_earlier_text |= is_first && tag == "ROLLBACK";
+        let uses_earlier_statement = !is_first && (tag == "EXECUTE" || tag == "FETCH");
+        self.does_work |= kind.is_none() || uses_earlier_statement;
+        self.first = self.first.or(kind);
+        self.is_in_block = statement.leaves_block_open().unwrap_or(self.is_in_block);
+    }
+
+    pub fn advice(self) -> Option<String> {
+        let kind = match self.is_in_block || self.undoes_earlier_text {
+            true => Some(Transient::Transaction),
+            false => self.first.filter(|_| !self.does_work),
+        };
+        kind.map(|it| it.advice().into())
+    }
+}
+
 impl Transient {
     /// Why it is refused there, and what to do instead.
     fn advice(self) -> &'static str {

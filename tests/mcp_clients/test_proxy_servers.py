@@ -4,7 +4,7 @@ import os
 import socket
 
 import pytest
-from harness.database import DATA_ROLE
+from harness.database import DATA_ROLE, connect
 from harness.processes import running, wait_until
 from harness.sdks import SdkError, connected
 from harness.tools import tool
@@ -197,6 +197,47 @@ class TestPostgres:
             assert agent.fails("db__execute_sql", sql=sql)["decision"] == "require_approval"
         text_of(agent.call("db__execute_sql", sql="DELETE FROM orders WHERE id IN (1, 2)"))
         assert database.value("SELECT count(*) FROM orders", role=DATA_ROLE) == 9_998
+
+    def test_what_would_end_with_the_call_is_refused(self, agent, load_pack, database):
+        load_pack("postgres")
+        update = "UPDATE orders SET status = 'half' WHERE id = 1"
+        for sql, advice in [
+            ("begin", "a transaction of its own"),
+            ("rollback", "a transaction of its own"),
+            (f"BEGIN; {update}", "a transaction of its own"),
+            (f"BEGIN; {update}; COMMIT AND CHAIN", "a transaction of its own"),
+            ("ROLLBACK; SELECT 1", "a transaction of its own"),
+            ("SET search_path = other", "a setting would end"),
+            ("SET search_path = other; SET timezone = 'UTC'", "a setting would end"),
+        ]:
+            refusal = agent.fails("db__execute_sql", sql=sql)
+            assert refusal["decision"] == "deny" and advice in str(refusal["reasons"]), sql
+        changed = "SELECT count(*) FROM orders WHERE status = 'half'"
+        assert database.value(changed, role=DATA_ROLE) == 0
+        text_of(agent.call("db__execute_sql", sql=f"BEGIN; {update}; COMMIT"))
+        assert database.value(changed, role=DATA_ROLE) == 1
+
+    def test_an_error_quotes_a_row_only_to_one_who_may_read_it(self, agent, database):
+        def run(sql):
+            return str(agent.call("db__execute_sql", sql=sql))
+
+        database.rows("SELECT pg_policy.unload_pack('risk')")
+        database.upsert_policy("all", "permit")
+        with connect(database.name) as owner:
+            owner.execute(
+                "CREATE FUNCTION blank() RETURNS void LANGUAGE sql"
+                " AS 'UPDATE customers SET name = NULL WHERE id = 1'"
+            )
+        failing = ["UPDATE customers SET name = NULL WHERE id = 1", "SELECT blank()"]
+        for sql in failing:
+            assert "c1@example.test" in run(sql)
+        database.upsert_policy(
+            "email", 'forbid resource table "customers" when { resource.columns contains "email" }'
+        )
+        for answer in map(run, failing):
+            assert "not-null" in answer and "withheld" in answer and "c1@" not in answer
+        assert "A (b)" in run("UPDATE customers SET name = 'A (b)' WHERE id = 1 RETURNING name")
+        assert "Failing row contains (1," in run("UPDATE orders SET total = NULL WHERE id = 1")
 
     def test_rules_on_tables_and_rows_hold_for_it_too(self, agent, database):
         database.upsert_policy("private", 'forbid resource table "public.customers"')

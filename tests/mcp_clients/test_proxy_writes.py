@@ -2,7 +2,7 @@
 
 import pytest
 from harness.gateway import gateway_command
-from harness.sdks import connected
+from harness.sdks import SdkError, connected
 from harness.upstreams import definition, offered, one_client, server_table
 
 pytestmark = [one_client, pytest.mark.usefixtures("permit_all")]
@@ -61,3 +61,27 @@ def test_a_write_that_holds_the_redaction_mark_is_refused(agent, scripted):
 @pytest.mark.parametrize("settings", ["redact = false"])
 def test_the_mark_is_plain_text_where_nothing_is_redacted(agent):
     assert agent.succeeds("files__write_file", content="[REDACTED]") == {"content": "[REDACTED]"}
+
+
+QUOTE = "ОШИБКА: NULL в столбце\nПОДРОБНОСТИ: Ошибочная строка содержит (1, a)\n, s3cret)."
+
+
+@pytest.mark.parametrize(
+    "response",
+    [
+        {"result": {"content": [{"type": "text", "text": QUOTE}], "isError": True}},
+        {"result": {"content": [], "structuredContent": {"error": {"detail": QUOTE}}}},
+        {"error": {"code": -32603, "message": QUOTE, "data": {"detail": QUOTE}}},
+    ],
+)
+def test_a_failing_row_is_withheld_in_any_language_and_form(agent, database, scripted, response):
+    database.upsert_policy(
+        "total", 'forbid resource table "orders" when { resource.columns contains "total" }'
+    )
+    scripted.answer_with(**response)
+    update = "UPDATE orders SET status = NULL WHERE id = 1"
+    try:
+        answer = str(agent.call("db__execute_sql", sql=update, do="answer"))
+    except SdkError as error:
+        answer = f"{error} {vars(error)}"
+    assert "withheld" in answer and "s3cret" not in answer

@@ -184,6 +184,20 @@ impl<'a> Statement<'a> {
     }
 }
 
+impl Statement<'_> {
+    /// Whether a transaction block is open after it, if it is one that begins or ends a block.
+    pub fn leaves_block_open(self) -> Option<bool> {
+        use TransactionStmtKind::*;
+        // SAFETY: the tag is checked.
+        let statement = unsafe { cast!(self.0, TransactionStmt, T_TransactionStmt)? };
+        match statement.kind {
+            TRANS_STMT_BEGIN | TRANS_STMT_START => Some(true),
+            TRANS_STMT_COMMIT | TRANS_STMT_ROLLBACK | TRANS_STMT_PREPARE => Some(statement.chain),
+            _ => None,
+        }
+    }
+}
+
 impl Name {
     /// # Safety
     /// `range` is null or a node.

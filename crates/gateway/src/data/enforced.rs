@@ -34,7 +34,7 @@ impl Request<'_> {
     pub(super) fn refusal<'a>(&self, inspection: &'a Inspection) -> Option<&'a str> {
         (inspection.parts.statements > 1)
             .then_some("this tool takes one statement; send each in a call of its own, which is also a transaction of its own")
-            .or(inspection.parts.transient.as_deref())
+            .or(inspection.transient())
             .or(inspection.refusal(self.purpose != Purpose::Execute))
     }
 }

@@ -94,6 +94,11 @@ impl Inspection {
             .await
     }
 
+    /// What to do instead, if its effect would end with the call.
+    pub fn transient(&self) -> Option<&str> {
+        self.parts.transient.as_deref()
+    }
+
     /// Why no policy, mode or approval lets it run.
     pub fn refusal(&self, must_only_read: bool) -> Option<&'static str> {
         match self.parts {

@@ -155,6 +155,7 @@ impl Proxy {
         let inspection = Inspection::of_foreign(sql, request.data, policy).await?;
         let may_write = inspection.refusal(true).is_some();
         let refusal = refusal
+            .or(inspection.transient())
             .or(inspection.refusal(*is_read_only))
             .or(write_refusal.filter(|_| may_write));
         policy
@@ -207,7 +208,7 @@ impl Proxy {
     fn shape(&self, answer: Forwarded, terms: &Terms) -> Result<Forwarded, Failure> {
         let mut result = match answer {
             Ok(result) => result,
-            Err(error) => return Ok(Err(self.clean_error(error))),
+            Err(error) => return Ok(Err(self.clean_error(error, terms))),
         };
         if let Some(cap) = terms
             .max_rows

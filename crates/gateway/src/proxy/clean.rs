@@ -4,10 +4,10 @@ use rmcp::ErrorData;
 use rmcp::model::{
     CallToolResult, ContentBlock, JsonObject, ProgressNotificationParam, ResourceContents,
 };
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::redact::MARK;
-use super::{GATEWAY_KEY, Proxy, Redactor, size};
+use super::{GATEWAY_KEY, Proxy, failing_rows, size};
 use crate::policy::Terms;
 
 const PROGRESS_BYTES: usize = 4 << 10;
@@ -22,8 +22,11 @@ impl Proxy {
         {
             result.content.push(ContentBlock::text(value.to_string()));
         }
+        if terms.hides_failing_rows && !failing_rows::is_rows(result) {
+            edit_text(result, failing_rows::withhold);
+        }
         // In this order, since a secret that is cut in two would not be recognised.
-        let is_redacted = redact(result, &self.shared.redactor);
+        let is_redacted = edit_text(result, |value| self.shared.redactor.json(value));
         let is_cut = size::cap(result, self.shared.max_result_bytes);
         self.annotate(result, is_redacted, is_cut, terms);
     }
@@ -36,9 +39,13 @@ impl Proxy {
         }
     }
 
-    pub(super) fn clean_error(&self, mut error: ErrorData) -> ErrorData {
+    pub(super) fn clean_error(&self, mut error: ErrorData, terms: &Terms) -> ErrorData {
         let (redactor, limit) = (&self.shared.redactor, self.shared.max_result_bytes);
         let mut message = redactor.text(&error.message).into_owned();
+        if terms.hides_failing_rows {
+            failing_rows::withhold_in_text(&mut message);
+            error.data.as_mut().map(failing_rows::withhold);
+        }
         error
             .data
             .iter_mut()
@@ -94,14 +101,11 @@ impl Proxy {
     }
 }
 
-/// All text but base64, in which a match would be chance. True if there was anything to redact.
-fn redact(result: &mut CallToolResult, redactor: &Redactor) -> bool {
-    let mut found = result
-        .structured_content
-        .as_mut()
-        .is_some_and(|value| redactor.json(value));
+/// All text but base64, in which a match would be chance. True if `edit` changed any.
+fn edit_text(result: &mut CallToolResult, edit: impl Fn(&mut Value) -> bool) -> bool {
+    let mut found = result.structured_content.as_mut().is_some_and(&edit);
     for value in result.meta.iter_mut().flat_map(|meta| meta.values_mut()) {
-        found |= redactor.json(value);
+        found |= edit(value);
     }
     for block in &mut result.content {
         found |= match block {
@@ -121,7 +125,7 @@ fn redact(result: &mut CallToolResult, redactor: &Redactor) -> bool {
                     .into_iter()
                     .flatten()
                     .filter(|(key, _)| *key != "type")
-                    .fold(false, |found, (_, part)| redactor.json(part) | found);
+                    .fold(false, |found, (_, part)| edit(part) | found);
                 if is_changed {
                     // By way of text, since serde cannot buffer a `Value`'s 128-bit integers.
                     *block = serde_json::from_str(&value.to_string())

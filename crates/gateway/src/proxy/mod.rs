@@ -7,6 +7,7 @@ mod config;
 mod connection;
 mod definition;
 mod facts;
+mod failing_rows;
 mod forward;
 mod map;
 mod paths;
