@@ -1,8 +1,8 @@
 //! Allowed statements that await `settle`. That needs the statement and its context again, which
 //! may not go to disk, so they wait in shared memory.
 //!
-//! A write is promised its room, so a principal that has used up its share is refused more. Most
-//! reads are never settled, so they only borrow room, and whoever has borrowed most loses it first.
+//! A write is promised its room, up to its principal's share. Further writes only borrow room, as
+//! do reads, most of which are never settled. Whoever has borrowed most loses it first.
 
 use std::cell::Cell;
 use std::collections::HashMap;
@@ -97,13 +97,14 @@ impl Unsettled {
         last.map_or(0, |entry| entry.start + entry.room())
     }
 
-    fn put(&mut self, entry: Entry, bytes: &[u8], now: i64) -> Result<()> {
-        let is_full = self.end() + entry.room() > BYTES;
-        if is_full || entry.promised_until > now {
-            let spare = self.spare_after(&entry, now)?;
-            if is_full {
-                self.compact(spare / 2, now);
-            }
+    fn put(&mut self, mut entry: Entry, bytes: &[u8], now: i64) -> Result<()> {
+        if entry.promised_until > now && !self.is_within_share(&entry, now) {
+            entry.promised_until = 0;
+        }
+        if self.end() + entry.room() > BYTES {
+            let promised = self.promised(now, |_| true) + entry.room();
+            let spare = BYTES.checked_sub(promised).ok_or_else(no_room)?;
+            self.compact(spare / 2, now);
         }
         let start = self.end();
         self.bytes[start..start + bytes.len()].copy_from_slice(bytes);
@@ -112,27 +113,20 @@ impl Unsettled {
         Ok(())
     }
 
-    /// The room that would be promised to nobody. A share is a multiple of that room, so a
-    /// principal or a database that takes all it can still leaves some for the next.
-    fn spare_after(&self, new: &Entry, now: i64) -> Result<usize> {
-        let [mut all, mut of_database, mut of_principal] = [new.room(); 3];
-        for entry in self.entries().iter().filter(|it| it.promised_until > now) {
-            all += entry.room();
-            if entry.owner.database == new.owner.database {
-                of_database += entry.room();
-            }
-            if entry.owner == new.owner {
-                of_principal += entry.room();
-            }
-        }
-        let spare = BYTES.checked_sub(all).ok_or_else(|| no_room("server"))?;
-        let database_share = spare * if of_principal > MODEST_ROOM { 3 } else { 7 };
-        match () {
-            () if new.promised_until <= now => Ok(spare),
-            () if of_principal > spare => Err(no_room("principal")),
-            () if of_database > database_share => Err(no_room("database")),
-            () => Ok(spare),
-        }
+    /// The room that is promised to those owners.
+    fn promised(&self, now: i64, is_counted: impl Fn(Owner) -> bool) -> usize {
+        let counts = |entry: &&Entry| entry.promised_until > now && is_counted(entry.owner);
+        self.entries().iter().filter(counts).map(Entry::room).sum()
+    }
+
+    /// A share is a multiple of the room that would be promised to nobody, so a principal or a
+    /// database that takes all it can still leaves some for the next.
+    fn is_within_share(&self, new: &Entry, now: i64) -> bool {
+        let spare = BYTES.saturating_sub(new.room() + self.promised(now, |_| true));
+        let of_database = new.room() + self.promised(now, |it| it.database == new.owner.database);
+        let of_principal = new.room() + self.promised(now, |it| it == new.owner);
+        of_principal <= spare
+            && of_database <= spare * if of_principal > MODEST_ROOM { 3 } else { 7 }
     }
 
     /// Closes the gaps, and drops borrowers' oldest entries until theirs fit in `lent` bytes.
@@ -162,11 +156,8 @@ impl Unsettled {
     }
 }
 
-fn no_room(whose: &str) -> Error {
-    Error::out_of_resources(format!(
-        "this {whose}'s share of the memory for writes that await settling is used up"
-    ))
-    .hint(
+fn no_room() -> Error {
+    Error::out_of_resources("the memory for writes that await settling is used up").hint(
         "Nothing was decided. End the earlier writes with settle or settle_failure, or send a \
          smaller statement. If you never settle, put \"uncounted\": true in the context.",
     )
