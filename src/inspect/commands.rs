@@ -126,21 +126,21 @@ impl<'a> Inspector<'a> {
             found.add_unknown_relation(action.as_str());
             return Ok(());
         }
-        if !is_from {
-            let add_sources = || {
-                if let Some(relation) = Relation::named(table) {
-                    let columns = match columns {
-                        [] => relation.column_names(&Columns::All),
-                        named => named.to_vec(),
-                    };
-                    found.add_generated(action, relation, &columns, false);
+        let add_sources = || {
+            if let Some(relation) = Relation::named(table) {
+                let columns = match columns {
+                    [] => relation.column_names(&Columns::All),
+                    named => named.to_vec(),
+                };
+                found.add_generated(action, relation, &columns, false);
+                if !is_from {
                     found.add_copied_values(relation, || columns, &self.effects);
                 }
-                Ok(())
-            };
-            if self.sandboxed(add_sources)?.is_err() {
-                found.add_unknown_relation("COPY");
             }
+            Ok(())
+        };
+        if self.sandboxed(add_sources)?.is_err() {
+            found.add_unknown_relation("COPY");
         }
         // Row security makes a query of it.
         let guarded = || {

@@ -92,6 +92,7 @@ impl Inspection {
         columns: &[String],
         with_children: bool,
     ) {
+        self.add_search_columns(action, table, columns, with_children);
         if !matches!(action, Action::Select | Action::Update) {
             return;
         }
@@ -113,6 +114,31 @@ impl Inspection {
             });
             if reached.as_ref().is_none_or(|reached| !reached.is_empty()) {
                 self.add_operation(action.as_str(), member, reached);
+            }
+        }
+    }
+
+    /// A write also sets the columns that the server's text search triggers keep up to date.
+    fn add_search_columns(
+        &mut self,
+        action: Action,
+        table: Relation,
+        columns: &[String],
+        with_children: bool,
+    ) {
+        if !matches!(action, Action::Insert | Action::Update) {
+            return;
+        }
+        // A row that is inserted into a partitioned table always goes to a partition.
+        let reaches_children = match action {
+            Action::Insert => table.is_partitioned(),
+            _ => with_children,
+        };
+        for member in table.family(reaches_children) {
+            process::check_for_interrupts();
+            let set = member.search_columns_set_by(action, columns);
+            if set.as_ref().is_none_or(|set| !set.is_empty()) {
+                self.add_operation(action.as_str(), member, set.map(BTreeSet::from_iter));
             }
         }
     }

@@ -25,6 +25,9 @@ const AGGREGATE_PARTS: std::ops::RangeInclusive<i16> = 4..=11;
 /// The fixed OID of language `c`, whose header pgrx leaves out.
 const C_LANGUAGE: u32 = 13;
 
+/// How the symbols start of the functions in C that read tables although their types do not show it.
+const READERS: [&str; 2] = ["dblink", "get_raw_page"];
+
 impl Function {
     pub(in crate::pg) fn new(oid: Oid) -> Self {
         Self(oid.into())
@@ -88,10 +91,19 @@ impl Function {
 
     /// Whether it may read a table. The server takes an immutable function's word that it does not.
     pub fn may_read_tables(self) -> bool {
-        !self.is_built_in()
-            && self
-                .read(|row| row.provolatile as u8 != pg_sys::PROVOLATILE_IMMUTABLE)
-                .unwrap_or(true)
+        let may_read = |row: &pg_sys::FormData_pg_proc| {
+            // SAFETY: the row lies whole in the cache, and has `pronargs` types.
+            let types = unsafe { row.proargtypes.values.as_slice(row.pronargs as usize) };
+            let is_reader = |source: Source| READERS.iter().any(|it| source.text.starts_with(it));
+            // Code in C has to be told what to read. If it makes rows from a text, as `crosstab`
+            // does, then that text is taken for a query.
+            row.provolatile as u8 != pg_sys::PROVOLATILE_IMMUTABLE
+                && (u32::from(row.prolang) != C_LANGUAGE
+                    || types.contains(&pg_sys::REGCLASSOID)
+                    || row.proretset && types.contains(&pg_sys::TEXTOID)
+                    || self.source().is_none_or(is_reader))
+        };
+        !self.is_built_in() && self.read(may_read).unwrap_or(true)
     }
 
     pub fn is_built_in(self) -> bool {

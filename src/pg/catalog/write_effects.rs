@@ -13,7 +13,7 @@ struct Trigger {
     kind: u32,
     /// Those of `UPDATE OF`.
     columns: Vec<i16>,
-    first_argument: Option<String>,
+    arguments: Vec<String>,
 }
 
 /// Finds the columns that a PL/pgSQL body assigns, if that is all that it does.
@@ -32,7 +32,7 @@ impl Trigger {
             ("plpgsql", _, body) => read_body(body, has_effects)?,
             ("c", Some("$libdir/moddatetime"), "moddatetime")
             | ("c", Some("$libdir/insert_username"), "insert_username") => {
-                vec![self.first_argument.clone()?]
+                vec![self.arguments.first()?.clone()]
             }
             _ => return None,
         };
@@ -128,6 +128,32 @@ impl Relation {
         })
     }
 
+    /// The columns that `tsvector_update_trigger` and its twin fill in during this write. No hook
+    /// sees a built-in function run. `None` if the table is locked.
+    pub fn search_columns_set_by(self, action: Action, changed: &[String]) -> Option<Vec<String>> {
+        let event = match action {
+            _ if self.read(|row| row.relhastriggers) != Some(true) => return Some(Vec::new()),
+            Action::Insert => pg_sys::TRIGGER_TYPE_INSERT,
+            Action::Update => pg_sys::TRIGGER_TYPE_UPDATE,
+            _ => return Some(Vec::new()),
+        };
+        let has_changed = |columns: &[String]| columns.iter().any(|it| changed.contains(it));
+        let target = |trigger: Trigger| {
+            let is_search = matches!(
+                trigger.function.oid(),
+                pg_sys::F_TSVECTOR_UPDATE_TRIGGER | pg_sys::F_TSVECTOR_UPDATE_TRIGGER_COLUMN
+            );
+            let [target, _configuration, sources @ ..] = &trigger.arguments[..] else {
+                return None;
+            };
+            let watched = self.column_names(&Columns::Numbered(trigger.columns));
+            let is_due = action == Action::Insert
+                || has_changed(sources) && (watched.is_empty() || has_changed(&watched));
+            (is_search && trigger.kind & event != 0 && is_due).then(|| target.clone())
+        };
+        Some(self.triggers()?.into_iter().filter_map(target).collect())
+    }
+
     /// A list of the expressions of its CHECK constraints; `None` if it is locked.
     pub(in crate::pg) fn checks(self) -> Option<*mut pg_sys::List> {
         // SAFETY: the descriptor has `num_check` checks, each a node tree as text.
@@ -152,7 +178,9 @@ impl Relation {
                     columns: (0..trigger.tgnattr as usize)
                         .map(|place| *trigger.tgattr.add(place))
                         .collect(),
-                    first_argument: (trigger.tgnargs > 0).then(|| owned(*trigger.tgargs)),
+                    arguments: (0..trigger.tgnargs as usize)
+                        .map(|place| owned(*trigger.tgargs.add(place)))
+                        .collect(),
                 })
                 .collect()
         })

@@ -66,6 +66,46 @@ fn a_materialized_view_is_judged_by_what_it_was_made_from() {
 }
 
 #[test]
+fn a_function_in_c_hides_a_materialized_views_source_only_if_it_takes_a_query() {
+    let mut shop = Shop::with(NO_EMAIL);
+    (shop.db.superuser())
+        .run("CREATE EXTENSION unaccent; CREATE EXTENSION tablefunc; CREATE EXTENSION dblink");
+    shop.owner.run(
+        "CREATE MATERIALIZED VIEW plain AS SELECT unaccent(name) FROM customers;
+         CREATE MATERIALIZED VIEW pivoted AS
+             SELECT * FROM crosstab2('SELECT name, tenant_id, email FROM public.customers');
+         CREATE MATERIALIZED VIEW linked AS SELECT dblink_exec('SELECT 1') WHERE false",
+    );
+    let mut agent = shop.agent();
+    assert_eq!(agent.count("plain"), 1000);
+    assert_all_denied(&mut agent, &["TABLE pivoted", "TABLE linked"]);
+}
+
+#[test]
+fn a_built_in_trigger_cannot_write_a_forbidden_column() {
+    let mut shop =
+        Shop::with(r#"policy "no_words" forbid when { resource.columns contains "words" }"#);
+    shop.owner.run(
+        "CREATE TABLE pages (id int, body text, words tsvector);
+         INSERT INTO pages VALUES (1, 'old');
+         CREATE TRIGGER index BEFORE INSERT OR UPDATE ON pages FOR EACH ROW
+             EXECUTE FUNCTION tsvector_update_trigger(words, 'pg_catalog.simple', body)",
+    );
+    let mut agent = shop.agent();
+    assert_all_denied(
+        &mut agent,
+        &[
+            "UPDATE pages SET body = 'new'",
+            "INSERT INTO pages (id) VALUES (2)",
+            "DO $$ BEGIN UPDATE pages SET body = 'new'; END $$",
+        ],
+    );
+    assert_eq!(shop.failed_copy("COPY pages (id) FROM STDIN", REFUSED), 0);
+    agent.run("UPDATE pages SET id = 3");
+    assert_eq!(shop.owner.count("pages WHERE id = 3 AND words IS NULL"), 1);
+}
+
+#[test]
 fn a_generated_column_is_judged_by_what_it_is_made_from() {
     let mut shop = Shop::without_policies();
     shop.owner.run(
