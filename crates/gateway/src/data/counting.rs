@@ -7,13 +7,13 @@ use pgclient::error::{Error, Result, UNSUPPORTED};
 use pgclient::{Reply, Session, Step};
 use serde::Deserialize;
 
-use super::PIN_PATH;
+use super::SET_SAFE_PATH;
 
 const WRITE_TYPES: [&str; 3] = ["INSERT", "UPDATE", "DELETE"];
 /// The locks that reading and writing rows take.
 const ROW_LOCKS: [&str; 3] = ["AccessShareLock", "RowShareLock", "RowExclusiveLock"];
 const COUNT: Step = Step::new(include_str!("counting.sql"));
-const UNPIN_PATH: Step = Step::new("SET LOCAL search_path TO DEFAULT");
+const UNSET_SAFE_PATH: Step = Step::new("SET LOCAL search_path TO DEFAULT");
 /// A trigger may truncate any table, which also erases its estimate. A cursor sees the catalog as
 /// it was when it was declared, so it can be told afterwards which tables to look up.
 pub const KEEP_SIZES: Step = Step::new(
@@ -104,7 +104,11 @@ impl Snapshot {
         extent: Extent,
     ) -> Result<(Reply, Self)> {
         let is_all = [Some(if extent == Extent::All { "t" } else { "f" })];
-        let steps = [first, &[PIN_PATH, COUNT.with(&is_all), UNPIN_PATH]].concat();
+        let steps = [
+            first,
+            &[SET_SAFE_PATH, COUNT.with(&is_all), UNSET_SAFE_PATH],
+        ]
+        .concat();
         let mut replies = session.run(&steps).await?;
         let snapshot = replies[first.len() + 1].json()?;
         replies.truncate(first.len());

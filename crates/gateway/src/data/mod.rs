@@ -122,7 +122,7 @@ impl Data {
 
     /// Runs a query of our own, on which the role's search path has no say.
     async fn look_up(&self, sql: &str, parameters: &[Option<&str>]) -> Result<Reply> {
-        self.look_up_with(&[PIN_PATH, Step::new(sql).with(parameters)])
+        self.look_up_with(&[SET_SAFE_PATH, Step::new(sql).with(parameters)])
             .await
     }
 
@@ -133,7 +133,7 @@ impl Data {
     }
 }
 
-const PIN_PATH: Step = Step::new("SET LOCAL search_path = pg_catalog, pg_temp");
+const SET_SAFE_PATH: Step = Step::new("SET LOCAL search_path = pg_catalog, pg_temp");
 /// The planner overrates our catalog queries, and compiling one takes longer than running it.
 const NO_JIT: Step = Step::new("SET LOCAL jit = off");
 const CLEAR_COUNTERS: Step = Step::new("SELECT pg_catalog.pg_stat_force_next_flush()");

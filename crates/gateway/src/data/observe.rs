@@ -8,7 +8,7 @@ use super::enforced::Allowed;
 use super::reach::Reach;
 use super::touched::Observed;
 use super::write::IDLE_TIMEOUT;
-use super::{BEGIN_READ, Data, PIN_PATH, set_timeout, written};
+use super::{BEGIN_READ, Data, SET_SAFE_PATH, set_timeout, written};
 
 /// Set before a statement, so that its counters can still be read if it fails.
 const SAVEPOINT: Step = Step::new("SAVEPOINT statement");
@@ -66,7 +66,7 @@ impl Data {
     ) -> Result<Snapshot> {
         let (is_write, set_timeout) = (!allowed.inspection.read_only, set_timeout(allowed.timeout));
         let mut steps = match is_write {
-            true => vec![Step::new("BEGIN"), IDLE_TIMEOUT, PIN_PATH, KEEP_SIZES],
+            true => vec![Step::new("BEGIN"), IDLE_TIMEOUT, SET_SAFE_PATH, KEEP_SIZES],
             false => vec![BEGIN_READ],
         };
         steps.extend([Step::new(&set_timeout), NO_WORKERS]);

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::enforced::Allowed;
 use super::inspection::ANY_RELATION;
-use super::{NO_JIT, PIN_PATH};
+use super::{NO_JIT, SET_SAFE_PATH};
 use crate::json;
 
 const REACH: &str = concat!(include_str!("code.sql"), include_str!("reach.sql"));
@@ -50,7 +50,7 @@ impl Reach {
         // Printing a function can lock the tables that it names, which would look like a read.
         let steps = [
             Step::new("SAVEPOINT reach"),
-            PIN_PATH,
+            SET_SAFE_PATH,
             NO_JIT,
             Step::new(REACH).with(&parameters),
             Step::new("ROLLBACK TO reach"),

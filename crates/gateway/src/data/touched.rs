@@ -9,7 +9,7 @@ use super::enforced::Allowed;
 use super::inspection::{ANY_RELATION, Parts};
 use super::reach::Start;
 use super::written::Entries;
-use super::{Data, NO_JIT, PIN_PATH};
+use super::{Data, NO_JIT, SET_SAFE_PATH};
 use crate::json;
 use crate::policy::Failure;
 
@@ -78,7 +78,7 @@ impl Observed {
             let parameter = json::text(&seen);
             let parameters = [Some(&*parameter)];
             let complete = Step::new(TOUCHED).with(&parameters);
-            let completed = session.run(&[PIN_PATH, NO_JIT, complete]).await?[2].json()?;
+            let completed = session.run(&[SET_SAFE_PATH, NO_JIT, complete]).await?[2].json()?;
             add_completed(&mut entries, completed, allowed.inspection);
         }
         let touched = entries

@@ -11,7 +11,7 @@ use axum::response::Response;
 use pgclient::error::{Error, UNAUTHENTICATED};
 use serde_json::value::RawValue;
 
-use super::Shared;
+use super::AppState;
 use super::extract::JsonBody;
 use crate::http::response::Routed;
 use crate::policy::Credential;
@@ -19,7 +19,7 @@ use crate::policy::Credential;
 const KEY_BODY_BYTES: usize = 4 << 10;
 
 pub async fn require_bearer(
-    State(app): Shared,
+    State(app): AppState,
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
     mut request: Request,
     next: Next,
@@ -51,7 +51,7 @@ pub async fn require_bearer(
 }
 
 pub async fn issue_token(
-    State(app): Shared,
+    State(app): AppState,
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
     JsonBody(body): JsonBody<KEY_BODY_BYTES>,
 ) -> Routed<Json<Box<RawValue>>> {

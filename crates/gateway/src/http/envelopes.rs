@@ -9,14 +9,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use uuid::Uuid;
 
-use super::Shared;
+use super::AppState;
 use super::extract::JsonBody;
 use crate::http::response::Routed;
 use crate::policy::{Credential, Policy, Scope};
 use crate::{json, metrics};
 
 pub async fn decide(
-    State(app): Shared,
+    State(app): AppState,
     Extension(credential): Extension<Credential>,
     JsonBody(envelope): JsonBody,
 ) -> Routed<Json<json::Object>> {
@@ -51,7 +51,7 @@ pub struct Page {
 }
 
 pub async fn list_holds(
-    State(app): Shared,
+    State(app): AppState,
     Extension(credential): Extension<Credential>,
     filter: Result<Query<Filter>, QueryRejection>,
 ) -> Routed<Json<Page>> {
@@ -65,7 +65,7 @@ pub async fn list_holds(
 }
 
 pub async fn show_hold(
-    State(app): Shared,
+    State(app): AppState,
     Extension(credential): Extension<Credential>,
     Path(id): Path<String>,
 ) -> Routed<Json<json::Object>> {
@@ -80,7 +80,7 @@ pub async fn show_hold(
 }
 
 pub async fn resolve_hold(
-    State(app): Shared,
+    State(app): AppState,
     Extension(credential): Extension<Credential>,
     Path(id): Path<String>,
     JsonBody(body): JsonBody,

@@ -21,7 +21,7 @@ use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
 use super::extract::{BODY_BYTES, read_body};
-use super::{App, Shared};
+use super::{App, AppState};
 use crate::gateway::Gateway;
 use crate::http::response::respond;
 use crate::mcp::{Client, Server};
@@ -83,7 +83,7 @@ impl Drop for Running {
 }
 
 pub async fn handle(
-    State(app): Shared,
+    State(app): AppState,
     Extension(credential): Extension<Credential>,
     request: Request,
 ) -> Result<Response, Response> {

@@ -41,7 +41,7 @@ struct App {
     mcp: mcp::Endpoint,
 }
 
-type Shared = State<Arc<App>>;
+type AppState = State<Arc<App>>;
 
 pub async fn serve(config: Config) -> anyhow::Result<()> {
     let listener = listener::Listener::bind(&config.http).await?;
@@ -105,7 +105,7 @@ fn routes(app: Arc<App>) -> Router {
         .with_state(app)
 }
 
-async fn guard_and_measure(State(app): Shared, request: Request, next: Next) -> Response {
+async fn guard_and_measure(State(app): AppState, request: Request, next: Next) -> Response {
     let start = Instant::now();
     let route = request.extensions().get::<MatchedPath>().cloned();
     let request_id = request.headers().get(REQUEST_ID).cloned();
@@ -131,7 +131,7 @@ async fn guard_and_measure(State(app): Shared, request: Request, next: Next) -> 
     response
 }
 
-async fn health(State(app): Shared) -> Response {
+async fn health(State(app): AppState) -> Response {
     let data = async {
         match &app.gateway.data {
             Some(data) => data.check_health().await,
@@ -149,7 +149,7 @@ async fn health(State(app): Shared) -> Response {
 }
 
 async fn show_metrics(
-    State(app): Shared,
+    State(app): AppState,
     Extension(credential): Extension<Credential>,
 ) -> Routed<impl IntoResponse> {
     app.gateway.policy.identify(&credential).await?;

@@ -1,31 +1,15 @@
 //! A proxied call: decided on its arguments, forwarded, and its outcome logged.
 
 use pgclient::error::{Error, PAST_LIMIT};
-use rmcp::model::{CallToolResult, JsonObject};
-use rmcp::{ErrorData, Peer, RoleClient};
+use rmcp::{Peer, RoleClient};
 use serde_json::Value;
-use tokio_util::sync::CancellationToken;
 
 use super::forward::{NeverRan, forward, not_sent};
 use super::map::Effect;
 use super::upstream::{Pin, Upstream};
-use super::{Proxied, Proxy, facts, progress, rows, spelling};
-use crate::data::{Data, Inspection};
-use crate::policy::{Call, Caller, Credential, Decision, Failure, Statement, Terms};
-
-pub struct Request<'a> {
-    pub credential: &'a Credential,
-    pub name: &'a str,
-    pub arguments: JsonObject,
-    pub traceparent: Option<&'a str>,
-    pub progress: Option<progress::Listener>,
-    pub cancel: &'a CancellationToken,
-    /// Where SQL is inspected.
-    pub data: Option<&'a Data>,
-}
-
-/// What the upstream answered.
-pub type Forwarded = Result<CallToolResult, ErrorData>;
+use super::{Forwarded, Proxied, Proxy, Request, facts, rows, spelling};
+use crate::data::Inspection;
+use crate::policy::{Call, Caller, Decision, Failure, Statement, Terms};
 
 impl Proxy {
     /// `None` if there is no such tool.
@@ -33,7 +17,7 @@ impl Proxy {
         let upstream = self.upstreams.get(request.name.split_once("__")?.0)?;
         let find = async {
             let state = upstream.connected().await;
-            // It may be new, or have been approved, since the last look.
+            // The tool may be new, or have been approved, since the last listing.
             if !state
                 .tools
                 .get(request.name)
@@ -227,7 +211,7 @@ impl Proxy {
     }
 }
 
-/// As an outcome's status.
+/// The status with which the outcome is recorded.
 pub fn status(outcome: &Result<Forwarded, Failure>) -> &'static str {
     match outcome {
         Ok(Ok(result)) if result.is_error != Some(true) => "success",

@@ -25,7 +25,7 @@ impl Proxy {
         if terms.hides_failing_rows && !failing_rows::is_rows(result) {
             edit_text(result, failing_rows::withhold);
         }
-        // In this order, since a secret that is cut in two would not be recognised.
+        // Redacting comes before cutting, since a secret that is cut in two would not be recognised.
         let is_redacted = edit_text(result, |value| self.shared.redactor.json(value));
         let is_cut = size::cap(result, self.shared.max_result_bytes);
         self.annotate(result, is_redacted, is_cut, terms);
@@ -127,7 +127,7 @@ fn edit_text(result: &mut CallToolResult, edit: impl Fn(&mut Value) -> bool) -> 
                     .filter(|(key, _)| *key != "type")
                     .fold(false, |found, (_, part)| edit(part) | found);
                 if is_changed {
-                    // By way of text, since serde cannot buffer a `Value`'s 128-bit integers.
+                    // The value goes by way of text, since serde cannot buffer a `Value`'s 128-bit integers.
                     *block = serde_json::from_str(&value.to_string())
                         .unwrap_or_else(|_| ContentBlock::text(MARK));
                 }

@@ -13,8 +13,8 @@ use rmcp::transport::DynamicTransportError;
 use rmcp::transport::streamable_http_client::StreamableHttpError;
 use rmcp::{Peer, RoleClient};
 
-use super::call::{Forwarded, Request};
 use super::upstream::Upstream;
+use super::{Forwarded, Request};
 use crate::policy::Failure;
 use crate::shutdown;
 

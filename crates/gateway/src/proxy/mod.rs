@@ -13,6 +13,7 @@ mod map;
 mod paths;
 mod progress;
 mod redact;
+mod request;
 mod rows;
 mod schema;
 mod size;
@@ -27,10 +28,11 @@ use futures_util::future::join_all;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
-pub use call::{Forwarded, Request, status};
+pub use call::status;
 pub use config::{Entries, Server};
 pub use definition::Proxied;
 pub use redact::{Pattern, Redactor};
+pub use request::{Forwarded, Request};
 use upstream::Upstream;
 
 use crate::policy::Policy;
@@ -87,7 +89,7 @@ impl Proxy {
         self.upstreams.is_empty()
     }
 
-    /// Those that are not withheld. Each server is asked anew, since it may not announce a change.
+    /// The tools that are not withheld. Each server is asked anew, since it may not announce a change.
     pub async fn tools(&self) -> Vec<Arc<Proxied>> {
         let lists = self.upstreams.values().map(|upstream| upstream.tools());
         let mut tools = join_all(lists).await.concat();

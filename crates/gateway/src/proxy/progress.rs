@@ -12,11 +12,11 @@ use rmcp::transport::Transport;
 use tokio::sync::mpsc;
 
 /// A sink among a request's extensions receives that request's progress.
-pub type Listener = mpsc::Sender<ProgressNotificationParam>;
+pub type Sink = mpsc::Sender<ProgressNotificationParam>;
 
 pub struct Router<T> {
     transport: T,
-    listeners: HashMap<ProgressToken, Listener>,
+    listeners: HashMap<ProgressToken, Sink>,
     ends_on_stray_error: bool,
 }
 
@@ -47,7 +47,7 @@ impl<T: Transport<RoleClient>> Transport<RoleClient> for Router<T> {
         mut message: ClientJsonRpcMessage,
     ) -> impl Future<Output = Result<(), T::Error>> + Send + 'static {
         if let JsonRpcMessage::Request(sent) = &mut message {
-            let listener = sent.request.extensions_mut().remove::<Listener>();
+            let listener = sent.request.extensions_mut().remove::<Sink>();
             self.listeners.retain(|_, listener| !listener.is_closed());
             self.listeners
                 .extend(sent.request.get_meta().get_progress_token().zip(listener));

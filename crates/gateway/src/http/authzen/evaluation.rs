@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::request::read_call;
-use crate::http::Shared;
+use crate::http::AppState;
 use crate::http::extract::{BODY_BYTES, JsonBody, Members};
 use crate::http::response::{Routed, status_of};
 use crate::json;
@@ -57,7 +57,7 @@ enum Semantic {
 }
 
 pub async fn evaluation(
-    State(app): Shared,
+    State(app): AppState,
     Extension(credential): Extension<Credential>,
     JsonBody(request): JsonBody,
 ) -> Routed<Json<Answer>> {
@@ -70,7 +70,7 @@ pub async fn evaluation(
 }
 
 pub async fn evaluations(
-    State(app): Shared,
+    State(app): AppState,
     credential: Extension<Credential>,
     JsonBody(request): JsonBody,
 ) -> Routed<Response> {

@@ -12,9 +12,9 @@ use serde_json::{Value, json};
 pub use evaluation::{evaluation, evaluations};
 pub use search::search;
 
-use super::Shared;
+use super::AppState;
 
-pub async fn configuration(State(app): Shared, headers: HeaderMap) -> Json<Value> {
+pub async fn configuration(State(app): AppState, headers: HeaderMap) -> Json<Value> {
     let url = app.site.url(&headers);
     let endpoint = |path| format!("{url}/access/v1/{path}");
     Json(json!({

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::request::{Part, read_call};
-use crate::http::Shared;
+use crate::http::AppState;
 use crate::http::extract::JsonBody;
 use crate::http::response::Routed;
 use crate::json;
@@ -23,7 +23,7 @@ struct Found {
 }
 
 pub async fn search(
-    State(app): Shared,
+    State(app): AppState,
     Extension(credential): Extension<Credential>,
     Path(what): Path<String>,
     JsonBody(request): JsonBody,

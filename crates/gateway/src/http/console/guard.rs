@@ -13,13 +13,13 @@ use uuid::Uuid;
 use super::fields::Fields;
 use super::frame::{self, PageError};
 use super::session::{ConsoleStatus, ConsoleUrl, Person, SESSION_COOKIE, check_form, form_token};
-use crate::http::Shared;
+use crate::http::AppState;
 use crate::http::extract::{BODY_BYTES, read_body};
 use crate::http::response::respond;
 use crate::policy::Credential;
 
 pub async fn require_person(
-    State(app): Shared,
+    State(app): AppState,
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
     request: Request,
     next: Next,

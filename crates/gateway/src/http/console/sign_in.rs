@@ -16,7 +16,7 @@ use super::frame::{self, PageResult};
 use super::session::{self, ConsoleStatus, ConsoleUrl, SESSION_COOKIE, SignedIn};
 use crate::http::extract::read_body;
 use crate::http::response::status_of;
-use crate::http::{App, Shared};
+use crate::http::{App, AppState};
 use crate::policy::Credential;
 use crate::secret;
 
@@ -27,7 +27,7 @@ const FORM_BYTES: usize = 16 << 10;
 /// A browser silently drops a cookie that is much longer.
 const TOKEN_BYTES: usize = 4000;
 
-pub async fn show(State(app): Shared, headers: HeaderMap, uri: Uri) -> Response {
+pub async fn show(State(app): AppState, headers: HeaderMap, uri: Uri) -> Response {
     let place = ConsoleUrl::of(&app, &headers);
     let fields = Fields::parse(uri.query().unwrap_or_default().as_bytes());
     // A link from another site arrives without its Strict cookie, and one from this page with it.
@@ -41,7 +41,7 @@ pub async fn show(State(app): Shared, headers: HeaderMap, uri: Uri) -> Response 
 }
 
 pub async fn sign_in(
-    State(app): Shared,
+    State(app): AppState,
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
     headers: HeaderMap,
     body: Body,
