@@ -19,6 +19,7 @@ mod query;
 mod scope;
 mod sequences;
 mod step;
+mod tenants;
 
 pub use acting::{act_as, in_force};
 pub use actor::Tool;

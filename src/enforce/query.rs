@@ -6,7 +6,7 @@ use super::actor::Subject;
 use super::governed::Governed;
 use super::scope::{self, Frame, Scope};
 use super::step::{Execution, Part};
-use super::{actor, exempt};
+use super::{actor, exempt, tenants};
 use crate::error::Result;
 use crate::inspect::{Effects, Inspection};
 use crate::pg::hooks::{self, Query, Starting, Watched};
@@ -30,6 +30,7 @@ impl Starting for Own {
         let Self { binding, scope } = *self;
         let (mut usage, writes) = query.usage(scope.take_functions());
         drop(scope);
+        tenants::check_views(&usage)?;
         let effects = Effects::current()?;
         if !actor::awaits_tool_statement()
             && !query.creates_table()
@@ -108,6 +109,7 @@ impl Starting for Nested {
         let governed = Rc::clone(&self.owner);
         drop(self);
         let (mut usage, writes) = query.usage([]);
+        tenants::check_views(&usage)?;
         // A foreign key's check shows nobody the row that it finds.
         let is_foreign_key = hooks::is_in_foreign_key() && !scope::is_under_foreign_key();
         usage.accesses.retain(|access| {

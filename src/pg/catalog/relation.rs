@@ -83,6 +83,10 @@ impl Relation {
         self.name().map(|(schema, name)| format!("{schema}.{name}"))
     }
 
+    pub fn oid(self) -> Oid {
+        self.0.into()
+    }
+
     pub fn is_built_in(self) -> bool {
         is_built_in(self.0)
     }
@@ -234,6 +238,17 @@ impl Relation {
 }
 
 impl Access {
+    /// Whether it is made through a view whose owner is exempt from the table's row security.
+    pub fn skips_row_security(&self) -> bool {
+        const EXEMPT: i32 = pg_sys::CheckEnableRlsResult::RLS_NONE_ENV as i32;
+        self.on_behalf_of.is_some_and(|owner| {
+            // SAFETY: catalog look-ups; the last argument rules out an error.
+            unsafe {
+                pg_sys::check_enable_rls(self.relation.0.into(), owner.into(), true) == EXEMPT
+            }
+        })
+    }
+
     /// Whether the caller could count the rows in question with a SELECT of its own.
     pub fn is_readable(&self) -> bool {
         let (table, select) = (

@@ -135,6 +135,39 @@ fn one_login_serves_many_tenants_through_row_security() {
 }
 
 #[test]
+fn a_view_cannot_skip_row_security_that_asks_for_the_caller() {
+    let mut shop = Shop::with("");
+    shop.owner.run(
+        "ALTER TABLE orders ENABLE ROW LEVEL SECURITY; CREATE POLICY open ON orders USING (true);
+         CREATE FUNCTION tenants() RETURNS bigint STABLE LANGUAGE plpgsql
+             AS 'BEGIN RETURN (SELECT count(DISTINCT tenant_id) FROM open_orders); END'",
+    );
+    let token = shop.tenants_token("ada", "acme");
+    assert!(shop.agent().begin_as(&token).one::<i64>("SELECT tenants()") > 1);
+
+    shop.owner.run(
+        "ALTER POLICY open ON orders USING (tenant_id = pg_policy.current_context('tenant_id'))",
+    );
+    for sql in [
+        "TABLE open_orders",
+        "SELECT tenants()",
+        "DELETE FROM open_orders",
+    ] {
+        let error = shop.agent().begin_as(&token).fails(sql, REFUSED);
+        assert!(
+            error.hint().unwrap().contains("security_invoker"),
+            "{error}"
+        );
+    }
+    shop.owner
+        .run("ALTER TABLE orders FORCE ROW LEVEL SECURITY");
+    assert_eq!(
+        shop.agent().begin_as(&token).one::<i64>("SELECT tenants()"),
+        1
+    );
+}
+
+#[test]
 fn the_bindings_own_principal_cannot_shed_or_change_its_attributes() {
     let shop = Shop::with_risk_pack();
     let role = &shop.role;
