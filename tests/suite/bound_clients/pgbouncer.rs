@@ -60,7 +60,11 @@ fn the_settings_that_a_pooler_replays_for_a_client_need_no_policy() {
 #[test]
 fn a_pool_s_login_is_governed_only_while_it_acts_as_the_bound_role() {
     let shop = Shop::under_risk_pack(Db::on_own_cluster(&[PRELOADED]));
-    let login = shop.db.login("pool", &[&shop.role]).role;
+    let login = shop.db.login("pool", &[]).role;
+    shop.db.superuser().run(&format!(
+        "ALTER ROLE {login} NOINHERIT; GRANT {} TO {login}; GRANT SELECT, DELETE ON orders TO {login}",
+        shop.role
+    ));
     let pooler = Pooler::start(&shop.db, &login, "");
     let (mut agent, mut person) = (pooler.connect(), pooler.connect());
 

@@ -109,6 +109,9 @@ fn partitions() -> Vec<Case> {
             .doing("events", "DELETE", 1).doing("events", "UPDATE", 2).of_uncertain_size(),
         case("WITH gone AS (DELETE FROM events WHERE id <= 2 RETURNING id) INSERT INTO events SELECT id, 'done' FROM gone", Deleted(4))
             .doing("events", "DELETE", 2).doing("events", "INSERT", 2).of_uncertain_size(),
+        case("WITH none AS (UPDATE events SET state = state WHERE id = -1), gone AS (DELETE FROM events WHERE id <= 2 RETURNING id), \
+              back AS (INSERT INTO events SELECT id, 'done' FROM gone) UPDATE items SET amount = 0 WHERE id <= 2", Deleted(6))
+            .doing("events", "DELETE", 2).doing("events", "INSERT", 2).doing("items", "UPDATE", 2).of_uncertain_size(),
         case("WITH moved AS (UPDATE events SET state = 'done' WHERE id <= 2) DELETE FROM events WHERE id = 15", Deleted(3))
             .doing("events", "DELETE", 1).doing("events", "UPDATE", 2).of_uncertain_size()
             .except(Way::MANAGED, Deleted(5), cannot_tell),

@@ -100,6 +100,13 @@ fn pair_moves(
         ("UPDATE", Some(rows)) => rows,
         _ => 0,
     };
+    // The rows that stayed in place may be the command's own too, in whichever table.
+    for change in changes
+        .iter()
+        .filter(|it| it.root.is_some() || updated.contains(it.name))
+    {
+        own_rows = own_rows.saturating_sub(change.rows.get("UPDATE").copied().unwrap_or(0));
+    }
     for tree in trees.values() {
         let total = |kind| tree.iter().filter_map(|it| it.rows.get(kind)).sum::<u64>();
         let is_in = |names: &HashSet<&str>| tree.iter().any(|it| names.contains(it.name));
@@ -109,7 +116,6 @@ fn pair_moves(
             if !is_in(&updated) {
                 continue;
             }
-            own_rows = own_rows.saturating_sub(total("UPDATE"));
             moved = moved.min(own_rows);
             own_rows -= moved;
         }
