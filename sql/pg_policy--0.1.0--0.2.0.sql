@@ -13,9 +13,6 @@ CREATE EVENT TRIGGER pg_policy_removal ON ddl_command_start
     WHEN TAG IN ('DROP EXTENSION', 'DROP OWNED', 'DROP SCHEMA') EXECUTE FUNCTION pg_policy.load_hooks();
 ALTER EVENT TRIGGER pg_policy_removal ENABLE ALWAYS;
 
-REVOKE ALL ON FUNCTION pg_policy.binding_obstacle, pg_policy.load_hooks FROM PUBLIC;
-GRANT EXECUTE ON FUNCTION pg_policy.binding_obstacle TO policy_admin;
-
 -- Publications.
 
 CREATE FUNCTION pg_policy.guard_publications()
@@ -49,8 +46,6 @@ BEGIN
                    'FOR TABLE, or from PostgreSQL 15 on FOR TABLES IN SCHEMA. Or keep pg_policy in another database.';
     END IF;
 END $$;
-
-REVOKE ALL ON FUNCTION pg_policy.guard_publications FROM PUBLIC;
 
 -- Logins that speak for one principal, and what `pg-policy init` has done.
 
@@ -91,26 +86,6 @@ CREATE TRIGGER invalidate_caches BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE O
 ALTER TABLE pg_policy.login_limits ENABLE ALWAYS TRIGGER guard, ENABLE ALWAYS TRIGGER invalidate_caches;
 ALTER TABLE pg_policy.set_ups ENABLE ALWAYS TRIGGER guard;
 
-DO $$
-DECLARE
-    grantee text;
-BEGIN
-    FOR grantee IN
-        SELECT 'PUBLIC'
-        UNION
-        SELECT acl.grantee::regrole::text FROM pg_default_acl, aclexplode(defaclacl) AS acl
-        WHERE acl.grantee NOT IN (0, (SELECT oid FROM pg_roles WHERE rolname = current_user))
-    LOOP
-        EXECUTE format(
-            'REVOKE ALL ON pg_policy.login_limits, pg_policy.set_ups FROM %1$s;
-             REVOKE ALL ON FUNCTION pg_policy.limit_login, pg_policy.lift_login_limit,
-                 pg_policy.mark_limited_login, pg_policy.record_set_up FROM %1$s',
-            grantee);
-    END LOOP;
-END $$;
-GRANT EXECUTE ON FUNCTION pg_policy.limit_login, pg_policy.lift_login_limit TO policy_admin;
-GRANT SELECT ON pg_policy.login_limits TO policy_admin;
-
 -- Rules go by name, so a command that would take a table or a column out from under one fails.
 
 CREATE FUNCTION pg_policy.guard_renames()
@@ -122,8 +97,6 @@ WHEN TAG IN (
     'ALTER INDEX', 'ALTER TYPE', 'ALTER SCHEMA', 'ALTER EXTENSION')
 EXECUTE FUNCTION pg_policy.guard_renames();
 ALTER EVENT TRIGGER pg_policy_guard_renames ENABLE ALWAYS;
-
-REVOKE ALL ON FUNCTION pg_policy.guard_renames FROM PUBLIC;
 
 -- Acting for a caller.
 
@@ -147,3 +120,27 @@ TO PUBLIC;
 -- Refunding a call that never ran.
 
 CREATE INDEX ON pg_policy.budget_charges (log_id);
+
+-- The new objects start closed, whatever ALTER DEFAULT PRIVILEGES has handed out.
+
+DO $$
+DECLARE
+    grantee text;
+BEGIN
+    FOR grantee IN
+        SELECT 'PUBLIC'
+        UNION
+        SELECT acl.grantee::regrole::text FROM pg_default_acl, aclexplode(defaclacl) AS acl
+        WHERE acl.grantee NOT IN (0, (SELECT oid FROM pg_roles WHERE rolname = current_user))
+    LOOP
+        EXECUTE format(
+            'REVOKE ALL ON pg_policy.login_limits, pg_policy.set_ups FROM %1$s;
+             REVOKE ALL ON FUNCTION pg_policy.limit_login, pg_policy.lift_login_limit,
+                 pg_policy.mark_limited_login, pg_policy.record_set_up, pg_policy.binding_obstacle,
+                 pg_policy.load_hooks, pg_policy.guard_publications, pg_policy.guard_renames FROM %1$s',
+            grantee);
+    END LOOP;
+END $$;
+GRANT EXECUTE ON FUNCTION pg_policy.limit_login, pg_policy.lift_login_limit, pg_policy.binding_obstacle
+TO policy_admin;
+GRANT SELECT ON pg_policy.login_limits TO policy_admin;
