@@ -26,7 +26,7 @@ impl Relation {
         let found = self.open(|relation| unsafe {
             let numbers = (1..=(*(*relation).rd_att).natts as i16)
                 .filter(|_| has_generated_columns(relation))
-                .filter(|&number| pg_sys::get_attgenerated(self.0.into(), number) != 0);
+                .filter(|&number| pg_sys::get_attgenerated(self.oid(), number) != 0);
             let made_from = |number: i16| {
                 let mut used = null_mut();
                 let expression = pg_sys::build_column_default(relation, number.into());

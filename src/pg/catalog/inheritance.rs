@@ -28,7 +28,7 @@ impl Relation {
         // SAFETY: returns a list of OIDs that starts with the parent.
         unsafe {
             let all = pg_guard_ffi_boundary(|| {
-                find_all_inheritors(self.0.into(), pg_sys::NoLock as i32, null_mut())
+                find_all_inheritors(self.oid(), pg_sys::NoLock as i32, null_mut())
             });
             cells(all)
                 .iter()

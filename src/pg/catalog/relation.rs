@@ -92,7 +92,7 @@ impl Relation {
     }
 
     pub fn is(self, own: Table) -> bool {
-        own.try_oid() == Some(self.0.into())
+        own.try_oid() == Some(self.oid())
     }
 
     pub fn is_view(self) -> bool {
@@ -128,7 +128,7 @@ impl Relation {
     pub fn indexed_table(self) -> Option<Self> {
         // SAFETY: a look-up that is allowed to fail.
         Some(Self::new(unsafe {
-            pg_sys::IndexGetRelation(self.0.into(), true)
+            pg_sys::IndexGetRelation(self.oid(), true)
         }))
         .filter(|table| table.0 != 0)
     }
@@ -149,7 +149,7 @@ impl Relation {
     ) -> Vec<String> {
         // SAFETY: the cache returns null for a column that is missing or dropped.
         let name = |number| unsafe {
-            let row = pg_sys::SearchSysCacheAttNum(self.0.into(), number);
+            let row = pg_sys::SearchSysCacheAttNum(self.oid(), number);
             let row = (!row.is_null()).then(|| Entry {
                 cache: Cache::ATTNUM as i32,
                 tuple: row,
@@ -222,16 +222,16 @@ impl Relation {
     pub(super) fn open<T>(self, read: impl FnOnce(pg_sys::Relation) -> T) -> Option<T> {
         // SAFETY: it is opened only under the lock, and both are let go, or else by the abort.
         unsafe {
-            if !pg_sys::ConditionalLockRelationOid(self.0.into(), ACCESS_SHARE) {
+            if !pg_sys::ConditionalLockRelationOid(self.oid(), ACCESS_SHARE) {
                 return None;
             }
-            let relation = pg_sys::try_relation_open(self.0.into(), pg_sys::NoLock as i32);
+            let relation = pg_sys::try_relation_open(self.oid(), pg_sys::NoLock as i32);
             let value = (!relation.is_null()).then(|| {
                 let value = read(relation);
                 pg_sys::relation_close(relation, pg_sys::NoLock as i32);
                 value
             });
-            pg_sys::UnlockRelationOid(self.0.into(), ACCESS_SHARE);
+            pg_sys::UnlockRelationOid(self.oid(), ACCESS_SHARE);
             value
         }
     }
@@ -243,16 +243,14 @@ impl Access {
         const EXEMPT: i32 = pg_sys::CheckEnableRlsResult::RLS_NONE_ENV as i32;
         self.on_behalf_of.is_some_and(|owner| {
             // SAFETY: catalog look-ups; the last argument rules out an error.
-            unsafe {
-                pg_sys::check_enable_rls(self.relation.0.into(), owner.into(), true) == EXEMPT
-            }
+            unsafe { pg_sys::check_enable_rls(self.relation.oid(), owner.into(), true) == EXEMPT }
         })
     }
 
     /// Whether the caller could count the rows in question with a SELECT of its own.
     pub fn is_readable(&self) -> bool {
         let (table, select) = (
-            self.relation.0.into(),
+            self.relation.oid(),
             pg_sys::AclMode::from(pg_sys::ACL_SELECT),
         );
         // SAFETY: catalog look-ups, which raise if the relation is gone.

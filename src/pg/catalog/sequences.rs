@@ -52,7 +52,7 @@ impl Relation {
         ];
         // SAFETY: a catalog look-up.
         let is_owned = kinds.into_iter().any(|kind| unsafe {
-            pg_sys::sequenceIsOwned(self.0.into(), kind as _, &mut table, &mut column)
+            pg_sys::sequenceIsOwned(self.oid(), kind as _, &mut table, &mut column)
         });
         is_owned.then(|| Self::new(table))
     }

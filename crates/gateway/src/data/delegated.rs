@@ -62,32 +62,18 @@ impl Data {
         let session = &mut *self.lease(request).await?;
         let timeout = self.limits.statement_timeout;
         let (set_timeout, caller) = (set_timeout(timeout), [Some(&*token), Some(request.tool)]);
-        let (begin, act_as) = (
-            [Step::new("BEGIN"), Step::new(&set_timeout)],
-            Step::new(ACT_AS).with(&caller),
-        );
+        let (begin, set_timeout) = (Step::new("BEGIN"), Step::new(&set_timeout));
+        let act_as = Step::new(ACT_AS).with(&caller);
         let (statement, limit) = (Step::new(text), self.limit(request, &Terms::default()));
         let may_write = request.purpose == Purpose::Execute;
         let exchange = async {
-            match may_write {
-                true => {
-                    session
-                        .run(
-                            &[
-                                &begin[..],
-                                &[IDLE_TIMEOUT, act_as, statement.keeping(limit)],
-                            ]
-                            .concat(),
-                        )
-                        .await
-                }
-                false => {
-                    session
-                        .run_and_reset(
-                            &[&begin[..], &[act_as, statement.stopping_at(limit)]].concat(),
-                        )
-                        .await
-                }
+            if may_write {
+                let write = statement.keeping(limit);
+                let steps = [begin, set_timeout, IDLE_TIMEOUT, act_as, write];
+                session.run(&steps).await
+            } else {
+                let steps = [begin, set_timeout, act_as, statement.stopping_at(limit)];
+                session.run_and_reset(&steps).await
             }
         };
         let replies = bounded(request.cancel, timeout, exchange).await;
