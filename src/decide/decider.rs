@@ -44,19 +44,21 @@ impl Decider {
         let has_masks = self.rules.policies.has_masks();
         let unmaskable = statement.filter(|_| has_masks).map(Statement::mask_refusal);
         let unmaskable = unmaskable.transpose()?.flatten();
+        let is_look_up = statement.is_some_and(|statement| statement.needs_no_policy);
+        let (questions, look_up) = match is_look_up {
+            true => (Vec::new(), Question::all(facts)),
+            false => (Question::all(facts), Vec::new()),
+        };
+        let timeout_of = |it: &Question<'_>| self.rules.policies.timeout_ms(&it.request, &it);
         let call = judge::Call {
             unmaskable: unmaskable.as_deref(),
             is_bound: statement.is_some_and(|statement| statement.is_bound),
-            is_look_up: statement.is_some_and(|statement| statement.needs_no_policy),
+            is_look_up,
+            look_up_timeout_ms: look_up.iter().flatten().filter_map(timeout_of).min(),
             refusal: facts.call.refusal,
             parse_error: statement.and_then(|statement| statement.inspection.error.as_deref()),
             claims_approval: facts.call.claim.is_some(),
             hold: statement.and_then(Statement::hold),
-        };
-        let questions = if call.is_look_up {
-            Vec::new()
-        } else {
-            Question::all(facts)
         };
         let (combined, mut stored) = (
             self.ask(&questions),

@@ -104,6 +104,23 @@ impl PolicySet {
         }
     }
 
+    /// The smallest `timeout_ms` that applies. A rule with a budget is passed over, so none is read.
+    pub fn timeout_ms<'p, 'a>(
+        &'p self,
+        request: &Request<'a>,
+        facts: &impl Facts<'a>,
+    ) -> Option<u64> {
+        let evaluator = Evaluator::new(request, facts);
+        let of_rule = |rule: &'p Rule| {
+            let timeouts = rule.obligations.iter().filter(|it| it.kind == "timeout_ms");
+            let shortest = timeouts.filter_map(|it| it.cap()).min()?;
+            (rule.meters.is_empty() && applies(rule, request, facts, &evaluator))
+                .then_some(shortest)
+        };
+        let rules = self.in_scope(request, || facts.checkpoint());
+        rules.filter_map(of_rule).min()
+    }
+
     /// Whether a `require_approval` applies. It stops at the first, and so may spare a budget's reading.
     pub fn has_hold<'a>(
         &self,
@@ -121,10 +138,7 @@ impl PolicySet {
             let rules = self.in_scope(request, || facts.checkpoint());
             rules.filter(|rule| rule.effect == apl::Effect::RequireApproval)
         };
-        let applies = |rule| {
-            let is_here = Rule::is_in_database(rule, request.resource, facts);
-            !matches!(is_here, Ok(false)) && rule.applies(all([is_here, evaluator.holds(rule)]))
-        };
+        let applies = |rule| applies(rule, request, facts, &evaluator);
         holds().filter(|rule| rule.meters.is_empty()).any(applies)
             || holds().filter(|rule| !rule.meters.is_empty()).any(applies)
     }
@@ -247,4 +261,15 @@ impl PolicySet {
             Box::new(Rule::compile(stored.name.into(), stored.priority, policy))
         })
     }
+}
+
+/// For a rule whose scopes cover the request.
+fn applies<'p, 'a, F: Facts<'a>>(
+    rule: &'p Rule,
+    request: &Request<'a>,
+    facts: &F,
+    evaluator: &Evaluator<'_, 'p, 'a, F>,
+) -> bool {
+    let is_here = rule.is_in_database(request.resource, facts);
+    !matches!(is_here, Ok(false)) && rule.applies(all([is_here, evaluator.holds(rule)]))
 }

@@ -1,11 +1,14 @@
 //! The steps from what the policies say to what the caller is told.
 
 use engine::Charge;
-use model::{FixedBy, Mode, Verdict};
+use model::{FixedBy, Mode, Obligation, Verdict};
 
 use crate::approval::Answer;
 use crate::combined::{Combined, combine_charges};
 use crate::ruling::Ruling;
+
+/// Drivers read the catalog as they connect, and a tight limit on queries must not lock them out.
+const LEAST_LOOK_UP_MS: u64 = 5000;
 
 #[derive(Clone, Copy)]
 pub struct Settings {
@@ -45,8 +48,10 @@ impl Settings {
 pub struct Call<'a> {
     /// The server itself must meet the obligations.
     pub is_bound: bool,
-    /// A bound role is looking at the catalog, so no policy was asked.
+    /// A bound role is looking at the catalog, so no policy can refuse it.
     pub is_look_up: bool,
+    /// The `timeout_ms` that the policies give such a look-up.
+    pub look_up_timeout_ms: Option<u64>,
     /// Why its PEP will not run it in any case. It is then denied in every mode.
     pub refusal: Option<&'a str>,
     /// Why it cannot run with its masks.
@@ -110,6 +115,10 @@ pub fn decide<S: State>(
 ) -> Result<Ruling, S::Error> {
     let mut ruling = by_policies(combined, settings, state)?;
     ruling.fixed_by = call.is_look_up.then_some(FixedBy::LookUp);
+    if let Some(timeout) = call.look_up_timeout_ms {
+        let timeout = Obligation::new("timeout_ms", &timeout.max(LEAST_LOOK_UP_MS));
+        ruling.obligations.push(timeout);
+    }
     if call.is_bound
         && let Some(unmet) = ruling.obligations.iter().find(|it| !it.is_met_by_server())
     {

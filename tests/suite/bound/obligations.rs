@@ -74,6 +74,18 @@ fn a_timeout_cancels_the_statement_and_only_that_one() {
 }
 
 #[test]
+fn a_look_up_keeps_to_the_timeout_but_has_time_for_a_driver() {
+    let shop = Shop::with(r#"policy "quick" guide timeout_ms 1"#);
+    let mut agent = shop.agent();
+    let busy = |rows: u64| format!("SELECT count(*) FROM pg_class, generate_series(1, {rows})");
+    agent.run(&busy(1000));
+    let endless = format!("{} a, pg_attribute b, pg_attribute c", busy(1000));
+    agent.fails(&endless, SqlState::QUERY_CANCELED);
+    let look_ups = "pg_policy.audit_logs WHERE details ->> 'fixed_by' = 'look_up'";
+    assert_eq!(shop.db.auditor().count(look_ups), 2);
+}
+
+#[test]
 fn code_that_catches_the_timeout_runs_no_more_queries_and_fails() {
     let mut shop = Shop::with(r#"policy "quick" guide timeout_ms 100"#);
     let (before, mut agent) = (shop.rows(), shop.agent());
