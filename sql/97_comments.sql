@@ -17,7 +17,7 @@ COMMENT ON FUNCTION pg_policy.rollback_policies IS
 COMMENT ON FUNCTION pg_policy.parse_apl IS 'Checks the syntax of a policy document without storing it.';
 COMMENT ON FUNCTION pg_policy.test_policies IS 'Runs the tests in a policy document, and reports each result.';
 COMMENT ON FUNCTION pg_policy.guard_renames IS
-    'Internal: refuses a command that would take a table or a column out from under a rule.';
+    'Internal: refuses a command that would take a table, column or function out from under a rule.';
 
 -- Packs: packs.md
 COMMENT ON FUNCTION pg_policy.load_pack IS

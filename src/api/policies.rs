@@ -11,6 +11,7 @@ use crate::pg::trigger::Proceed;
 use crate::pg::{ToDatum, process};
 use crate::store::packs::{self, Pack};
 use crate::store::policies::{self, DEFAULT_PRIORITY, Revision, Stored};
+use crate::store::{function_renames, renames};
 
 export!(
     upsert_policy,
@@ -135,7 +136,11 @@ fn test_policies(document: &str) -> Result<JsonText> {
 }
 
 fn guard_renames(command: Renamings) -> Result<Proceed> {
-    crate::store::renames::check(&command.0)?;
+    renames::check(&command.tables)?;
+    command
+        .functions
+        .iter()
+        .try_for_each(function_renames::check)?;
     Ok(Proceed)
 }
 

@@ -8,6 +8,7 @@ pub mod change_parts;
 pub mod declared_functions;
 pub mod entities;
 pub mod expiry;
+pub mod function_renames;
 pub mod held_texts;
 pub mod issuers;
 pub mod keys;

@@ -46,7 +46,7 @@ pub use plan::Write;
 pub(super) use plan::usage_of_plan;
 pub use query::{Analyzed, Usage};
 pub(super) use query::{Privileges, access_of};
-pub use renaming::{Renaming, Renamings};
+pub use renaming::{FunctionRenaming, Functions, Renaming, Renamings};
 pub(super) use seal::masks_of_plan;
 pub use seal::{PlanMasks, Seal, Sealed};
 pub(super) use searches::reveal_searches;

@@ -1,4 +1,4 @@
-//! What a command that is about to run does to the names of tables and columns.
+//! What a command that is about to run does to the names of tables, columns and functions.
 
 use pgrx::pg_sys::{self, AlterTableType, NodeTag, ObjectType, Oid};
 
@@ -37,8 +37,24 @@ pub enum Renaming {
     },
 }
 
+/// Of the new schema and the new name, one is given.
+pub struct FunctionRenaming {
+    pub functions: Functions,
+    pub schema: Option<String>,
+    pub name: Option<String>,
+}
+
+pub enum Functions {
+    One(Oid),
+    InSchema(String),
+    InExtension(String),
+}
+
 /// The only argument of a function for `ddl_command_start`. Most commands rename nothing.
-pub struct Renamings(pub Vec<Renaming>);
+pub struct Renamings {
+    pub tables: Vec<Renaming>,
+    pub functions: Option<FunctionRenaming>,
+}
 
 impl Argument<'_> for Renamings {
     fn take(call: &Call, _: usize) -> Result<Self> {
@@ -51,12 +67,14 @@ impl Argument<'_> for Renamings {
                 ));
             }
             let command = (*context.cast::<pg_sys::EventTriggerData>()).parsetree;
-            Ok(Self(match (*command).type_ {
+            let tables = match (*command).type_ {
                 NodeTag::T_RenameStmt => Vec::from_iter(rename(&*command.cast())),
                 NodeTag::T_AlterObjectSchemaStmt => Vec::from_iter(set_schema(&*command.cast())),
                 NodeTag::T_AlterTableStmt => departures(&*command.cast()),
                 _ => Vec::new(),
-            }))
+            };
+            let functions = of_functions(command, tables.first());
+            Ok(Self { tables, functions })
         }
     }
 }
@@ -135,4 +153,61 @@ fn departures(command: &pg_sys::AlterTableStmt) -> Vec<Renaming> {
         };
         steps.filter_map(departure).collect()
     }
+}
+
+/// `of_tables` is what the command does to tables.
+///
+/// # Safety
+/// `command` is from the parser.
+unsafe fn of_functions(
+    command: *mut pg_sys::Node,
+    of_tables: Option<&Renaming>,
+) -> Option<FunctionRenaming> {
+    use ObjectType::{OBJECT_AGGREGATE, OBJECT_FUNCTION, OBJECT_PROCEDURE, OBJECT_ROUTINE};
+    let one = |kind, name: *mut pg_sys::Node| {
+        let kinds = [
+            OBJECT_AGGREGATE,
+            OBJECT_FUNCTION,
+            OBJECT_PROCEDURE,
+            OBJECT_ROUTINE,
+        ];
+        // SAFETY: the grammar names these kinds of object with their arguments.
+        let find = || unsafe { pg_sys::LookupFuncWithArgs(kind, name.cast(), true) };
+        kinds.contains(&kind).then(find).map(Functions::One)
+    };
+    // SAFETY: each arm reads the struct of its tag.
+    let (functions, schema, name) = unsafe {
+        match (of_tables, (*command).type_) {
+            (Some(Renaming::Schema { from, to }), _) => {
+                (Functions::InSchema(from.clone()), Some(to.clone()), None)
+            }
+            (Some(Renaming::MoveExtension { extension, to }), _) => (
+                Functions::InExtension(extension.clone()),
+                Some(to.clone()),
+                None,
+            ),
+            (_, NodeTag::T_RenameStmt) => {
+                let rename = &*command.cast::<pg_sys::RenameStmt>();
+                (
+                    one(rename.renameType, rename.object)?,
+                    None,
+                    Some(owned(rename.newname)),
+                )
+            }
+            (_, NodeTag::T_AlterObjectSchemaStmt) => {
+                let alter = &*command.cast::<pg_sys::AlterObjectSchemaStmt>();
+                (
+                    one(alter.objectType, alter.object)?,
+                    Some(owned(alter.newschema)),
+                    None,
+                )
+            }
+            _ => return None,
+        }
+    };
+    Some(FunctionRenaming {
+        functions,
+        schema,
+        name,
+    })
 }

@@ -177,6 +177,52 @@ fn a_command_that_leaves_a_rule_whole_runs() {
 }
 
 #[test]
+fn a_function_keeps_a_name_that_its_rule_covers() {
+    let mut office = Office::new();
+    let mut superuser = office.db.superuser();
+    superuser.run(
+        "CREATE FUNCTION hr.purge(int) RETURNS int LANGUAGE sql RETURN 1;
+         CREATE PROCEDURE hr.wipe() LANGUAGE sql AS '';
+         CREATE AGGREGATE hr.total(int) (sfunc = int4pl, stype = int);
+         CREATE EXTENSION pg_buffercache",
+    );
+    let rule = |names: &str| format!("forbid when {{ context.functions intersects [{names}] }}");
+    for (names, command, is_lost) in [
+        (r#""purge""#, "FUNCTION hr.purge RENAME TO tidy", true),
+        (
+            r#""HR.Purge""#,
+            "ROUTINE hr.purge(int) SET SCHEMA public",
+            true,
+        ),
+        (r#""hr.purge""#, "SCHEMA hr RENAME TO staff", true),
+        (r#""wipe""#, "PROCEDURE hr.wipe RENAME TO tidy", true),
+        (r#""total""#, "AGGREGATE hr.total(int) RENAME TO tidy", true),
+        (
+            r#""public.pg_buffercache_pages""#,
+            "EXTENSION pg_buffercache SET SCHEMA hr",
+            true,
+        ),
+        (r#""purge""#, "FUNCTION hr.purge SET SCHEMA public", false),
+        (r#""purge""#, "SCHEMA hr RENAME TO staff", false),
+        (r#""purge""#, "PROCEDURE hr.wipe RENAME TO tidy", false),
+        (r#""purge""#, "FUNCTION hr.purge STABLE", false),
+        (
+            r#""purge", "tidy""#,
+            "FUNCTION hr.purge RENAME TO tidy",
+            false,
+        ),
+    ] {
+        office.store(&rule(names));
+        match is_lost {
+            true => _ = superuser.fails(&format!("ALTER {command}"), UNPROTECTED),
+            false => superuser.run(&format!("BEGIN; ALTER {command}; ROLLBACK")),
+        }
+    }
+    let missing = "ALTER FUNCTION hr.gone() RENAME TO tidy";
+    superuser.fails(missing, SqlState::UNDEFINED_FUNCTION);
+}
+
+#[test]
 fn the_hints_way_forward_keeps_the_data_protected() {
     let mut office = Office::new();
     office.store(

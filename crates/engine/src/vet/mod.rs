@@ -4,6 +4,7 @@
 mod actions;
 mod catalog;
 mod directory;
+mod function_names;
 mod keys;
 mod lexicon;
 mod mentions;
@@ -19,6 +20,7 @@ use apl::{Diagnostic, Locator, Part, Policy};
 
 pub use self::catalog::Catalog;
 pub use self::directory::{Directory, Listing};
+pub use self::function_names::loses_function;
 pub(crate) use self::values::{compared_values, resembled, shown};
 
 /// Something in a policy that matches nothing.
