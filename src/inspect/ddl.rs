@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::pg::catalog::{self, Access, Action, Columns, Name, Object, Relation, StoredData};
 use crate::pg::process;
 use crate::pg::sandbox::Failure;
-use crate::pg::tree::{Cost, DdlParts, Subject, Target, Task, Work};
+use crate::pg::tree::{Cost, DdlParts, Statement, Subject, Target, Task, Work};
 
 /// How much of the tables that one text erases is read to count their rows: 256 MiB.
 pub(super) const COUNTED_BLOCKS: u32 = 32 * 1024;
@@ -61,6 +61,18 @@ impl<'a> Inspector<'a> {
                 .ok(),
         };
         found.ddl.get_or_insert_default().object_schemas = schemas.unwrap_or_else(|| [None].into());
+        Ok(())
+    }
+
+    /// Only the session that runs the statement can tell, since another may see other names.
+    pub(super) fn note_if_skipped(
+        &self,
+        found: &mut Inspection,
+        statement: Statement<'a>,
+    ) -> Result<()> {
+        if self.runs_here && matches!(self.sandboxed(|| Ok(statement.is_skipped()))?, Ok(true)) {
+            found.ddl.get_or_insert_default().commands = ["NO CHANGE".to_owned()].into();
+        }
         Ok(())
     }
 

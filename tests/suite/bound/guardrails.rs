@@ -123,6 +123,27 @@ fn a_misspelt_table_gets_the_servers_own_error_under_a_permit_for_its_schema() {
 }
 
 #[test]
+fn ddl_that_the_server_would_skip_is_not_held() {
+    let mut shop = guarded(&json!({}));
+    let mut agent = shop.agent();
+    let grant = format!("GRANT CREATE ON SCHEMA public TO {}", agent.role);
+    shop.db.superuser().run(&grant);
+    agent.run("CREATE TYPE mood AS ENUM ()");
+    agent.run(
+        "DROP TYPE IF EXISTS gone, no.such CASCADE; DROP FUNCTION IF EXISTS gone(nothing);
+         DROP SCHEMA IF EXISTS gone CASCADE; CREATE EXTENSION IF NOT EXISTS plpgsql;
+         DO 'BEGIN DROP DOMAIN IF EXISTS gone; END'",
+    );
+    for sql in [
+        "DROP TYPE IF EXISTS gone, mood",
+        "DO 'BEGIN DROP TYPE IF EXISTS gone; DROP TYPE IF EXISTS mood; END'",
+        "CREATE EXTENSION IF NOT EXISTS citext",
+    ] {
+        shop.assert_holds(sql);
+    }
+}
+
+#[test]
 fn healthcare_still_denies_a_delete_beside_it() {
     let db = Db::with_policies("");
     db.superuser().run(
