@@ -22,6 +22,8 @@ pub enum Refusal {
     Expired,
     #[error("token is not valid yet")]
     NotYetValid,
+    #[error("token is tied to its sender, which cannot be checked here")]
+    TiedToSender,
     #[error("token has no \"{0}\" claim")]
     MissingClaim(&'static str),
     #[error("token has an invalid \"{0}\" claim")]
@@ -69,6 +71,9 @@ impl Refusal {
             }
             Self::Expired => "Get a new token.",
             Self::NotYetValid => "Compare the issuer's clock with the database server's.",
+            Self::TiedToSender => {
+                "Have the issuer give this client bearer tokens, without DPoP or a bound certificate."
+            }
             Self::MissingClaim(_) => "Have the issuer add the claim.",
             Self::InvalidClaim("exp" | "nbf") => "A time is a number of seconds since 1970.",
             Self::InvalidClaim("scopes") => "Scopes are an array of strings.",

@@ -129,6 +129,10 @@ fn issuers_identity(
     let options = &issuer.options;
     check_audience(&claims, issuer)?;
     check_period(&claims, now, CLOCK_SKEW_SECONDS)?;
+    // Its issuer counts on a proof of the sender's key (RFC 7800), which a database never sees.
+    if claims.find("cnf").is_some() {
+        return Err(Refusal::TiedToSender);
+    }
     let user_id = mapping::user_id(&claims, issuer, issuers)?;
     let scopes = mapping::scopes(&claims, options)?;
     let context = mapping::context(&claims, options)?;

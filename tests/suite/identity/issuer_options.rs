@@ -31,6 +31,13 @@ fn two_issuers_and_a_key_have_three_different_adas() {
 }
 
 #[test]
+fn a_token_that_is_tied_to_its_sender_is_not_taken_from_just_anyone() {
+    let (db, pair) = trusting_with(json!({}));
+    let tied = json!({"cnf": {"jkt": "thumbprint"}});
+    assert_says(refusal(&db, &pair, tied), "tied to its sender");
+}
+
+#[test]
 fn a_prefix_cannot_reach_users_who_are_known_already() {
     let (db, pair) = trusting_with(json!({"user_prefix": "corp:"}));
     let mut admin = db.admin();
