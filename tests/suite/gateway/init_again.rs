@@ -75,6 +75,28 @@ fn revoked_privileges_stay_revoked_through_renames_toggles_and_a_restore() {
 }
 
 #[test]
+fn a_revoked_table_that_is_made_again_stays_closed_and_a_new_one_is_named() {
+    let db = Db::empty("");
+    let (mut dba, role) = (db.superuser(), format!("{}_agent", db.name));
+    dba.run("CREATE TABLE pay (); CREATE TABLE notes ()");
+    assert!(!run(&db, WRITES).contains("newly granted"));
+    dba.run(&format!("REVOKE ALL ON pay FROM {role}"));
+    run(&db, WRITES);
+    dba.run("DROP TABLE pay, notes");
+    run(&db, WRITES);
+    dba.run("CREATE TABLE pay (); CREATE TABLE notes ()");
+    assert_says(run(&db, WRITES), "newly granted: public.notes\n");
+    assert_eq!(privileges(&db, &role), json!({"pay": "", "notes": ALL}));
+
+    dba.run(&format!(
+        "GRANT SELECT, INSERT, UPDATE, DELETE ON pay TO {role}"
+    ));
+    run(&db, WRITES);
+    dba.run("DROP TABLE pay; CREATE TABLE pay ()");
+    assert_says(run(&db, WRITES), "newly granted: public.pay\n");
+}
+
+#[test]
 fn what_else_was_taken_away_stays_away_and_is_said() {
     let db = Db::empty("");
     let (mut dba, name) = (db.superuser(), &db.name);

@@ -69,6 +69,14 @@ struct Object {
     given: Privileges,
 }
 
+#[derive(Default)]
+pub(super) struct Granted {
+    /// Those on which the role had nothing before.
+    pub new_tables: Vec<String>,
+    /// The privileges that were asked for, and stay revoked.
+    pub left_out: Vec<String>,
+}
+
 pub(super) struct Grants {
     objects: Vec<Object>,
     role: String,
@@ -99,6 +107,7 @@ impl Grants {
             .collect();
         for object in &mut self.objects {
             let given = noted.remove(&key(object.oid, &object.name));
+            let given = given.or_else(|| notes.revoked.get(&object.name));
             object.given = given.cloned().unwrap_or_default();
         }
         // A name that has gone may belong to a revoked table that now looks new.
@@ -127,13 +136,13 @@ impl Grants {
         }
     }
 
-    /// Grants and revokes as `options` ask. Returns what was asked for and is left out.
+    /// Grants and revokes as `options` ask.
     pub async fn apply(
         self,
         installer: &mut Installer<'_>,
         options: &Options,
         notes: &mut Notes,
-    ) -> Result<Vec<String>> {
+    ) -> Result<Granted> {
         for schema in &options.schema {
             ensure!(
                 !schema.starts_with("pg_") && schema != "information_schema",
@@ -150,21 +159,31 @@ impl Grants {
             object.kind != Kind::Schema
                 && causes.any(|it| closed.contains(&(object.oid, it.into())))
         };
-        let (mut commands, mut left_out) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
+        let (mut commands, mut report) = (BTreeMap::<_, Vec<_>>::new(), Granted::default());
         notes.given.clear();
         for object in &self.objects {
             let (kind, name) = (object.kind, &object.name);
             let mut given = &object.given | &object.held;
+            notes.revoked.remove(name);
+            let revoked = &object.given - &object.held;
+            if !revoked.is_empty() {
+                notes.revoked.insert(name.clone(), revoked);
+            }
             if options.schema.contains(&object.schema) {
                 let lacking = &kind.wanted(options.allow_writes) - &object.held;
                 let (refused, granted): (Privileges, Privileges) = (lacking.into_iter())
                     .partition(|it| given.contains(it) || is_closed(object, it));
                 if !refused.is_empty() {
-                    left_out.push(format!("{} on {name}", list(&refused)));
+                    report
+                        .left_out
+                        .push(format!("{} on {name}", list(&refused)));
                 }
                 // A new partition stays closed once it is detached.
                 if given.is_empty() {
                     given.extend(refused);
+                }
+                if kind == Kind::Table && object.held.is_empty() && !granted.is_empty() {
+                    report.new_tables.push(name.clone());
                 }
                 if !granted.is_empty() {
                     let command = ("GRANT", list(&granted), kind, "TO");
@@ -190,7 +209,7 @@ impl Grants {
                 installer.run(&command).await?;
             }
         }
-        Ok(left_out)
+        Ok(report)
     }
 
     /// Each revoked privilege, on its relation and on all that lead to the same rows.

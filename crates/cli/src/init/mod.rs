@@ -18,7 +18,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use pgclient::{Conninfo, Pool, quote_identifier};
 
-use self::grants::Grants;
+use self::grants::{Granted, Grants};
 use self::installer::{Installer, warn};
 use self::logins::{Login, Names};
 use self::notes::Notes;
@@ -66,7 +66,8 @@ struct SetUp {
     gateway: Login,
     agent: Login,
     api_key: Option<String>,
-    left_out: Vec<String>,
+    is_repeat: bool,
+    granted: Granted,
     permit: Permit,
 }
 
@@ -185,7 +186,7 @@ async fn set_up(
         true => grants.assume_given(options),
         false => {}
     }
-    let left_out = grants.apply(installer, options, &mut notes).await?;
+    let granted = grants.apply(installer, options, &mut notes).await?;
     let is_first_load = packs::load(installer, &options.pack).await?;
     // A permit must not be slipped in beside the policies of a principal that is already at work.
     let is_asked_for = is_first_load || options.pack.iter().any(|pack| pack == "guardrails");
@@ -207,7 +208,8 @@ async fn set_up(
         gateway,
         agent,
         api_key,
-        left_out,
+        is_repeat,
+        granted,
         permit,
     };
     Ok((set_up, notes))

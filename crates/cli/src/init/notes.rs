@@ -19,6 +19,8 @@ pub(super) struct Notes {
     pub key_ids: Vec<String>,
     /// What the data role has been given, less what `init` itself took back.
     pub given: Vec<(Noted, BTreeSet<String>)>,
+    /// What a run has found revoked, by name, so that it stays so if the table is made again.
+    pub revoked: BTreeMap<String, BTreeSet<String>>,
     pub permit: Option<Written>,
     /// Names the copy of the database in which the oids were noted.
     origin: String,

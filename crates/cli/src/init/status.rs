@@ -63,7 +63,7 @@ impl Abilities {
     }
 }
 
-/// A line for each login, and then the packs, the key and the privileges that were left out.
+/// A line for each login, and then the packs, the key, and what was granted or left out.
 pub(super) async fn describe(
     installer: &mut Installer<'_>,
     set_up: &SetUp,
@@ -110,8 +110,12 @@ pub(super) async fn describe(
     if !has_key {
         lines.push("the key has been revoked; --new-secrets makes another".into());
     }
-    if !set_up.left_out.is_empty() {
-        let left_out = abridged_list(&set_up.left_out);
+    if set_up.is_repeat && !set_up.granted.new_tables.is_empty() {
+        let tables = abridged_list(&set_up.granted.new_tables);
+        lines.push(format!("newly granted: {tables}"));
+    }
+    if !set_up.granted.left_out.is_empty() {
+        let left_out = abridged_list(&set_up.granted.left_out);
         lines.push(format!(
             "left as revoked, for you to GRANT if need be: {left_out}"
         ));
