@@ -140,6 +140,7 @@ fn where_the_socket_refuses_the_new_logins_it_prints_localhost_or_says_so() {
     Launched::start(&mut as_pasted(&printed))
         .query("SELECT 1")
         .unwrap();
+    assert_says(stdout_of(&mut init(&url, &[])), "PASSWORD@localhost");
 }
 
 #[test]

@@ -28,19 +28,21 @@ pub(super) async fn choose(
     {
         return over_tcp;
     }
-    warn(&format!(
-        "the new logins cannot connect yet: {error:#}\n\
-         hint: Let them log in with a password in pg_hba.conf, and reload the server."
-    ));
+    if set_up.stdio.password.is_some() {
+        warn(&format!(
+            "the new logins cannot connect yet: {error:#}\n\
+             hint: Let them log in with a password in pg_hba.conf, and reload the server."
+        ));
+    }
     given
 }
 
-/// Only a password that this run has made can be tried.
+/// Only a password that this run has made can be tried. Without one, it is enough to be asked for it.
 async fn try_login(info: &Conninfo, set_up: &SetUp) -> Result<()> {
-    let login = &set_up.stdio;
-    if let Some(password) = &login.password {
-        let url = info.url_for(&login.role, Some(password), &set_up.database);
-        Pool::open("the database", &Conninfo::parse(&url)?, 1, |_| ()).await?;
+    let (role, password) = (&set_up.stdio.role, set_up.stdio.password.as_deref());
+    let info = Conninfo::parse(&info.url_for(role, password, &set_up.database))?;
+    match Pool::open("the database", &info, 1, |_| ()).await {
+        Err(error) if password.is_none() && format!("{error:#}").contains("password") => Ok(()),
+        opened => opened.map(drop),
     }
-    Ok(())
 }
