@@ -9,6 +9,7 @@ mod conventions;
 mod doctor;
 mod doctor_names;
 mod documents;
+mod freeze;
 mod keys;
 mod last_look;
 mod policies;

@@ -4,11 +4,11 @@ use std::vec;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
-use pgclient::error::{Error, REFUSED};
+use pgclient::error::{Error, REFUSED, Report};
 use pgclient::{Conninfo, Dialer, Limit, Reply, Session, Step, quote_identifier};
 use serde::de::DeserializeOwned;
 
-use super::Usage;
+use super::{Usage, output};
 
 pub const ADMIN: &str = "policy_admin";
 pub const APPROVER: &str = "policy_approver";
@@ -101,7 +101,8 @@ impl Database {
 
     /// Commits at once, unless a `BEGIN` came before. A failure can be downcast to [`Error`].
     pub async fn run(&mut self, sql: &str, parameters: &[Option<&str>]) -> Result<Reply> {
-        let steps = [SETTINGS, Step::new(sql).with(parameters)];
+        let warn = |report: &Report| output::warn(&report.message);
+        let steps = [SETTINGS, Step::new(sql).with(parameters).on_warning(warn)];
         let first = usize::from(self.session.is_in_transaction());
         match self.session.run(&steps[first..]).await {
             Ok(mut replies) => Ok(replies.pop().expect("a reply to each step")),

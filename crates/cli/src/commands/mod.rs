@@ -8,6 +8,7 @@ mod database;
 mod doctor;
 mod document;
 mod format;
+mod freeze;
 mod id;
 mod keys;
 mod output;
@@ -54,6 +55,10 @@ pub enum Command {
     Requests(requests::Options),
     /// See what a principal has spent against budgets, and reset it
     Budgets(budgets::Options),
+    /// Deny every call that is not read-only, of one principal or of all
+    Freeze(freeze::Options),
+    /// Lift a freeze
+    Thaw(freeze::Options),
     /// Find what agents have written, show it row by row, and undo it
     Changes(changes::Options),
     /// Read, export and verify the audit log
@@ -126,6 +131,8 @@ async fn run(command: Command, output: Output, grammar: fn() -> clap::Command) -
         Command::Keys(options) => keys::run(options, output).await,
         Command::Requests(options) => requests::run(options, output).await,
         Command::Budgets(options) => budgets::run(options, output).await,
+        Command::Freeze(options) => freeze::run(options, true, output).await,
+        Command::Thaw(options) => freeze::run(options, false, output).await,
         Command::Changes(options) => changes::run(options, output).await,
         Command::Report(options) => report::run(options, output).await,
         Command::Doctor(options) => doctor::run(options, output).await,

@@ -120,6 +120,10 @@ pub fn to_stderr(text: &str) {
     _ = writeln!(io::stderr(), "{text}");
 }
 
+pub fn warn(text: &str) {
+    to_stderr(&format!("warning: {}", visible::lines(text)));
+}
+
 /// A number with its noun, such as `1 row` or `3 rows`.
 pub fn count(number: u64, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
