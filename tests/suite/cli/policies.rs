@@ -140,3 +140,28 @@ fn the_history_names_each_change_and_shows_any_text_as_text() {
         assert_harmless(&cli.run(command).exits(0).says(HOSTILE_SHOWN).stdout);
     }
 }
+
+#[test]
+fn apply_warns_of_a_name_that_matches_nothing_in_either_database() {
+    let db = Db::new();
+    let (cli, data) = (Cli::of(&db, &db.admin()), db.sibling(""));
+    let document = r#"policy "pay" forbid resource table "public.salaries""#;
+    let ran = apply(&cli, document).exits(0).says("1 added");
+    assert_says(
+        ran.stderr,
+        r#"warning: policy "pay": table "public.salaries""#,
+    );
+
+    data.superuser().run("CREATE TABLE salaries ()");
+    let url = data.url("postgres");
+    let arguments = [
+        "policies",
+        "apply",
+        "-",
+        "--set",
+        "shop",
+        "--data-url",
+        &url,
+    ];
+    assert_eq!(cli.pipe(document, &arguments).exits(0).stderr, "");
+}

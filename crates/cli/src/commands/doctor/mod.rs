@@ -16,6 +16,7 @@ use pgclient::error::{Error, REFUSED};
 use serde::Serialize;
 
 use self::finding::{Finding, Grade};
+pub use self::names::warn_of_set;
 use super::audit::{Checkpoint, Verification};
 use super::database::{ADMIN, AUDITOR, Database, Url};
 use super::{Output, Status, output};
@@ -64,7 +65,7 @@ pub async fn run(options: Options, output: Output) -> Result<Status> {
     let data_url = options.data_url.filter(|url| !url.trim().is_empty());
     if versions.is_installed() {
         check_extension(&mut report, database, options.checkpoint.as_ref()).await;
-        let names = names::unmatched(database, data_url.as_deref()).await;
+        let names = names::unmatched(database, data_url.as_deref(), None).await;
         report.add("names", POLICY_READERS, names);
     }
     match data_url {

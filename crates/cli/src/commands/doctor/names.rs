@@ -6,12 +6,27 @@ use serde::Deserialize;
 
 use super::finding::{Finding, Grade};
 use crate::commands::database::Database;
+use crate::commands::output;
+
+/// Warns of what the policies of one set name in vain.
+pub async fn warn_of_set(database: &mut Database, data_url: Option<&str>, set: &str) -> Result<()> {
+    for finding in unmatched(database, data_url, Some(set)).await? {
+        if let Some(fix) = finding.fix {
+            output::warn(&format!("{}\nhint: {fix}", finding.message));
+        }
+    }
+    Ok(())
+}
 
 /// With `data_url`, a table of that database counts as much as one beside the policies.
-pub async fn unmatched(database: &mut Database, data_url: Option<&str>) -> Result<Vec<Finding>> {
+pub(super) async fn unmatched(
+    database: &mut Database,
+    data_url: Option<&str>,
+    set: Option<&str>,
+) -> Result<Vec<Finding>> {
     let query = "SELECT coalesce(json_agg(json_build_array(name, apl) ORDER BY name), '[]')
-                 FROM pg_policy.policies WHERE enabled";
-    let policies: Vec<(String, String)> = database.ask(query, &[]).await?;
+                 FROM pg_policy.policies WHERE enabled AND ($1::text IS NULL OR set_name = $1)";
+    let policies: Vec<(String, String)> = database.ask(query, &[set]).await?;
     let mut catalog = Catalog::default();
     read_catalog(database, &mut catalog).await?;
     let mut directory = Directory::default();

@@ -11,10 +11,10 @@ use clap::{Args, Subcommand};
 use serde_json::json;
 
 use self::revision::Revision;
-use super::database::{ADMIN, AUDITOR, Url};
+use super::database::{ADMIN, AUDITOR, Database, Url};
 use super::document::{self, Source};
 use super::test::Report;
-use super::{Output, Status};
+use super::{Output, Status, doctor, output};
 
 #[derive(Args)]
 pub struct Options {
@@ -29,7 +29,18 @@ enum Command {
     /// List the stored policies
     List,
     /// Run a document's tests, then replace a set with its policies, all or nothing
-    Apply(Candidate),
+    Apply {
+        #[command(flatten)]
+        candidate: Candidate,
+        /// Where agents' SQL runs, if that is another database, to look the policies' names up there too
+        #[arg(
+            long,
+            env = "PG_POLICY_DATA_URL",
+            hide_env_values = true,
+            value_name = "URL"
+        )]
+        data_url: Option<String>,
+    },
     /// Show what apply would change
     Diff {
         #[command(flatten)]
@@ -76,10 +87,17 @@ pub async fn run(Options { command, url }: Options, output: Output) -> Result<St
                 None => listing::history(database, limit, output).await?,
             }
         }
-        Command::Apply(candidate) => return apply(candidate, &url, output).await,
+        Command::Apply {
+            candidate,
+            data_url,
+        } => {
+            let data_url = data_url.filter(|it| !it.trim().is_empty());
+            return apply(candidate, &url, data_url.as_deref(), output).await;
+        }
         Command::Diff { candidate, check } => {
             let (set, source) = candidate.read()?;
-            let revision = load(&url, &set, &source, false).await?;
+            let database = &mut url.connect(&[ADMIN]).await?;
+            let revision = load(database, &set, &source, false).await?;
             revision.show(&format!("Applying it to set {set:?}"), output)?;
             return Ok(Status::fine_if(!check || revision.is_empty()));
         }
@@ -104,7 +122,12 @@ impl Candidate {
     }
 }
 
-async fn apply(candidate: Candidate, url: &Url, output: Output) -> Result<Status> {
+async fn apply(
+    candidate: Candidate,
+    url: &Url,
+    data_url: Option<&str>,
+    output: Output,
+) -> Result<Status> {
     let (set, source) = candidate.read()?;
     let report = Report::of(&source);
     if !report.ok && output.is_json {
@@ -115,15 +138,24 @@ async fn apply(candidate: Candidate, url: &Url, output: Output) -> Result<Status
         output.text(&report.show())?;
     }
     ensure!(report.ok, "nothing was applied, since a test failed");
-    let revision = load(url, &set, &source, true).await?;
+    let database = &mut url.connect(&[ADMIN]).await?;
+    let revision = load(database, &set, &source, true).await?;
     revision.show(&format!("Applied to set {set:?}"), output)?;
+    // The policies are in force by now, so a failure here is no failure of the command.
+    if let Err(error) = doctor::warn_of_set(database, data_url, &set).await {
+        output::warn(&format!("cannot look up the policies' names: {error:#}"));
+    }
     Ok(Status::Fine)
 }
 
-async fn load(url: &Url, set: &str, source: &Source, commits: bool) -> Result<Revision> {
+async fn load(
+    database: &mut Database,
+    set: &str,
+    source: &Source,
+    commits: bool,
+) -> Result<Revision> {
     // The same file must be no change, whichever system checked it out.
     let text = source.text.replace("\r\n", "\n");
-    let database = &mut url.connect(&[ADMIN]).await?;
     let call = "pg_policy.load_policies($1, $2)";
     Revision::make(database, call, &[Some(set), Some(&text)], commits).await
 }
