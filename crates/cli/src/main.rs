@@ -8,7 +8,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::error::{ContextKind, ContextValue};
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{Arg, ArgAction, CommandFactory, Parser, Subcommand};
 use gateway::config::{Config, HttpOptions, Options};
 use gateway::{http, mcp, shutdown};
 use tracing::Level;
@@ -32,8 +32,10 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     /// Set up a database for an agent, and print the MCP client's configuration
+    #[command(arg = hidden_json())]
     Init(init::Options),
     /// Serve MCP and the decision routes over HTTP
+    #[command(arg = hidden_json())]
     Serve {
         #[command(flatten)]
         options: Options,
@@ -41,6 +43,7 @@ enum Command {
         http: HttpOptions,
     },
     /// Serve MCP over standard input and output
+    #[command(arg = hidden_json())]
     Mcp {
         #[command(flatten)]
         launch: mcp::Launch,
@@ -49,6 +52,12 @@ enum Command {
     },
     #[command(flatten)]
     Cli(commands::Command),
+}
+
+/// It takes the place of the global flag, so that the help does not offer what is refused.
+fn hidden_json() -> Arg {
+    let flag = Arg::new("is_json").long("json");
+    flag.action(ArgAction::SetTrue).hide(true)
 }
 
 fn main() -> ExitCode {

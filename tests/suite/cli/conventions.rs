@@ -25,6 +25,7 @@ fn wrong_usage_exits_with_2() {
         ("audit verify --checkpoint /nonexistent", "cannot read"),
         ("requests show 7", "not an id"),
         ("--json mcp --principal bot", "do not take --json"),
+        ("mcp --principal bot --json", "do not take --json"),
     ] {
         let arguments: Vec<_> = arguments.split(' ').collect();
         let ran = Cli::OFFLINE.run(&arguments).exits(2).says(message);

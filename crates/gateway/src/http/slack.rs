@@ -42,6 +42,10 @@ pub async fn take_click(
     let vote = app.gateway.policy.ask::<Option<_>>(sql, &parameters);
     let digest = Sha256::digest(format!("slack {signature}")).into();
     let click = app.throttle.check(peer.ip(), digest, vote).await;
+    // Slack shows the voter only that something failed.
+    if let Some(error) = click.as_ref().err().filter(|it| it.is(UNAUTHENTICATED)) {
+        tracing::warn!("a click from Slack was refused: {error}");
+    }
     // Slack waits 3 seconds for this answer, so the reply goes afterwards.
     if let Some(click) = click.map_err(respond)? {
         shutdown::WORK.spawn(async move { app.webhooks.reply(click).await });

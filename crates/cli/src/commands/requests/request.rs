@@ -140,7 +140,10 @@ impl Request {
         let mut fields = vec![
             ("Request", self.request_id.clone()),
             ("Status", self.shown_status()),
-            ("From", format!("{} {}", self.principal_type, self.user_id)),
+            (
+                "From",
+                format!("{} ({})", self.user_id, self.principal_type),
+            ),
             ("Acting for", acting_for.unwrap_or_default()),
             ("Asks for", asks_for),
             ("Resource", resource.unwrap_or_default()),
