@@ -2,6 +2,8 @@
 //! transactional and reaches standbys.
 
 use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::hash::Hash;
 use std::rc::Rc;
 
 use pgrx::pg_sys::{self, Datum, Oid, SysCacheIdentifier};
@@ -93,6 +95,27 @@ impl<T> Cached<T> {
         self.watch.is_current.set(true);
         let value = Rc::new(load()?);
         self.value.replace(Some(Rc::clone(&value)));
+        Ok(value)
+    }
+}
+
+/// A cache that is filled one key at a time.
+pub type CachedMap<K, V> = Cached<RefCell<HashMap<K, V>>>;
+
+impl<K: Eq + Hash, V: Clone> CachedMap<K, V> {
+    /// As [`Cached::peek`], for one key.
+    pub fn peek_at(&self, key: &K) -> Option<V> {
+        self.peek()?.borrow().get(key).cloned()
+    }
+
+    /// A value that is loaded while the cache is invalidated goes with the old map.
+    pub fn get_at(&self, key: K, load: impl FnOnce() -> Result<V>) -> Result<V> {
+        let known = self.get(|| Ok(RefCell::default()))?;
+        if let Some(value) = known.borrow().get(&key) {
+            return Ok(value.clone());
+        }
+        let value = load()?;
+        known.borrow_mut().insert(key, value.clone());
         Ok(value)
     }
 }

@@ -42,7 +42,7 @@ use pgrx::pg_sys;
 
 pub use amount::Amount;
 pub use any_value::{AnyValue, last_characters};
-pub use cache::{Cached, Catalog};
+pub use cache::{Cached, CachedMap, Catalog};
 pub use copying::copied_so_far;
 pub use datum::{Row, ToDatum};
 pub use fixed_setting::{FixedSetting, is_privileged_setting};

@@ -3,8 +3,7 @@
 //! A binding has two halves. The row says whose policies apply, in this database. The role's
 //! `session_preload_libraries` loads the hooks, in every database, and the role cannot undo it.
 
-use std::cell::{OnceCell, RefCell};
-use std::collections::HashMap;
+use std::cell::OnceCell;
 use std::rc::Rc;
 
 use super::preload;
@@ -13,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::json::{JsonText, JsonbBuf};
 use crate::pg::catalog::Relation;
 use crate::pg::role::Role;
-use crate::pg::{Cached, Catalog, Order, Table, hooks, sql};
+use crate::pg::{Cached, CachedMap, Catalog, Order, Table, hooks, sql};
 
 const BINDINGS: Table = Table(c"bindings");
 const BY_ROLE: Table = Table(c"bindings_pkey");
@@ -62,32 +61,23 @@ pub enum BindingStatus {
     },
 }
 
-type Known = RefCell<HashMap<[Role; 3], BindingStatus>>;
-
 thread_local! {
-    static CACHE: Cached<Known> = Cached::new(&[BINDINGS]).depending_on(Catalog::Roles);
+    static CACHE: CachedMap<[Role; 3], BindingStatus> = Cached::new(&[BINDINGS]).depending_on(Catalog::Roles);
 }
 
 /// Whether the session is known to be free, without a look at any table.
 pub fn is_known_free() -> bool {
-    let known = CACHE.with(Cached::peek);
-    known.is_some_and(|known| {
-        matches!(
-            known.borrow().get(&Role::of_session()),
-            Some(BindingStatus::Free)
-        )
-    })
+    let known = CACHE.with(|cache| cache.peek_at(&Role::of_session()));
+    matches!(known, Some(BindingStatus::Free))
 }
 
 /// Takes no snapshot of the transaction's, and works where the extension is absent.
 pub fn of_session() -> Result<BindingStatus> {
-    let (known, roles) = (
-        CACHE.with(|cache| cache.get(|| Ok(Known::default())))?,
-        Role::of_session(),
-    );
-    if let Some(status) = known.borrow().get(&roles) {
-        return Ok(status.clone());
-    }
+    let roles = Role::of_session();
+    CACHE.with(|cache| cache.get_at(roles, || of_roles(roles)))
+}
+
+fn of_roles(roles: [Role; 3]) -> Result<BindingStatus> {
     let mut status = BindingStatus::Free;
     // The login comes first, so that no SET ROLE frees it.
     for role in roles {
@@ -113,7 +103,6 @@ pub fn of_session() -> Result<BindingStatus> {
             is_login: false,
         };
     }
-    known.borrow_mut().insert(roles, status.clone());
     Ok(status)
 }
 

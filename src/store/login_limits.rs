@@ -4,37 +4,27 @@
 //! cluster-wide, so the role also carries a mark that every database can see. The mark is a setting
 //! that no library defines, which only a superuser can give to a role or take from it.
 
-use std::cell::RefCell;
-use std::collections::HashMap;
 use std::rc::Rc;
 
 use engine::Entity;
+use judge::AGENT;
 
 use crate::error::{Error, Result};
 use crate::pg::role::Role;
-use crate::pg::{Cached, Catalog, Order, Table, sql};
+use crate::pg::{Cached, CachedMap, Catalog, Order, Table, sql};
 
 const LIMITS: Table = Table(c"login_limits");
 const BY_ROLE: Table = Table(c"login_limits_pkey");
 const MARK: &str = "pg_policy.limited";
-const AGENT: &str = "agent";
-
-type Known = RefCell<HashMap<[Role; 3], Option<Rc<str>>>>;
 
 thread_local! {
-    static CACHE: Cached<Known> = Cached::new(&[LIMITS]).depending_on(Catalog::Roles);
+    static CACHE: CachedMap<[Role; 3], Option<Rc<str>>> = Cached::new(&[LIMITS]).depending_on(Catalog::Roles);
 }
 
 /// The agent that this session is limited to, if any. It fails if the limit is another database's.
 pub fn principal() -> Result<Option<Rc<str>>> {
-    let known = CACHE.with(|cache| cache.get(|| Ok(Known::default())))?;
     let roles = Role::of_session();
-    if let Some(principal) = known.borrow().get(&roles) {
-        return Ok(principal.clone());
-    }
-    let principal = of_roles(roles)?;
-    known.borrow_mut().insert(roles, principal.clone());
-    Ok(principal)
+    CACHE.with(|cache| cache.get_at(roles, || of_roles(roles)))
 }
 
 /// Fails unless this session may speak for `wanted`.

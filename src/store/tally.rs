@@ -3,9 +3,6 @@
 //! While a request is pending, both sides are taken as they stand now: an edited rule asks for its
 //! new approvers, and a voter who has lost the right to answer no longer counts.
 
-use std::cell::RefCell;
-use std::collections::HashMap;
-
 use apl::Effect;
 use model::{Approvers, Quorum, RequestStatus, ShownVote, VoteRoute};
 
@@ -13,7 +10,7 @@ use super::requests::Request;
 use super::votes::{self, Terms, Vote, Voter};
 use super::{api_keys, policies};
 use crate::error::Result;
-use crate::pg::{Cached, Table, Timestamp, sql};
+use crate::pg::{Cached, CachedMap, Table, Timestamp, sql};
 
 const APPROVER_ROLE: &str = "policy_approver";
 
@@ -152,16 +149,10 @@ fn present_quorum(stored: &Quorum) -> Result<Quorum> {
 fn present_approvers(name: &str) -> Result<Option<Approvers>> {
     thread_local! {
         // An inbox asks about the same few rules for each of its requests, every few seconds.
-        static CACHE: Cached<RefCell<HashMap<String, Option<Approvers>>>> =
+        static CACHE: CachedMap<String, Option<Approvers>> =
             Cached::new(&[Table(c"policies")]);
     }
-    let known = CACHE.with(|cache| cache.get(|| Ok(RefCell::default())))?;
-    if let Some(approvers) = known.borrow().get(name) {
-        return Ok(approvers.clone());
-    }
-    let approvers = approvers_of(name)?;
-    known.borrow_mut().insert(name.into(), approvers.clone());
-    Ok(approvers)
+    CACHE.with(|cache| cache.get_at(name.into(), || approvers_of(name)))
 }
 
 fn approvers_of(name: &str) -> Result<Option<Approvers>> {

@@ -1,13 +1,11 @@
 //! Partitions and inheritance.
 
-use std::cell::RefCell;
-use std::collections::BTreeMap;
 use std::ptr::null_mut;
 
 use pgrx::pg_sys::{self, Oid, ffi::pg_guard_ffi_boundary};
 
 use super::relation::{ACCESS_SHARE, Relation};
-use crate::pg::{Cached, Catalog, cells};
+use crate::pg::{Cached, CachedMap, Catalog, cells};
 
 // Fixed OIDs of a catalog whose header pgrx leaves out.
 const PG_INHERITS: u32 = 2611;
@@ -59,17 +57,11 @@ impl Relation {
     /// Every statement asks, and the server has no cache of its own for this.
     fn parents(self) -> Vec<Self> {
         thread_local! {
-            static PARENTS: Cached<RefCell<BTreeMap<Relation, Vec<Relation>>>> =
+            static PARENTS: CachedMap<Relation, Vec<Relation>> =
                 Cached::new(&[]).depending_on(Catalog::Relations);
         }
-        let known = PARENTS.with(|cache| cache.get(|| Ok(RefCell::default())));
-        let known = known.expect("an empty map needs no reading");
-        if let Some(parents) = known.borrow().get(&self) {
-            return parents.clone();
-        }
-        let parents = self.read_parents();
-        known.borrow_mut().insert(self, parents.clone());
-        parents
+        let parents = PARENTS.with(|cache| cache.get_at(self, || Ok(self.read_parents())));
+        parents.expect("reading them raises, and returns no error")
     }
 
     fn read_parents(self) -> Vec<Self> {
