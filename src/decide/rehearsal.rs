@@ -269,7 +269,7 @@ impl Statement {
                 .max(self.progress.rows_so_far),
         );
         if is_first && self.approval().is_none() {
-            self.take_up_request(decider)?;
+            self.apply_earlier_request(decider)?;
         }
         self.progress.may_be_held =
             self.progress.may_be_held || self.progress.is_dry_run || self.could_be_held(decider)?;
@@ -285,7 +285,7 @@ impl Statement {
 
     /// A request of an earlier run answers before this one starts, whatever the estimate is. Only a
     /// change of policy, or a budget that has room again, lets it run anew.
-    fn take_up_request(&mut self, decider: &Decider) -> Result<()> {
+    fn apply_earlier_request(&mut self, decider: &Decider) -> Result<()> {
         let call = self.call()?;
         let facts = decider.facts(&call);
         let request = requests::latest(&call.identity(&facts.arguments()?))?;

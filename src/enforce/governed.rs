@@ -161,7 +161,7 @@ impl Governed {
     }
 
     pub fn extend_reaching(&self, more: Inspection, reach: Reach) -> Result<()> {
-        self.check_not_refused()?;
+        self.check_may_go_on()?;
         let mut statement = self.statement.borrow_mut();
         let known = statement.progress.reach;
         statement.progress.reach = known.and(reach).and(reach::of_operations(&more));
@@ -217,7 +217,7 @@ impl Governed {
             return Ok(());
         };
         self.next_look.set(rows.saturating_mul(2));
-        self.check_not_refused()?;
+        self.check_may_go_on()?;
         self.note_obstacle(Some(Obstacle::TooLarge));
         self.obey(|| self.statement.borrow_mut().look_midway(counts))
     }
@@ -255,7 +255,7 @@ impl Governed {
     /// Decides it on the rows that it has written so far, and fails unless it is still allowed.
     /// Those rows are then kept as its change.
     pub fn settle(&self) -> Result<()> {
-        self.check_not_refused()?;
+        self.check_may_go_on()?;
         if !self.is_unsettled.get() {
             return Ok(());
         }
@@ -333,7 +333,7 @@ impl Governed {
 
     /// Holds it, and returns the error that says so.
     pub fn stop(&self, stop: Stop) -> Error {
-        let held = self.check_not_refused().and_then(|()| {
+        let held = self.check_may_go_on().and_then(|()| {
             // A view's rows are counted where its trigger writes them.
             if let Some((table, rows)) = copied_so_far().filter(|it| !it.0.is_view()) {
                 self.recording.borrow_mut().count("INSERT", table, rows);
@@ -347,7 +347,7 @@ impl Governed {
 
     /// Denies it whatever the policies say, and returns the error that says so.
     pub fn refuse(&self, reason: String) -> Error {
-        let denied = self.check_not_refused().and_then(|()| {
+        let denied = self.check_may_go_on().and_then(|()| {
             self.statement.borrow_mut().refusal = Some(reason.clone());
             self.obey(|| self.statement.borrow_mut().reconsider())
         });
@@ -372,7 +372,8 @@ impl Governed {
         }
     }
 
-    pub fn check_not_refused(&self) -> Result<()> {
+    /// Fails if it has been refused or its time is up, since its code may have caught that error.
+    pub fn check_may_go_on(&self) -> Result<()> {
         self.refusal.borrow().clone().map_or(Ok(()), Err)?;
         self.time_limit.check()
     }

@@ -50,7 +50,7 @@ impl HookHandler for Enforcer {
 
     fn query_starting(&self) -> Result<Option<Box<dyn Starting>>> {
         if let Some(owner) = scope::owner() {
-            owner.check_not_refused()?;
+            owner.check_may_go_on()?;
             return Ok(Some(Box::new(Nested::begin(owner))));
         }
         if let Some(check) = parallel::check_for_worker()? {
@@ -105,7 +105,7 @@ impl HookHandler for Enforcer {
             let mut inspection = inspect()?;
             // Code often clears the way for a temporary table. A real drop would be announced.
             if statement.tag() == "DROP TABLE" && inspection.names_only_missing_tables() {
-                return owner.check_not_refused().map(|()| None);
+                return owner.check_may_go_on().map(|()| None);
             }
             // A write locks in any case, so a LOCK in its code makes it no larger and no less reversible.
             if statement.tag() == "LOCK TABLE" && !owner.inspect(|found| found.read_only) {

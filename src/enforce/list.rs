@@ -94,10 +94,7 @@ fn check_caller() -> Result<()> {
 /// What to raise for a statement that has failed. `None` passes the server's own error on.
 fn reword(error: Error, position: usize) -> Option<Error> {
     let governed = governed();
-    if let Some(refusal) = governed
-        .as_ref()
-        .and_then(|it| it.check_not_refused().err())
-    {
+    if let Some(refusal) = governed.as_ref().and_then(|it| it.check_may_go_on().err()) {
         return Some(refusal);
     }
     hooks::keep_errors_from_log(actor::is_tool_call() && !error.is_refusal());

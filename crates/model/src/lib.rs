@@ -1,5 +1,5 @@
-//! The types that the extension, its libraries and the `pg-policy` program share. Their words and
-//! their JSON are stored in databases and exports, so neither may change.
+//! The types that the extension, its libraries and the `pg-policy` program share. An enum's words and
+//! a type's JSON are stored in databases and exports, so neither may change. Summaries are only shown.
 
 pub mod audit;
 mod axes;

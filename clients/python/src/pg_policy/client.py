@@ -96,7 +96,8 @@ class Client:
     ) -> Decision:
         """Decides on what `sql` would do, without running it.
 
-        A write has a size only if that is certain, unless you will call `settle` on its real count.
+        A write has a size only if that is certain. Pass `settles` if you will give its real count
+        to the SQL function `pg_policy.settle`.
         """
         facts = to_json({**(context or {}), "uncounted": not settles})
         answer = self._call(_EVALUATE_SQL, principal, sql, facts, session, action)

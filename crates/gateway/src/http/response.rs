@@ -11,7 +11,7 @@ pub fn status_of(error: &Error) -> StatusCode {
         error::REFUSED => StatusCode::FORBIDDEN,
         error::NOT_FOUND => StatusCode::NOT_FOUND,
         error::RATE_LIMITED => StatusCode::TOO_MANY_REQUESTS,
-        "42601" => StatusCode::BAD_REQUEST,
+        error::SYNTAX => StatusCode::BAD_REQUEST,
         state => match state.get(..2) {
             Some("22") => StatusCode::BAD_REQUEST,
             Some("54") => StatusCode::PAYLOAD_TOO_LARGE,

@@ -18,7 +18,7 @@ const HISTORY_ROWS: usize = 25;
 #[derive(Deserialize, Serialize)]
 pub struct Switches {
     /// The change that froze the database.
-    freeze: Option<Change>,
+    freeze: Option<SettingChange>,
     frozen_agents: u64,
     unenforced_agents: u64,
     /// It changes whenever any switch does.
@@ -26,7 +26,7 @@ pub struct Switches {
 }
 
 #[derive(Deserialize, Serialize)]
-struct Change {
+struct SettingChange {
     change_id: String,
     principal_id: Option<String>,
     key: String,
@@ -38,8 +38,8 @@ struct Change {
 
 #[derive(Deserialize)]
 struct Record {
-    principals: Vec<Change>,
-    history: Vec<Change>,
+    principals: Vec<SettingChange>,
+    history: Vec<SettingChange>,
 }
 
 pub fn banner(status: &ConsoleStatus) -> Markup {
@@ -130,7 +130,7 @@ fn reason_field() -> Markup {
     html! { label { "Why (optional)" textarea name="reason" rows="1" maxlength="250" {} } }
 }
 
-fn own_switch(person: &Person, change: &Change) -> Markup {
+fn own_switch(person: &Person, change: &SettingChange) -> Markup {
     let (agent, is_admin) = (change.principal_id.as_deref(), person.status.is_admin);
     html! {
         tr {
@@ -178,7 +178,7 @@ fn history(changes: &[Change]) -> Markup {
     }
 }
 
-impl Change {
+impl SettingChange {
     fn badge(&self) -> Markup {
         let (word, tone) = match (&*self.key, self.value.as_deref()) {
             ("frozen", Some("on")) => ("frozen", "deny"),
