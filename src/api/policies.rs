@@ -10,7 +10,7 @@ use crate::pg::tree::Renamings;
 use crate::pg::trigger::Proceed;
 use crate::pg::{ToDatum, process};
 use crate::store::packs::{self, Pack};
-use crate::store::policies::{self, DEFAULT_PRIORITY, Revision, Stored};
+use crate::store::policies::{self, Revision, Stored};
 use crate::store::{function_renames, renames};
 
 export!(
@@ -43,7 +43,7 @@ fn upsert_policy(
         set_name: None,
         apl: apl.to_owned(),
         description: description.map(str::to_owned),
-        priority: priority.unwrap_or(DEFAULT_PRIORITY),
+        priority: priority.unwrap_or(engine::DEFAULT_PRIORITY),
         enabled: enabled.unwrap_or(true),
     })?;
     record("upsert_policy", name, &revision)?;
@@ -154,7 +154,7 @@ fn replace_set(set_name: &str, document: &str) -> Result<Revision> {
                 .unwrap_or_else(|| format!("{set_name}#{number}")),
             set_name: Some(set_name.to_owned()),
             description: None,
-            priority: DEFAULT_PRIORITY,
+            priority: engine::DEFAULT_PRIORITY,
             enabled: true,
         });
     policies::replace_set(set_name, stored.collect())

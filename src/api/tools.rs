@@ -1,4 +1,5 @@
-//! The SQL functions behind the four access-control MCP tools. Each takes a token, and counts once against its rate limit.
+//! The SQL functions behind the four access-control MCP tools. Each takes a token, and counts once
+//! against its rate limit.
 
 use std::time::Duration;
 

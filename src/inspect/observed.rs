@@ -2,14 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use model::{BlastRadius, Counts, Operation, Unknown, Verb};
+use model::{ANY_RELATION, BlastRadius, Counts, Operation, Unknown, Verb};
 use serde::Deserialize;
 
 use super::Inspection;
 use crate::pg::catalog::Relation;
 
 const WRITE_TYPES: [&str; 5] = ["INSERT", "UPDATE", "DELETE", "MERGE", "TRUNCATE"];
-const ANY_RELATION: &str = "*";
 
 /// What happened to one relation.
 #[derive(Default, Deserialize)]

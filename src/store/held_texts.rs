@@ -18,8 +18,7 @@ const PART_BYTES: usize = 3900;
 pub(super) fn put(request_id: Uuid, expires_at: Timestamp, mut text: &str) {
     HELD_TEXTS.insert(|insert| {
         for part in 0_i32.. {
-            let end = (0..=PART_BYTES.min(text.len())).rfind(|&end| text.is_char_boundary(end));
-            let (first, rest) = text.split_at(end.unwrap_or_default());
+            let (first, rest) = text.split_at(text.floor_char_boundary(PART_BYTES));
             insert(&[&request_id, &part, &expires_at, &first]);
             text = rest;
             if text.is_empty() {

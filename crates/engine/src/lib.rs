@@ -42,7 +42,7 @@ pub use naming::Naming;
 pub use obligation::{compile_obligation, json_text};
 pub use outcome::Outcome;
 pub use partial::{Bill, Gap, Source, Withheld};
-pub use policy_set::PolicySet;
+pub use policy_set::{DEFAULT_PRIORITY, PolicySet};
 pub use renames::{Loss, NameChange, Protections, TableChange, TableName};
 pub use request::{Entity, Facts, Request};
 pub use spending::BudgetOutline;

@@ -14,6 +14,9 @@ use crate::{
     Charge, Distinctions, Facts, Layout, Naming, Outcome, PolicyTexts, Request, Trace, Unchargeable,
 };
 
+/// That of a policy which is stored without one.
+pub const DEFAULT_PRIORITY: i32 = 100;
+
 #[derive(Debug, Default)]
 pub struct PolicySet {
     layout: Layout,

@@ -1,6 +1,7 @@
 //! Another server's `Retry-After` header.
 
-use std::time::{Duration, SystemTime};
+use std::sync::Mutex;
+use std::time::{Duration, Instant, SystemTime};
 
 use chrono::DateTime;
 
@@ -18,4 +19,20 @@ pub fn parse(value: &str) -> Option<Duration> {
         }
     };
     Some(Duration::from_secs(seconds).min(LONGEST))
+}
+
+/// Until when a server is sent nothing.
+#[derive(Default)]
+pub struct Respite(Mutex<Option<Instant>>);
+
+impl Respite {
+    pub fn extend(&self, wait: Duration) {
+        let mut end = self.0.lock().expect("never poisoned");
+        *end = (*end).max(Some(Instant::now() + wait));
+    }
+
+    pub fn left(&self) -> Option<Duration> {
+        let end = (*self.0.lock().expect("never poisoned"))?;
+        end.checked_duration_since(Instant::now())
+    }
 }

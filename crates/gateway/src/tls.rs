@@ -15,6 +15,14 @@ pub fn provider() -> Arc<CryptoProvider> {
     Arc::clone(CryptoProvider::get_default().expect("just installed"))
 }
 
+/// It follows no redirect, which would take a request's headers to another host.
+pub fn client() -> reqwest::ClientBuilder {
+    provider();
+    reqwest::Client::builder()
+        .redirect(reqwest::redirect::Policy::none())
+        .user_agent(concat!("pg-policy/", env!("CARGO_PKG_VERSION")))
+}
+
 pub fn certificate_chain(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
     let chain: Vec<_> = CertificateDer::pem_file_iter(path)
         .and_then(Iterator::collect)

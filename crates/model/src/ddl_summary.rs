@@ -98,7 +98,8 @@ fn size(bytes: u64) -> String {
     format!("{amount} TB")
 }
 
-fn grouped(number: u64) -> String {
+/// With commas between the thousands.
+pub fn grouped(number: u64) -> String {
     match number {
         ..1000 => number.to_string(),
         _ => format!("{},{:03}", grouped(number / 1000), number % 1000),

@@ -22,11 +22,14 @@ mod words;
 pub use axes::{Axes, BlastRadius, Externality, Reversibility, Verb};
 pub use change::{Obstacle, Stop};
 pub use ddl::{Ddl, Lock, TableImpact};
+pub use ddl_summary::grouped;
 pub use facts::{StatementFact, TimeFact};
 pub use impact_summary::{TableRows, verb};
 pub use mask::{Mask, MaskMethod, MaskedColumn, Masking};
 pub use obligation::Obligation;
-pub use operation::{Counts, Operation, Operations, Unknown, add_counts, danger, rows_by_table};
+pub use operation::{
+    ANY_RELATION, Counts, Operation, Operations, Unknown, add_counts, danger, rows_by_table,
+};
 pub use quorum::{Approvers, Quorum, RuleApprovers, ShownVote, VoteRoute};
 pub use refusal::{ClaimFault, ErrorCause, FixedBy};
 pub use request::{Impact, RequestKind, RequestStatus, Scope};

@@ -4,6 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+/// Stands for the relations that a statement may have touched, and that nobody can name.
+pub const ANY_RELATION: &str = "*";
+
 /// Rows that were really written: by relation, and then by statement type.
 pub type Counts = BTreeMap<String, BTreeMap<String, i64>>;
 

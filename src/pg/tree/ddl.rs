@@ -6,7 +6,7 @@ use model::Lock;
 use pgrx::pg_sys::{self, NodeTag, ObjectType};
 
 use super::columns::ColumnChange;
-use super::{Name, Node, Shape, Statement, cast, nodes, owned};
+use super::{Name, Node, Shape, Statement, cast, nodes, option, owned};
 use crate::pg::catalog::Object;
 
 const INDEX_CONCURRENTLY: &str = "use CREATE INDEX CONCURRENTLY, outside a transaction";
@@ -392,19 +392,4 @@ pub(super) fn lock_of(mode: pg_sys::LOCKMODE) -> Lock {
     *Lock::ALL
         .get(mode as usize)
         .unwrap_or(&Lock::AccessExclusive)
-}
-
-/// The last value given for a boolean option. One that is no boolean counts as true.
-///
-/// # Safety
-/// `options` is a list of `DefElem`.
-unsafe fn option(options: *mut pg_sys::List, name: &str) -> Option<bool> {
-    // SAFETY: the caller's promise. Reading a value holds nothing that an abort must release.
-    unsafe {
-        let last = nodes(options).rfind(|node| {
-            cast!(node, DefElem, T_DefElem).is_some_and(|option| owned(option.defname) == name)
-        })?;
-        let read = || Ok(pg_sys::defGetBoolean(last.pointer()));
-        Some(crate::pg::report::catch(read).unwrap_or(true))
-    }
 }

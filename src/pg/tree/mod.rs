@@ -58,7 +58,7 @@ pub use tokens::{as_part_of_script, fingerprint};
 pub(super) use unused_columns::forget_unused_columns;
 
 pub use super::catalog::{Access, Action, Columns, Name};
-use super::{cells, owned};
+use super::{cells, owned, report};
 
 /// A node of a tree that lasts for `'a`.
 #[derive(Clone, Copy)]
@@ -128,6 +128,27 @@ unsafe fn nodes<'a>(
 unsafe fn optional(text: *const c_char) -> Option<String> {
     // SAFETY: the caller's promise.
     (!text.is_null()).then(|| unsafe { owned(text) })
+}
+
+/// The last value given for a boolean option. One that is no boolean counts as true.
+///
+/// # Safety
+/// `options` is a list of `DefElem`.
+unsafe fn option(options: *mut pg_sys::List, name: &str) -> Option<bool> {
+    // SAFETY: the caller's promise. Reading a value holds nothing that an abort must release.
+    unsafe {
+        let last = nodes(options).rfind(|node| {
+            cast!(node, DefElem, T_DefElem).is_some_and(|option| owned(option.defname) == name)
+        })?;
+        Some(report::catch(|| Ok(pg_sys::defGetBoolean(last.pointer()))).unwrap_or(true))
+    }
+}
+
+/// # Safety
+/// `range_table` is one, and lasts for `'a`. `place` counts from one.
+unsafe fn entry_at<'a>(range_table: *mut pg_sys::List, place: usize) -> &'a pg_sys::RangeTblEntry {
+    // SAFETY: the caller's promise.
+    unsafe { &*cells(range_table)[place - 1].ptr_value.cast() }
 }
 
 type Visitor = unsafe extern "C-unwind" fn(*mut pg_sys::Node, *mut c_void) -> bool;

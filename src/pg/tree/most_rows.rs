@@ -7,7 +7,7 @@ use std::ffi::c_void;
 use pgrx::pg_sys::{self, BoolExprType, NodeTag, Oid, RTEKind};
 
 use super::trigger_body::assigned_columns;
-use super::{Action, Analyzed, Node, cast, cells, children, nodes};
+use super::{Action, Analyzed, Node, cast, cells, children, entry_at, nodes};
 use crate::pg::catalog::{Function, KeyColumn, Relation};
 use crate::pg::process;
 
@@ -81,7 +81,7 @@ unsafe fn rows_written(query: &pg_sys::Query) -> Option<i64> {
     unsafe {
         let target = query.resultRelation;
         // A view that is still the target has an INSTEAD OF trigger.
-        if Relation::new(entry(query, target).relid).is_view() {
+        if Relation::new(entry_at(query.rtable, target as usize).relid).is_view() {
             return None;
         }
         match action {
@@ -91,13 +91,6 @@ unsafe fn rows_written(query: &pg_sys::Query) -> Option<i64> {
             _ => None,
         }
     }
-}
-
-/// # Safety
-/// `index` is one of the query's range table, and so counts from one.
-unsafe fn entry(query: &pg_sys::Query, index: i32) -> &pg_sys::RangeTblEntry {
-    // SAFETY: the caller's promise.
-    unsafe { &*cells(query.rtable)[index as usize - 1].ptr_value.cast() }
 }
 
 /// The rows that a SELECT returns, or that an INSERT is fed.
@@ -110,7 +103,7 @@ unsafe fn rows_produced(query: &pg_sys::Query, depth: usize) -> Option<i64> {
     unsafe {
         let of_source = |source: Node<'_>| {
             let index = cast!(source, RangeTblRef, T_RangeTblRef)?.rtindex;
-            let source = entry(query, index);
+            let source = entry_at(query.rtable, index as usize);
             match source.rtekind {
                 RTEKind::RTE_VALUES => Some(cells(source.values_lists).len() as i64),
                 RTEKind::RTE_SUBQUERY => rows_produced(source.subquery.as_ref()?, depth),
@@ -144,7 +137,7 @@ unsafe fn rows_produced(query: &pg_sys::Query, depth: usize) -> Option<i64> {
 unsafe fn rows_matched(query: &pg_sys::Query, index: i32) -> Option<i64> {
     // SAFETY: the caller's promise.
     unsafe {
-        let source = entry(query, index);
+        let source = entry_at(query.rtable, index as usize);
         let table = Relation::new(source.relid);
         // A key covers a table's partitions, but not the tables that inherit from it.
         if !table.is_partitioned() && table.family(source.inh).len() > 1 {

@@ -4,7 +4,7 @@ use std::ptr::{null, null_mut};
 
 use pgrx::pg_sys::{self, CmdType, NodeTag};
 
-use super::{Access, Action, Analyzed, Columns, Node, Usage, cast, cells, nodes};
+use super::{Access, Action, Analyzed, Columns, Node, Usage, cast, cells, entry_at, nodes};
 use crate::pg::catalog::{Function, Relation};
 
 pub struct Write {
@@ -131,10 +131,5 @@ unsafe fn writes(plan: &pg_sys::PlannedStmt) -> Vec<Write> {
 /// `range_table` is one.
 pub(super) unsafe fn relation_at(range_table: *mut pg_sys::List, index: u32) -> Relation {
     // SAFETY: the caller's promise; the index counts from one.
-    Relation::new(unsafe {
-        (*cells(range_table)[index as usize - 1]
-            .ptr_value
-            .cast::<pg_sys::RangeTblEntry>())
-        .relid
-    })
+    Relation::new(unsafe { entry_at(range_table, index as usize) }.relid)
 }

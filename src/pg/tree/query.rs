@@ -48,7 +48,18 @@ pub struct Analyzed {
 impl Statement<'_> {
     /// The types of `$1`, `$2` and so on. One that nothing in the statement gives a type is text.
     pub(in crate::pg) fn parameter_types(self, script: &Script) -> Vec<Oid> {
-        // SAFETY: as in `analyze`, which leaves `count` types in the array.
+        let known = |inferred| match inferred {
+            pg_sys::InvalidOid | pg_sys::UNKNOWNOID => pg_sys::TEXTOID,
+            known => known,
+        };
+        self.transform(script).1.into_iter().map(known).collect()
+    }
+
+    /// The query and its parameters' types. This is `parse_analyze_varparams`, less the hook by which
+    /// pg_stat_statements would keep the text.
+    fn transform(self, script: &Script) -> (*mut pg_sys::Query, Vec<Oid>) {
+        // SAFETY: analysis scribbles on its input, so the statement is copied. It leaves `count`
+        // types in the array.
         unsafe {
             let mut raw = pg_sys::RawStmt {
                 type_: NodeTag::T_RawStmt,
@@ -60,34 +71,20 @@ impl Statement<'_> {
             let state = pg_sys::make_parsestate(null_mut());
             (*state).p_sourcetext = script.text.as_ptr();
             pg_guard_ffi_boundary(|| infer_parameters(state, &mut types, &mut count));
-            pg_sys::transformTopLevelStmt(state, &mut raw);
+            let query = pg_sys::transformTopLevelStmt(state, &mut raw);
             pg_sys::free_parsestate(state);
-            let known = |index| match *types.add(index) {
-                pg_sys::InvalidOid | pg_sys::UNKNOWNOID => pg_sys::TEXTOID,
-                known => known,
-            };
-            (0..count as usize).map(known).collect()
+            (
+                query,
+                (0..count as usize).map(|it| *types.add(it)).collect(),
+            )
         }
     }
 
     /// Takes locks and may run domain checks, so it belongs in a [`sandbox`](crate::pg::sandbox).
     pub fn analyze(self, script: &Script) -> Analyzed {
-        // SAFETY: analysis and rewriting both scribble on their input, so the statement is copied,
-        // and the query is read before it is rewritten. The parameters' types outlive the analysis.
+        let (mut query, _) = self.transform(script);
+        // SAFETY: rewriting scribbles on the query, so that is read first.
         unsafe {
-            let mut raw = pg_sys::RawStmt {
-                type_: NodeTag::T_RawStmt,
-                stmt: pg_sys::copyObjectImpl(self.0.pointer()).cast(),
-                stmt_location: 0,
-                stmt_len: 0,
-            };
-            // `parse_analyze_varparams`, less the hook by which pg_stat_statements would keep the text.
-            let (mut types, mut count) = (null_mut(), 0);
-            let state = pg_sys::make_parsestate(null_mut());
-            (*state).p_sourcetext = script.text.as_ptr();
-            pg_guard_ffi_boundary(|| infer_parameters(state, &mut types, &mut count));
-            let mut query = pg_sys::transformTopLevelStmt(state, &mut raw);
-            pg_sys::free_parsestate(state);
             if let Some(select_into) = Node::new((*query).utilityStmt) {
                 let create = cast!(select_into, CreateTableAsStmt, T_CreateTableAsStmt);
                 query = create.expect("a query analyses to a query").query.cast();

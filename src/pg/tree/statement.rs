@@ -4,7 +4,7 @@ use std::ffi::CString;
 
 use pgrx::pg_sys::{self, NodeTag, TransactionStmtKind};
 
-use super::{Name, Node, cast, nodes, optional};
+use super::{Name, Node, cast, nodes, option, optional};
 use crate::error::Result;
 use crate::pg::{c_string, owned, report};
 
@@ -260,20 +260,6 @@ impl Name {
                 is_temporary: range.relpersistence as u8 == pg_sys::RELPERSISTENCE_TEMP,
             })
         }
-    }
-}
-
-/// The last value given for a boolean option. One that is no boolean counts as true.
-///
-/// # Safety
-/// `options` is a list of `DefElem`.
-unsafe fn option(options: *mut pg_sys::List, name: &str) -> Option<bool> {
-    // SAFETY: the caller's promise. Reading a value holds nothing that an abort must release.
-    unsafe {
-        let last = nodes(options).rfind(|node| {
-            cast!(node, DefElem, T_DefElem).is_some_and(|option| owned(option.defname) == name)
-        })?;
-        Some(report::catch(|| Ok(pg_sys::defGetBoolean(last.pointer()))).unwrap_or(true))
     }
 }
 

@@ -10,7 +10,7 @@ use std::ptr::null_mut;
 use pgrx::pg_sys::{self, CmdType, NodeTag, RTEKind, SubLinkType};
 
 use super::query::Privileges;
-use super::{Columns, Node, add_children, cast, children, nodes};
+use super::{Columns, Node, add_children, cast, children, entry_at, nodes};
 use crate::pg::{cells, owned, process};
 
 /// The number by which a query refers to a whole row.
@@ -247,7 +247,7 @@ impl<'a> Walk<'a> {
         }
         // SAFETY: a column's entry exists, and has the fields of its kind.
         unsafe {
-            let entry = entry_at(self.levels[level].query, place);
+            let entry = entry_at(self.levels[level].query.rtable, place);
             let source = match entry.rtekind {
                 RTEKind::RTE_SUBQUERY => self.levels[level].subqueries[&place],
                 RTEKind::RTE_CTE => {
@@ -291,7 +291,7 @@ impl<'a> Walk<'a> {
                     continue;
                 }
                 for (&place, &arm) in &*subqueries {
-                    let mut own = outputs(&*entry_at(query, place).subquery);
+                    let mut own = outputs(&*entry_at(query.rtable, place).subquery);
                     // Converting a value is an expression too.
                     let is_converted =
                         own.any(|it| it.resno == output.resno && type_of(it) != type_of(output));
@@ -447,11 +447,6 @@ pub(super) unsafe fn entries(
 ) -> impl Iterator<Item = (usize, &pg_sys::RangeTblEntry)> {
     // SAFETY: the list holds entries.
     (1..).zip(unsafe { nodes(query.rtable).map(|entry| &*entry.pointer()) })
-}
-
-unsafe fn entry_at(query: &pg_sys::Query, place: usize) -> &pg_sys::RangeTblEntry {
-    // SAFETY: the list holds entries.
-    unsafe { &*cells(query.rtable)[place - 1].ptr_value.cast() }
 }
 
 /// A write has none: all that it sets or returns is used.

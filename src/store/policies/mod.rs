@@ -10,8 +10,6 @@ use crate::error::{Error, Result};
 use crate::pg::lock::{self, Subject};
 use crate::pg::{Cached, Row, Table, Timestamp, process, role, sql};
 
-pub const DEFAULT_PRIORITY: i32 = 100;
-
 pub fn parse(text: &str) -> Result<apl::Document> {
     Ok(apl::parse_cancellable(
         text,

@@ -11,8 +11,6 @@ use serde_json::value::RawValue;
 use super::{Data, Statement, read};
 use crate::policy::Policy;
 
-pub(super) const ANY_RELATION: &str = "*";
-
 /// `inspect_sql`'s result: whole for the extension, and the parts that say how to run the text.
 pub struct Inspection {
     pub whole: Box<RawValue>,

@@ -13,7 +13,11 @@ use super::reach::bare_names;
 use super::{NO_JIT, SET_SAFE_PATH, read};
 use crate::json;
 
-const OUTSIDE: &str = concat!(include_str!("code.sql"), include_str!("outside.sql"));
+const OUTSIDE: &str = concat!(
+    include_str!("code.sql"),
+    include_str!("unnamed.sql"),
+    include_str!("outside.sql")
+);
 /// How far triggers that name further tables are followed. Beyond that, anything may happen.
 const ROUNDS: usize = 8;
 

@@ -1,4 +1,4 @@
--- Whether a write may do what no rollback takes back. This goes after code.sql; $1 has the bare names of the
+-- Whether a write may do what no rollback takes back. This goes after unnamed.sql; $1 has the bare names of the
 -- `tables` that it may write and of the `functions` that it calls.
 given AS MATERIALIZED (
     SELECT * FROM json_to_record($1::json) AS given (tables name[], functions name[])
@@ -28,18 +28,7 @@ attached AS MATERIALIZED (
     WHERE refclassid = 'pg_class'::regclass AND refobjid = ANY (ARRAY(TABLE reached)) AND deptype IN ('a', 'i')
 ),
 start AS MATERIALIZED (
-    SELECT NULL::text AS text, functions AS names, ARRAY(
-        SELECT unnest(ARRAY(
-            SELECT refobjid FROM pg_depend d
-            WHERE d.classid = a.classid AND d.objid = a.objid AND (refclassid = 'pg_proc'::regclass) IS TRUE))
-        FROM attached a
-        -- No text names the function of an operator, a cast or a domain's check.
-        UNION SELECT oprcode FROM pg_operator WHERE oid >= 16384
-        UNION SELECT castfunc FROM pg_cast WHERE oid >= 16384
-        UNION SELECT unnest(ARRAY(
-            SELECT refobjid FROM pg_depend
-            WHERE classid = 'pg_constraint'::regclass AND objid = k.oid AND (refclassid = 'pg_proc'::regclass) IS TRUE))
-        FROM pg_constraint k WHERE contypid >= 16384) AS oids
+    SELECT NULL::text AS text, functions AS names, ARRAY(TABLE unnamed) AS oids
     FROM given
 ),
 called AS MATERIALIZED (

@@ -1,15 +1,19 @@
 //! What a statement's functions and triggers may have done, going by their source.
 
+use model::ANY_RELATION;
 use pgclient::error::Result;
 use pgclient::{Session, Step};
 use serde::{Deserialize, Serialize};
 
 use super::enforced::Allowed;
-use super::inspection::ANY_RELATION;
 use super::{NO_JIT, SET_SAFE_PATH};
 use crate::json;
 
-const REACH: &str = concat!(include_str!("code.sql"), include_str!("reach.sql"));
+const REACH: &str = concat!(
+    include_str!("code.sql"),
+    include_str!("unnamed.sql"),
+    include_str!("reach.sql")
+);
 
 /// Where `code.sql` starts to follow a statement's code.
 #[derive(Default, Serialize)]

@@ -1,4 +1,4 @@
--- What the code that may have run could have done. This goes after code.sql; $1 is a `Start` of reach.rs.
+-- What the code that may have run could have done. This goes after unnamed.sql; $1 is a `Start` of reach.rs.
 locked AS MATERIALIZED (
     SELECT DISTINCT relation AS oid FROM pg_locks
     WHERE pid = pg_backend_pid() AND locktype = 'relation' AND relation >= 16384
@@ -11,18 +11,7 @@ attached AS MATERIALIZED (
     SELECT 'pg_class'::regclass, oid FROM locked
 ),
 start AS MATERIALIZED (
-    SELECT code AS text, functions AS names, ARRAY(
-        SELECT unnest(ARRAY(
-            SELECT refobjid FROM pg_depend d
-            WHERE d.classid = a.classid AND d.objid = a.objid AND (refclassid = 'pg_proc'::regclass) IS TRUE))
-        FROM attached a
-        -- No text names the function of an operator, a cast or a domain's check.
-        UNION SELECT oprcode FROM pg_operator WHERE oid >= 16384
-        UNION SELECT castfunc FROM pg_cast WHERE oid >= 16384
-        UNION SELECT unnest(ARRAY(
-            SELECT refobjid FROM pg_depend
-            WHERE classid = 'pg_constraint'::regclass AND objid = k.oid AND (refclassid = 'pg_proc'::regclass) IS TRUE))
-        FROM pg_constraint k WHERE contypid >= 16384) AS oids
+    SELECT code AS text, functions AS names, ARRAY(TABLE unnamed) AS oids
     FROM json_to_record($1::json) AS given (code text, functions name[])
 ),
 opaque AS MATERIALIZED (

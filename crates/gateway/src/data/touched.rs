@@ -1,12 +1,13 @@
 //! What a statement has touched beyond what was foreseen, in the form that `settle` takes.
 
+use model::ANY_RELATION;
 use pgclient::error::{Error, Result};
 use pgclient::{Reply, Session, Step};
 use serde::{Deserialize, Serialize};
 
 use super::counting::Change;
 use super::enforced::Allowed;
-use super::inspection::{ANY_RELATION, Parts};
+use super::inspection::Parts;
 use super::reach::Start;
 use super::written::Entries;
 use super::{Data, NO_JIT, SET_SAFE_PATH};

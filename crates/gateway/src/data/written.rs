@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, HashSet};
 use std::ops::Not;
 
+use model::ANY_RELATION;
 use pgclient::Reply;
 use serde::Serialize;
 
 use super::counting::{Change, Snapshot};
-use super::inspection::{ANY_RELATION, Parts};
+use super::inspection::Parts;
 use super::reach::Reach;
 
 /// The commands whose tag ends in a count of the rows that they wrote.

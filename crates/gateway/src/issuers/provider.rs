@@ -143,13 +143,6 @@ async fn send(request: RequestBuilder) -> Result<(StatusCode, Vec<u8>)> {
 /// It is made at first use, so that a gateway without a provider needs no root certificates.
 async fn client() -> Result<&'static Client> {
     static CLIENT: OnceCell<Client> = OnceCell::const_new();
-    let build = async || {
-        crate::tls::provider();
-        Client::builder()
-            .redirect(reqwest::redirect::Policy::none())
-            .timeout(ANSWER_TIME)
-            .user_agent(concat!("pg-policy/", env!("CARGO_PKG_VERSION")))
-            .build()
-    };
+    let build = async || crate::tls::client().timeout(ANSWER_TIME).build();
     Ok(CLIENT.get_or_try_init(build).await?)
 }

@@ -114,11 +114,7 @@ async fn open(
                 .await
         }
         Endpoint::Http { url, headers } => {
-            crate::tls::provider();
-            // A redirect would take the headers to another host.
-            let client = reqwest::Client::builder()
-                .redirect(reqwest::redirect::Policy::none())
-                .build()?;
+            let client = crate::tls::client().build()?;
             let config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
                 .custom_headers(headers.clone())
                 .max_concurrent_requests(CALLS_AT_ONCE)

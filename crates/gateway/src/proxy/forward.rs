@@ -70,7 +70,7 @@ pub async fn forward(
             Ok(Ok(_) | Err(ServiceError::ResponseDecode { .. })) => Err(Error::new(UNSUPPORTED, "the server's answer is not a tool's result")),
             Ok(Err(ServiceError::TransportSend(error))) => match RateLimited::of(&error) {
                 Some(limited) => {
-                    upstream.respite.extend(limited);
+                    upstream.respite.extend(limited.0);
                     return Err(NeverRan(rate_limited(upstream, limited.0)));
                 }
                 None if was_turned_away(&error) => return Err(unsent()),

@@ -1,13 +1,11 @@
 //! A server that answers 429 is busy, not down. It keeps its connection, and is left alone for a time.
 
 use std::fmt;
-use std::sync::Mutex;
 use std::time::Duration;
 
 use rmcp::service::ServiceError;
 use rmcp::transport::DynamicTransportError;
 use rmcp::transport::streamable_http_client::StreamableHttpError;
-use tokio::time::Instant;
 
 use crate::retry_after;
 
@@ -43,19 +41,3 @@ impl fmt::Display for RateLimited {
 }
 
 impl std::error::Error for RateLimited {}
-
-/// Until when a server is sent nothing.
-#[derive(Default)]
-pub struct Respite(Mutex<Option<Instant>>);
-
-impl Respite {
-    pub fn extend(&self, RateLimited(wait): RateLimited) {
-        let mut end = self.0.lock().expect("never poisoned");
-        *end = (*end).max(Some(Instant::now() + wait));
-    }
-
-    pub fn left(&self) -> Option<Duration> {
-        let end = (*self.0.lock().expect("never poisoned"))?;
-        end.checked_duration_since(Instant::now())
-    }
-}

@@ -62,7 +62,6 @@ fn shorten_strings(value: &mut Value, room: &mut usize) {
 }
 
 pub fn shorten(text: &mut String, room: &mut usize) {
-    let end = (0..=text.len().min(*room)).rfind(|&end| text.is_char_boundary(end));
-    text.truncate(end.unwrap_or(0));
+    text.truncate(text.floor_char_boundary(*room));
     *room -= text.len();
 }

@@ -12,8 +12,9 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::child::Child;
 use super::config::{Endpoint, Server};
-use super::rate_limit::{RateLimited, Respite};
+use super::rate_limit::RateLimited;
 use super::{Proxied, Shared, connection, definition};
+use crate::retry_after::Respite;
 use crate::{json, shutdown};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
@@ -234,7 +235,7 @@ impl Upstream {
         .context("it does not list its tools")?;
         let listed = listed.inspect_err(|error| {
             if let Some(limited) = RateLimited::behind(error) {
-                self.respite.extend(limited);
+                self.respite.extend(limited.0);
             }
         })?;
         let (mut usable, mut definitions) = (BTreeMap::new(), BTreeMap::new());

@@ -1,8 +1,8 @@
 //! One receiver's deliveries: what it has had, what is tried again, and when it must be left alone.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, stream};
@@ -13,8 +13,9 @@ use tokio::sync::watch;
 use super::channel::Channel;
 use super::standard::Signer;
 use super::{Notice, Webhooks, teams};
+use crate::metrics;
 use crate::policy::Policy;
-use crate::{metrics, retry_after};
+use crate::retry_after::{self, Respite};
 
 const FIRST_WAIT: Duration = Duration::from_secs(1);
 const LONGEST_WAIT: Duration = Duration::from_secs(300);
@@ -33,7 +34,7 @@ pub struct Receiver {
     name: String,
     pub url: Url,
     pub form: Form,
-    quiet_until: Mutex<Instant>,
+    respite: Respite,
     is_gone: AtomicBool,
 }
 
@@ -49,7 +50,7 @@ impl Receiver {
             name,
             url,
             form,
-            quiet_until: Mutex::new(Instant::now()),
+            respite: Respite::default(),
             is_gone: AtomicBool::new(false),
         }
     }
@@ -99,8 +100,9 @@ impl Receiver {
         failures: u32,
     ) -> (String, Delivery) {
         let id = notice.request_id.clone();
-        let at = self.quiet_until();
-        if at > Instant::now() || self.is_gone.load(Ordering::Relaxed) {
+        let left = self.respite.left();
+        if left.is_some() || self.is_gone.load(Ordering::Relaxed) {
+            let at = Instant::now() + left.unwrap_or_default();
             return (id, Delivery::Due { failures, at });
         }
         let Err(cause) = self.send(all, policy, notice).await else {
@@ -109,7 +111,7 @@ impl Receiver {
         metrics::announcement("failed");
         let now = Instant::now();
         let wait = (FIRST_WAIT * 2_u32.saturating_pow(failures)).min(LONGEST_WAIT);
-        let at = self.quiet_until().max(now + wait);
+        let at = now + wait.max(self.respite.left().unwrap_or_default());
         if !self.is_gone.load(Ordering::Relaxed) {
             let seconds = (at - now).as_secs_f64().ceil();
             tracing::warn!(
@@ -158,8 +160,7 @@ impl Receiver {
             .fetch_or(status == StatusCode::GONE, Ordering::Relaxed);
         let header = response.headers().get(RETRY_AFTER);
         if let Some(wait) = header.and_then(|it| retry_after::parse(it.to_str().ok()?)) {
-            let mut until = self.quiet_until.lock().expect("never poisoned");
-            *until = (*until).max(Instant::now() + wait);
+            self.respite.extend(wait);
         }
         // Slack names the cause in one word, such as `no_service`.
         let is_word = text.len() < 64 && text.bytes().all(|it| matches!(it, b'a'..=b'z' | b'_'));
@@ -168,10 +169,6 @@ impl Receiver {
             if is_word { text } else { "" }
         );
         Err(cause.trim_end().to_owned())
-    }
-
-    fn quiet_until(&self) -> Instant {
-        *self.quiet_until.lock().expect("never poisoned")
     }
 }
 

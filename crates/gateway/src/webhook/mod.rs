@@ -107,12 +107,7 @@ impl Webhooks {
         if let Some(client) = self.client.get() {
             return Ok(client);
         }
-        crate::tls::provider();
-        let client = reqwest::Client::builder()
-            .redirect(reqwest::redirect::Policy::none())
-            .timeout(ANSWER_TIME)
-            .user_agent(concat!("pg-policy/", env!("CARGO_PKG_VERSION")))
-            .build()?;
+        let client = crate::tls::client().timeout(ANSWER_TIME).build()?;
         Ok(self.client.get_or_init(|| client))
     }
 

@@ -17,8 +17,6 @@ use super::document::{self, Source};
 use super::traffic::{Assumptions, NamedPolicy, Selection, Traffic};
 use super::{Output, Status, is_closed_pipe};
 
-const DEFAULT_PRIORITY: i32 = 100;
-
 #[derive(Args)]
 pub struct Options {
     /// The candidate policies; - is standard input
@@ -121,7 +119,7 @@ fn candidates(source: &Source, set: &str) -> Result<Vec<NamedPolicy>> {
             .name
             .clone()
             .unwrap_or_else(|| format!("{set}#{number}"));
-        (name, DEFAULT_PRIORITY, policy)
+        (name, engine::DEFAULT_PRIORITY, policy)
     });
     Ok(named.collect())
 }

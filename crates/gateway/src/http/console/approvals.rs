@@ -64,7 +64,7 @@ impl Approval {
                         @match (&*self.kind, self.rows_used) {
                             ("tool", _) => { "Use " (text::line(&self.tool_name)) }
                             (_, Some(used)) => {
-                                "Standing: " (text::number(used)) " of " (text::count(self.max_rows.unwrap_or(0), "row")) " used"
+                                "Standing: " (model::grouped(used)) " of " (text::count(self.max_rows.unwrap_or(0), "row")) " used"
                             }
                             _ => { "Run " (text::line(&self.tool_name)) " once" }
                         }

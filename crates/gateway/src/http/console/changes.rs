@@ -228,7 +228,7 @@ fn undo_since(person: &Person, agent: &str, since: DateTime<Utc>, label: &str) -
 pub fn counts(rows_by_table: &BTreeMap<String, u64>, name: impl Fn(&str) -> Markup) -> Markup {
     html! {
         ul.plain {
-            @for (table, rows) in rows_by_table { li { (text::number(*rows)) " in " (name(table)) } }
+            @for (table, rows) in rows_by_table { li { (model::grouped(*rows)) " in " (name(table)) } }
             @if rows_by_table.is_empty() { li.quiet { "None counted" } }
         }
     }

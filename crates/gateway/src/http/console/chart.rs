@@ -6,7 +6,6 @@ use serde::Deserialize;
 
 use super::fields::Fields;
 use super::period::Period;
-use super::text;
 
 /// The series are stacked from the bottom up, which gives the rare verdicts a common baseline.
 const SERIES: [(&str, &str, &str); 3] = [
@@ -63,14 +62,14 @@ impl Chart<'_> {
                 figcaption.totals {
                     @for (index, (verdict, tone, name)) in SERIES.into_iter().enumerate().rev() {
                         @let total = self.steps.iter().map(|step| self.counts(step)[index]).sum();
-                        a href=(only("verdict", verdict)) { span.key.(tone) { (name) } strong { (text::number(total)) } }
+                        a href=(only("verdict", verdict)) { span.key.(tone) { (name) } strong { (model::grouped(total)) } }
                     }
                     @if not_enforced > 0 && !is_filtered {
-                        a href=(only("enforced", "false")) { span { "Not enforced" } strong { (text::number(not_enforced)) } }
+                        a href=(only("enforced", "false")) { span { "Not enforced" } strong { (model::grouped(not_enforced)) } }
                     }
                 }
                 .plot {
-                    .scale aria-hidden="true" { @for value in [top, top / 2, 0] { span { (text::number(value)) } } }
+                    .scale aria-hidden="true" { @for value in [top, top / 2, 0] { span { (model::grouped(value)) } } }
                     svg viewBox={ "0 0 " (period.steps) " " (HEIGHT) } preserveAspectRatio="none"
                         role="group" aria-label="Verdicts over time" {
                         @if let Some(at) = self.cut_at {
@@ -99,7 +98,7 @@ impl Chart<'_> {
             y -= height;
             html! { rect.(tone) x=(format!("{x:.2}")) y=(format!("{y:.2}")) width="0.76" height=(format!("{height:.2}")) {} }
         });
-        let [denied, held, allowed] = counts.map(text::number);
+        let [denied, held, allowed] = counts.map(model::grouped);
         let end = step.starts_at + self.period.step;
         html! {
             a href=(self.period.link_to_part(self.fields, step.starts_at, end)) {

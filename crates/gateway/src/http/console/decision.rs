@@ -147,7 +147,7 @@ fn outcome(entry: &Entry) -> Markup {
             (entry.result()) " " a href={ "activity/" (entry.log_id) } { (text::full_time(entry.created_at)) }
             @if let Some(rows) = entry.detail("rows") { " · " (text::count(rows, "row")) }
             @for (table, rows) in by_table {
-                " · " @match rows { Some(rows) => (text::number(rows)), None => "an unknown number" }
+                " · " @match rows { Some(rows) => (model::grouped(rows)), None => "an unknown number" }
                 " in " (text::code(&table))
             }
             @if let (Some(id), true) = (entry.detail::<String>("decision_id"), entry.details.contains_key("change_hash")) {

@@ -54,7 +54,7 @@ pub async fn paged(person: &Person, id: &str, path: &str, command: &str) -> Resu
                     @if page.rows.is_empty() {
                         "No rows here"
                     } @else {
-                        "Rows " (text::number(from + 1)) " to " (text::number(end)) " of " (text::number(page.total))
+                        "Rows " (model::grouped(from + 1)) " to " (model::grouped(end)) " of " (model::grouped(page.total))
                     }
                     @if let Some(table) = table { " in " (text::code(table)) }
                     @if let Some(row) = row { " with " (text::code(row)) }

@@ -153,7 +153,7 @@ fn own_switch(person: &Person, change: &SettingChange) -> Markup {
     }
 }
 
-fn history(changes: &[Change]) -> Markup {
+fn history(changes: &[SettingChange]) -> Markup {
     html! {
         @if !changes.is_empty() {
             section.card.flush {

@@ -293,7 +293,7 @@ impl Facts {
             dt { "Touches" } dd { (card::operations(&self.operations)) }
             @if !self.read_only {
                 dt { "Rows" }
-                dd { @match self.rows { Some(rows) => { (text::number(rows)) " " (text::badge("estimated")) } None => "Unknown" } }
+                dd { @match self.rows { Some(rows) => { (model::grouped(rows)) " " (text::badge("estimated")) } None => "Unknown" } }
             }
             dt { "Risk" } dd { (self.verb) ", " (self.reversibility) ", " (self.blast_radius) }
             @if self.warning.is_some() {

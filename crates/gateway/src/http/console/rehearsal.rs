@@ -67,16 +67,16 @@ pub fn row_fields(impact: &Impact, path: Option<&str>) -> Markup {
         dd {
             @match impact.rows {
                 Some(rows) => {
-                    strong { (text::number(rows)) } " "
+                    strong { (model::grouped(rows)) } " "
                     (text::badge(if is_measured { "measured" } else { "estimated" }))
                 }
                 None => "Unknown",
             }
-            @if let Some(rows) = impact.rows_at_least { " · at least " (text::number(rows)) }
+            @if let Some(rows) = impact.rows_at_least { " · at least " (model::grouped(rows)) }
             ul.plain {
                 @for table in impact.tables() {
                     li {
-                        @match table.rows { Some(rows) => (text::number(rows)), None => "an unknown number" }
+                        @match table.rows { Some(rows) => (model::grouped(rows)), None => "an unknown number" }
                         " " (table.verb) " "
                         @if let Some(path) = path { (diff::table_link(path, table.relation)) } @else { (text::code(table.relation)) }
                         @if impact.stopped.is_some() { " before it was stopped" }

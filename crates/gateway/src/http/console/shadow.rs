@@ -123,7 +123,7 @@ impl Totals {
             .card {
                 .totals {
                     @for (verdict, label, calls) in totals {
-                        a href=(links.to(&[("verdict", verdict)])) { span { (label) } strong { (text::number(calls)) } }
+                        a href=(links.to(&[("verdict", verdict)])) { span { (label) } strong { (model::grouped(calls)) } }
                     }
                 }
                 p.quiet.small { "A call that several rules would have stopped counts once here, and under each of them below." }
@@ -171,7 +171,7 @@ fn rule(groups: &[Group], links: &Links<'_>) -> Markup {
                         tr {
                             td { (text::line(&group.user_id)) }
                             td { (text::badge(&group.verdict)) }
-                            td.number { a href=(group.link(links)) { (text::number(group.calls)) span.narrow { @if group.calls == 1 { " call" } @else { " calls" } } } }
+                            td.number { a href=(group.link(links)) { (model::grouped(group.calls)) span.narrow { @if group.calls == 1 { " call" } @else { " calls" } } } }
                             td.wide {
                                 @for tool in &group.tools { (text::code(tool)) " " }
                                 @if let Some(reason) = &group.reason { .quiet { (text::line(reason)) } }

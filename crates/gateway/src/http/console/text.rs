@@ -82,17 +82,10 @@ pub fn full_time(at: DateTime<Utc>) -> Markup {
     html! { time datetime=(at.to_rfc3339()) { (at.format("%Y-%m-%d %H:%M:%S UTC")) } }
 }
 
-pub fn number(value: u64) -> String {
-    match value {
-        0..1000 => value.to_string(),
-        _ => format!("{},{:03}", number(value / 1000), value % 1000),
-    }
-}
-
 pub fn count(value: u64, noun: &str) -> String {
     format!(
         "{} {noun}{}",
-        number(value),
+        model::grouped(value),
         if value == 1 { "" } else { "s" }
     )
 }
