@@ -1,4 +1,4 @@
-//! What a gateway does for a person who holds a token, and what it may announce to anyone.
+//! What a gateway does for a person who holds a token.
 //!
 //! Only reports count against the rate limit. An inbox that polls must not use it up, and the
 //! freeze switch must work even if something has.
@@ -16,7 +16,7 @@ use crate::json::{JsonText, Jsonb, canonical, json_text};
 use crate::pg::Timestamp;
 use crate::pg::call::export;
 use crate::store::settings::Settings;
-use crate::store::{api_keys, login_limits, principal_settings, request_pages, requests};
+use crate::store::{api_keys, request_pages, requests};
 
 export!(
     console_status,
@@ -24,9 +24,7 @@ export!(
     show_request,
     console_revoke,
     console_report,
-    sign_out,
-    pending_notices,
-    metrics_summary
+    sign_out
 );
 
 const CHAIN_ROWS: i64 = 1000;
@@ -111,26 +109,6 @@ fn sign_out(token: Option<&str>) -> Result<bool> {
     let details = json_text!({ jti: jti });
     audit::with_transaction(by_person(&caller, Kind::Auth, "sign_out", details))?;
     Ok(true)
-}
-
-fn pending_notices() -> Result<JsonText> {
-    let only = login_limits::principal()?;
-    Ok(JsonText::of(&request_pages::notices(only.as_deref())?))
-}
-
-fn metrics_summary() -> Result<JsonText> {
-    let only = login_limits::principal()?;
-    let (count, oldest_seconds) = request_pages::summary(only.as_deref())?;
-    let (frozen, unenforced) = principal_settings::count_switched(only.as_deref())?;
-    let settings = Settings::current()?;
-    Ok(json_text!({
-        count: count,
-        oldest_seconds: oldest_seconds,
-        mode: settings.mode.as_str(),
-        is_frozen: settings.is_frozen,
-        frozen_principals: frozen,
-        unenforced_principals: unenforced,
-    }))
 }
 
 pub(super) fn approver(token: Option<&str>, function: &str) -> Result<Caller> {

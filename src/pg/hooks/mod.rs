@@ -12,6 +12,7 @@ mod object_access;
 mod own_sql;
 mod parameters;
 mod planner;
+mod query;
 mod row_cap;
 mod stopping;
 mod triggers;
@@ -23,10 +24,10 @@ use std::rc::Rc;
 
 pub use client::{client_text, erase_from_client_text, is_sending_to_client};
 pub use errors::{are_failing_rows_hidden, hide_failing_rows, keep_errors_from_log};
-pub use executor::Query;
 use model::Stop;
 use pgrx::pg_sys::{self, SubXactEvent, XactEvent};
 pub use planner::{Dependencies, Plans, Unplanned};
+pub use query::Query;
 pub use stopping::Interruption;
 pub use utility::Utility;
 
