@@ -122,27 +122,49 @@ fn releases() -> Vec<PathBuf> {
     releases
 }
 
+/// A stopped server that has the release installed.
+fn filled_by(release: &Path) -> (Installation, Db, Before) {
+    let server = Installation::bare();
+    stdout_of(
+        Command::new("cp")
+            .arg("-RTp")
+            .arg(release)
+            .arg(&server.root),
+    );
+    let db = Db::empty_on(server.cluster(SETTINGS)).with_extension();
+    let before = Before::fill(&db);
+    (server, db, before)
+}
+
 #[test]
 #[ignore = "needs make test-upgrade to set RELEASE_ROOTS"]
 fn every_release_updates_to_the_schema_of_a_new_database_and_keeps_its_data() {
     for release in releases() {
         eprintln!("updating from {}", release.display());
-        let server = Installation::bare();
-        stdout_of(
-            Command::new("cp")
-                .arg("-RTp")
-                .arg(&release)
-                .arg(&server.root),
-        );
-        let db = Db::empty_on(server.cluster(SETTINGS)).with_extension();
-        let before = Before::fill(&db);
-
+        let (server, db, before) = filled_by(&release);
         server.install_extension();
         db.cluster.start();
         // Until the update, the release's declarations lead into today's library.
         assert_eq!(misdeclared_by_release(&db), [""; 0]);
         db.superuser().run("ALTER EXTENSION pg_policy UPDATE");
         before.assert_survives_in(&db);
+    }
+}
+
+#[test]
+#[ignore = "needs make test-upgrade to set RELEASE_ROOTS"]
+fn agents_are_governed_between_the_restart_and_the_update() {
+    for release in releases() {
+        let (server, db, before) = filled_by(&release);
+        server.install_extension();
+        db.cluster.start();
+        let mut bound = db.login_as(&before.populated.bound_role);
+        assert_eq!(bound.count("orders"), 3);
+        bound.fails("DELETE FROM orders", SqlState::INSUFFICIENT_PRIVILEGE);
+        let mut pep = db.pep();
+        assert_eq!(pep.decision(tool("search")), "allow");
+        assert_eq!(pep.decision(tool("refund_approved")), "allow");
+        assert_eq!(pep.decision(tool("refund_approved")), "require_approval");
     }
 }
 
