@@ -97,6 +97,41 @@ fn a_revoked_table_that_is_made_again_stays_closed_and_a_new_one_is_named() {
 }
 
 #[test]
+fn views_that_skip_row_security_are_left_closed_until_somebody_grants_them() {
+    let db = Db::empty("");
+    let (mut dba, role) = (db.superuser(), format!("{}_agent", db.name));
+    let (owner, other) = (db.login("owner", &[]).role, db.login("other", &[]).role);
+    dba.run(&format!(
+        "CREATE TABLE open (); CREATE VIEW of_open AS TABLE open;
+         CREATE TABLE secured (); ALTER TABLE secured ENABLE ROW LEVEL SECURITY, OWNER TO {owner};
+         CREATE TABLE forced ();
+         ALTER TABLE forced ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY, OWNER TO {owner};
+         CREATE VIEW superusers AS TABLE forced;
+         CREATE VIEW owners AS TABLE secured; ALTER VIEW owners OWNER TO {owner};
+         CREATE VIEW of_forced AS TABLE forced; ALTER VIEW of_forced OWNER TO {owner};
+         CREATE VIEW others AS TABLE secured; ALTER VIEW others OWNER TO {other};
+         CREATE VIEW on_top AS TABLE owners; ALTER VIEW on_top OWNER TO {other};
+         CREATE MATERIALIZED VIEW stored AS TABLE others WITH NO DATA"
+    ));
+    let mut expected = json!({
+        "open": ALL, "of_open": ALL, "secured": ALL, "forced": ALL, "of_forced": ALL, "others": ALL,
+        "superusers": "", "owners": "", "on_top": "", "stored": "",
+    });
+    let closed = "meant: public.on_top; public.owners; public.stored; public.superusers\n";
+    assert_says(run(&db, WRITES), closed);
+    assert_eq!(privileges(&db, &role), expected);
+
+    dba.run(&format!("GRANT SELECT ON superusers TO {role}"));
+    expected["superusers"] = json!("SELECT");
+    if dba.one::<bool>("SELECT current_setting('server_version_num')::int >= 150000") {
+        dba.run("ALTER VIEW owners SET (security_barrier = off, security_invoker = on)");
+        (expected["owners"], expected["on_top"]) = (json!(ALL), json!(ALL));
+    }
+    assert_says(run(&db, WRITES), "public.stored\n");
+    assert_eq!(privileges(&db, &role), expected);
+}
+
+#[test]
 fn what_else_was_taken_away_stays_away_and_is_said() {
     let db = Db::empty("");
     let (mut dba, name) = (db.superuser(), &db.name);

@@ -62,6 +62,8 @@ struct Object {
     schema: String,
     held: Privileges,
     writes_columns: bool,
+    /// It is a view that shows rows which row security hides in its tables.
+    skips_row_security: bool,
     /// The object's partitions, children, views and sequences.
     dependents: Vec<u32>,
     was_never_granted: bool,
@@ -73,6 +75,8 @@ struct Object {
 pub(super) struct Granted {
     /// Those on which the role had nothing before.
     pub new_tables: Vec<String>,
+    /// Those that are not granted, because they skip row security.
+    pub unsecured_views: Vec<String>,
     /// The privileges that were asked for, and stay revoked.
     pub left_out: Vec<String>,
 }
@@ -169,7 +173,11 @@ impl Grants {
             if !revoked.is_empty() {
                 notes.revoked.insert(name.clone(), revoked);
             }
-            if options.schema.contains(&object.schema) {
+            let is_wanted = options.schema.contains(&object.schema);
+            if is_wanted && object.skips_row_security && object.held.is_empty() {
+                report.unsecured_views.push(name.clone());
+            }
+            if is_wanted && !object.skips_row_security {
                 let lacking = &kind.wanted(options.allow_writes) - &object.held;
                 let (refused, granted): (Privileges, Privileges) = (lacking.into_iter())
                     .partition(|it| given.contains(it) || is_closed(object, it));

@@ -114,6 +114,12 @@ pub(super) async fn describe(
         let tables = abridged_list(&set_up.granted.new_tables);
         lines.push(format!("newly granted: {tables}"));
     }
+    if !set_up.granted.unsecured_views.is_empty() {
+        let views = abridged_list(&set_up.granted.unsecured_views);
+        lines.push(format!(
+            "views left closed because they skip row security, for you to GRANT if that is meant: {views}"
+        ));
+    }
     if !set_up.granted.left_out.is_empty() {
         let left_out = abridged_list(&set_up.granted.left_out);
         lines.push(format!(
