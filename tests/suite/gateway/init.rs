@@ -144,6 +144,26 @@ fn where_the_socket_refuses_the_new_logins_it_prints_localhost_or_says_so() {
 }
 
 #[test]
+fn code_that_catches_every_cancellation_ends_with_its_connection() {
+    let db = Db::empty("");
+    let printed = stdout_of(&mut init(&db.url("postgres"), &[]));
+    db.superuser().run(
+        "CREATE FUNCTION stubborn() RETURNS int STABLE LANGUAGE plpgsql AS
+             'BEGIN LOOP
+                  BEGIN PERFORM pg_sleep(600); EXCEPTION WHEN query_canceled THEN END;
+              END LOOP; END'",
+    );
+    let mut agent = Launched::start(as_pasted(&printed).args(["--statement-timeout", "1s"]));
+    assert_fails(agent.query("SELECT stubborn()"), "57014");
+    wait_until("the statement has ended", || {
+        let running = "pg_stat_activity WHERE state = 'active' AND query = 'SELECT stubborn()'";
+        db.superuser()
+            .count(&format!("{running} AND datname = current_database()"))
+            == 0
+    });
+}
+
+#[test]
 fn it_names_the_schemas_that_it_leaves_closed() {
     let db = Db::empty("");
     (db.superuser()).run("CREATE SCHEMA bare; CREATE SCHEMA sales CREATE TABLE leads ()");
