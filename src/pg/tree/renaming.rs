@@ -73,7 +73,9 @@ impl Argument<'_> for Renamings {
                 NodeTag::T_AlterTableStmt => departures(&*command.cast()),
                 _ => Vec::new(),
             };
-            let functions = of_functions(command, tables.first());
+            // An extension's update often moves a function aside, and makes it again.
+            let functions =
+                of_functions(command, tables.first()).filter(|_| !pg_sys::creating_extension);
             Ok(Self { tables, functions })
         }
     }

@@ -14,6 +14,9 @@ use crate::harness::*;
 const SETTINGS: &[&str] = &["--data-checksums", "max_prepared_transactions=1"];
 const NO_DELETES: &str = r#"forbid principal agent "psql"
     when { context.statement_type == "DELETE" } reason "Orders are kept""#;
+/// It names a function that an update renames.
+const NO_VOTES: &str = r#"forbid principal agent "psql"
+    when { context.functions contains "pg_policy.resolve_request" }"#;
 
 /// What a database held before its upgrade.
 struct Before {
@@ -29,9 +32,11 @@ impl Before {
         db.superuser().run(&format!(
             "CREATE TABLE orders AS SELECT generate_series(1, 3) AS id;
              GRANT SELECT, DELETE ON orders TO {};
-             SELECT pg_policy.upsert_policy('no_deletes', {})",
+             SELECT pg_policy.upsert_policy('no_deletes', {});
+             SELECT pg_policy.upsert_policy('no_votes', {})",
             populated.bound_role,
-            quote(NO_DELETES)
+            quote(NO_DELETES),
+            quote(NO_VOTES)
         ));
         let checkpoint = db.auditor().json("pg_policy.audit_checkpoint()");
 
