@@ -30,6 +30,8 @@ pub struct Execution {
 /// The rows of a utility statement, which no executor counts.
 pub enum Tally {
     None,
+    /// The server is going to skip the statement.
+    Skipped,
     CopiedIn(String),
     /// Nothing counts the rows that these remove, so the estimate stands.
     Emptied {
@@ -50,6 +52,7 @@ impl Tally {
             .min_by_key(|operation| operation.parents.len())
             .and_then(|operation| operation.relation.clone());
         match (statement.shape(), relation, found.rows) {
+            _ if found.is_skipped() => Self::Skipped,
             (Shape::Copy(copy), Some(relation), _) if copy.is_from => Self::CopiedIn(relation),
             (Shape::Utility(_), Some(relation), Some(rows @ 1..)) => Self::Emptied {
                 statement_type: found.statement_type.clone(),
@@ -112,6 +115,10 @@ impl Running for Run {
         self.execution.is_serial
     }
 
+    fn is_skipped(&self) -> bool {
+        matches!(self.tally, Tally::Skipped)
+    }
+
     fn copies_by_query(&self) -> Result<bool> {
         Ok(self.execution.governed.results.is_capped() || decide::are_masks_enforced()?)
     }
@@ -136,7 +143,7 @@ impl Running for Run {
             governed.time_limit.lift();
         }
         match &self.tally {
-            Tally::None => {}
+            Tally::None | Tally::Skipped => {}
             Tally::CopiedIn(relation) => governed.count_named("INSERT", relation, processed),
             Tally::Emptied {
                 statement_type,

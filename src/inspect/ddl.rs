@@ -15,6 +15,9 @@ use crate::pg::tree::{Cost, DdlParts, Statement, Subject, Target, Task, Work};
 /// How much of the tables that one text erases is read to count their rows: 256 MiB.
 pub(super) const COUNTED_BLOCKS: u32 = 32 * 1024;
 
+/// The command of DDL that the server will skip.
+const SKIPPED: &str = "NO CHANGE";
+
 /// Statements of these types have facts, which a missing `ddl` must not pass for the lack of.
 const DDL_TYPES: [&str; 7] = [
     "ALTER", "CREATE", "DROP", "GRANT", "REVOKE", "TRUNCATE", "UNKNOWN",
@@ -71,7 +74,7 @@ impl<'a> Inspector<'a> {
         statement: Statement<'a>,
     ) -> Result<()> {
         if self.runs_here && matches!(self.sandboxed(|| Ok(statement.is_skipped()))?, Ok(true)) {
-            found.ddl.get_or_insert_default().commands = ["NO CHANGE".to_owned()].into();
+            found.ddl.get_or_insert_default().commands = [SKIPPED.to_owned()].into();
         }
         Ok(())
     }
@@ -307,6 +310,11 @@ impl Inspection {
     /// Its facts, if it is known to be DDL.
     pub fn known_ddl(&self) -> Option<&Ddl> {
         self.ddl.as_ref().filter(|ddl| !ddl.commands.is_empty())
+    }
+
+    pub fn is_skipped(&self) -> bool {
+        self.known_ddl()
+            .is_some_and(|ddl| ddl.commands.contains(SKIPPED))
     }
 
     pub fn add_command(&mut self, command: &str) {

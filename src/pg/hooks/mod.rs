@@ -121,6 +121,8 @@ pub enum RowFate {
 /// pending, when nothing may call the server.
 pub trait Running {
     fn forbids_parallelism(&self) -> bool;
+    /// Whether it was decided as a command that the server will skip, and so may change nothing.
+    fn is_skipped(&self) -> bool;
     /// Whether `COPY table TO` must run as a query.
     fn copies_by_query(&self) -> Result<bool>;
     /// Whether each row of this step is to be announced to [`Running::count_result`].

@@ -7,11 +7,14 @@ use std::ffi::{c_int, c_void};
 use pgrx::pg_sys::{self, ObjectAccessType, Oid};
 
 use super::{HANDLER, active_handler};
+use crate::error::Error;
 use crate::pg::catalog::{Function, Relation, StoredData};
 use crate::pg::{report, sandbox, sql};
 
 thread_local! {
     static NEXT: Cell<pg_sys::object_access_hook_type> = const { Cell::new(None) };
+    /// The running command was allowed because the server was going to skip it.
+    pub(super) static IS_SKIPPING: Cell<bool> = const { Cell::new(false) };
 }
 
 /// # Safety
@@ -38,6 +41,16 @@ unsafe extern "C-unwind" fn on_access(
                 let function = Function::new(object);
                 sandbox::admit(function)?;
                 active_handler().map_or(Ok(()), |handler| handler.function(function))
+            });
+        }
+        let changes = [
+            ObjectAccessType::OAT_DROP,
+            ObjectAccessType::OAT_POST_CREATE,
+        ];
+        if IS_SKIPPING.get() && changes.contains(&access) {
+            report::boundary::<()>(|| {
+                let cause = "the schema changed while the statement was being decided";
+                Err(Error::wrong_state(cause).hint("Send it again."))
             });
         }
         if access == ObjectAccessType::OAT_DROP

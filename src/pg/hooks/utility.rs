@@ -8,6 +8,7 @@ use pgrx::pg_sys::{
     QueryEnvironment,
 };
 
+use super::object_access::IS_SKIPPING;
 use super::own_sql::{self, HOST, Host};
 use super::{active_handler, are_failing_rows_hidden, around, copy, statement_text};
 use crate::pg::report;
@@ -130,11 +131,17 @@ unsafe extern "C-unwind" fn on_utility(
         } else {
             completion
         };
-        let outer = HOST.replace(host);
+        let outer = (
+            HOST.replace(host),
+            IS_SKIPPING.replace(running.is_skipped()),
+        );
         around(
             running,
             |_| run(planned, completion),
-            || HOST.set(outer),
+            || {
+                HOST.set(outer.0);
+                IS_SKIPPING.set(outer.1);
+            },
             |running| running.end((*completion).nprocessed),
         );
     }

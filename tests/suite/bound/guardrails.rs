@@ -144,6 +144,24 @@ fn ddl_that_the_server_would_skip_is_not_held() {
 }
 
 #[test]
+fn ddl_that_was_to_be_skipped_drops_nothing_that_appears_meanwhile() {
+    let shop = guarded(&json!({}));
+    let (mut agent, mut superuser) = (shop.agent(), shop.db.superuser());
+    let (role, pid) = (agent.role.clone(), agent.one("SELECT pg_backend_pid()"));
+    superuser.run("BEGIN; LOCK pg_policy.audit_logs");
+    std::thread::scope(|scope| {
+        let stale = SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE;
+        scope.spawn(|| agent.fails("DROP TYPE IF EXISTS mood", stale));
+        shop.db.wait_until_blocked(pid);
+        superuser.run(&format!(
+            "CREATE TYPE mood AS ENUM (); ALTER TYPE mood OWNER TO {role}; COMMIT"
+        ));
+    });
+    assert_eq!(superuser.count("pg_type WHERE typname = 'mood'"), 1);
+    agent.run("CREATE TEMP TABLE made (); DROP TABLE made");
+}
+
+#[test]
 fn healthcare_still_denies_a_delete_beside_it() {
     let db = Db::with_policies("");
     db.superuser().run(
