@@ -111,13 +111,16 @@ fn views_that_skip_row_security_are_left_closed_until_somebody_grants_them() {
          CREATE VIEW of_forced AS TABLE forced; ALTER VIEW of_forced OWNER TO {owner};
          CREATE VIEW others AS TABLE secured; ALTER VIEW others OWNER TO {other};
          CREATE VIEW on_top AS TABLE owners; ALTER VIEW on_top OWNER TO {other};
+         CREATE TABLE child () INHERITS (secured);
+         CREATE VIEW of_child AS TABLE child; ALTER VIEW of_child OWNER TO {other};
          CREATE MATERIALIZED VIEW stored AS TABLE others WITH NO DATA"
     ));
     let mut expected = json!({
         "open": ALL, "of_open": ALL, "secured": ALL, "forced": ALL, "of_forced": ALL, "others": ALL,
-        "superusers": "", "owners": "", "on_top": "", "stored": "",
+        "superusers": "", "owners": "", "on_top": "", "stored": "", "child": ALL, "of_child": "",
     });
-    let closed = "meant: public.on_top; public.owners; public.stored; public.superusers\n";
+    let closed =
+        "meant: public.of_child; public.on_top; public.owners; public.stored; public.superusers\n";
     assert_says(run(&db, WRITES), closed);
     assert_eq!(privileges(&db, &role), expected);
 
@@ -127,7 +130,10 @@ fn views_that_skip_row_security_are_left_closed_until_somebody_grants_them() {
         dba.run("ALTER VIEW owners SET (security_barrier = off, security_invoker = on)");
         (expected["owners"], expected["on_top"]) = (json!(ALL), json!(ALL));
     }
-    assert_says(run(&db, WRITES), "public.stored\n");
+    assert_says(
+        run(&db, WRITES),
+        "REVOKE unless that is meant: public.superusers\n",
+    );
     assert_eq!(privileges(&db, &role), expected);
 }
 

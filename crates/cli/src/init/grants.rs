@@ -76,7 +76,9 @@ pub(super) struct Granted {
     /// Those on which the role had nothing before.
     pub new_tables: Vec<String>,
     /// Those that are not granted, because they skip row security.
-    pub unsecured_views: Vec<String>,
+    pub closed_views: Vec<String>,
+    /// Those that skip it too, and were granted earlier.
+    pub open_views: Vec<String>,
     /// The privileges that were asked for, and stay revoked.
     pub left_out: Vec<String>,
 }
@@ -174,8 +176,11 @@ impl Grants {
                 notes.revoked.insert(name.clone(), revoked);
             }
             let is_wanted = options.schema.contains(&object.schema);
-            if is_wanted && object.skips_row_security && object.held.is_empty() {
-                report.unsecured_views.push(name.clone());
+            if is_wanted && object.skips_row_security {
+                match object.held.is_empty() {
+                    true => report.closed_views.push(name.clone()),
+                    false => report.open_views.push(name.clone()),
+                }
             }
             if is_wanted && !object.skips_row_security {
                 let lacking = &kind.wanted(options.allow_writes) - &object.held;

@@ -9,11 +9,15 @@ WITH RECURSIVE schemas AS (
 ), reads (source, view) AS (
     SELECT DISTINCT refobjid, ev_class FROM pg_depend JOIN pg_rewrite r ON r.oid = objid
     WHERE classid = 'pg_rewrite'::regclass AND refclassid = 'pg_class'::regclass AND ev_type = '1' AND refobjid <> ev_class
+), families (oid) AS (
+    SELECT oid FROM pg_class WHERE relrowsecurity
+    UNION SELECT inhrelid FROM families JOIN pg_inherits ON inhparent = families.oid
 ), secured (oid, is_skipped) AS (
     -- Row security does not reach into a materialized view, nor into a view that reads as an exempt owner.
-    SELECT oid, false FROM pg_class WHERE relrowsecurity
+    -- Nor does a parent's reach a view that names a partition.
+    SELECT oid, false FROM families
     UNION
-    SELECT v.oid, is_skipped OR v.relkind = 'm' OR t.relrowsecurity
+    SELECT v.oid, is_skipped OR v.relkind = 'm' OR t.relkind <> 'v' AND NOT t.relrowsecurity OR t.relrowsecurity
         AND (rolsuper OR rolbypassrls OR NOT t.relforcerowsecurity AND pg_has_role(v.relowner, t.relowner, 'USAGE'))
         AND NOT EXISTS (SELECT FROM pg_options_to_table(v.reloptions)
                         WHERE CASE option_name WHEN 'security_invoker' THEN option_value::boolean END)

@@ -110,21 +110,30 @@ pub(super) async fn describe(
     if !has_key {
         lines.push("the key has been revoked; --new-secrets makes another".into());
     }
-    if set_up.is_repeat && !set_up.granted.new_tables.is_empty() {
-        let tables = abridged_list(&set_up.granted.new_tables);
-        lines.push(format!("newly granted: {tables}"));
-    }
-    if !set_up.granted.unsecured_views.is_empty() {
-        let views = abridged_list(&set_up.granted.unsecured_views);
-        lines.push(format!(
-            "views left closed because they skip row security, for you to GRANT if that is meant: {views}"
-        ));
-    }
-    if !set_up.granted.left_out.is_empty() {
-        let left_out = abridged_list(&set_up.granted.left_out);
-        lines.push(format!(
-            "left as revoked, for you to GRANT if need be: {left_out}"
-        ));
+    let granted = &set_up.granted;
+    let new_tables: &[_] = if set_up.is_repeat {
+        &granted.new_tables
+    } else {
+        &[]
+    };
+    for (what, names) in [
+        ("newly granted", new_tables),
+        (
+            "views left closed because they skip row security, for you to GRANT if that is meant",
+            &granted.closed_views,
+        ),
+        (
+            "views that are granted and skip row security, for you to REVOKE unless that is meant",
+            &granted.open_views,
+        ),
+        (
+            "left as revoked, for you to GRANT if need be",
+            &granted.left_out,
+        ),
+    ] {
+        if !names.is_empty() {
+            lines.push(format!("{what}: {}", abridged_list(names)));
+        }
     }
     Ok(lines
         .iter()
