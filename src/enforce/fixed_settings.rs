@@ -6,6 +6,9 @@ use std::rc::Rc;
 use crate::pg::{FixedSetting, activity};
 use crate::store::bindings::Binding;
 
+/// Code can catch a cancellation and go on. It cannot catch the loss of its client.
+const CLIENT_CHECK: (&str, &str) = ("client_connection_check_interval", "2s");
+
 thread_local! {
     static FIXED: RefCell<Vec<FixedSetting>> = const { RefCell::new(Vec::new()) };
     /// The binding whose settings these are, once all of them are in place.
@@ -34,12 +37,13 @@ pub fn apply(binding: Option<&Rc<Binding>>) {
     FIXED.take().into_iter().for_each(FixedSetting::release);
     let own = binding.iter().flat_map(|binding| &binding.settings);
     let own = own.map(|(name, value)| (name.as_str(), value.as_str()));
-    // Changing it would bring back the statements that are hidden in `pg_stat_activity`.
     let is_own = |wanted: &str| {
         own.clone()
             .any(|(name, _)| name.eq_ignore_ascii_case(wanted))
     };
-    let ours = activity::CLEARING_SETTING.filter(|(name, _)| binding.is_some() && !is_own(name));
+    // Changing the first would bring back the statements that are hidden in `pg_stat_activity`.
+    let ours = activity::CLEARING_SETTING.into_iter().chain([CLIENT_CHECK]);
+    let ours = ours.filter(|(name, _)| binding.is_some() && !is_own(name));
     for (name, value) in own.clone().chain(ours) {
         let fixed = FixedSetting::new(name, value);
         FIXED.with_borrow_mut(|all| all.push(fixed));

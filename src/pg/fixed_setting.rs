@@ -147,13 +147,18 @@ fn find(name: &CStr) -> Option<*mut config_generic> {
 
 #[cfg(any(feature = "pg14", feature = "pg15"))]
 fn find(name: &CStr) -> Option<*mut config_generic> {
+    // The server's own order, in which a letter is a C `char`.
+    fn folded(name: &CStr) -> impl Iterator<Item = std::ffi::c_char> {
+        name.to_bytes()
+            .iter()
+            .map(|it| it.to_ascii_lowercase() as _)
+    }
     // SAFETY: the array has that many records, and each has a name.
     unsafe {
         let count = pg_sys::GetNumConfigOptions() as usize;
         let all = std::slice::from_raw_parts(pg_sys::get_guc_variables(), count);
-        all.iter().copied().find(|&record| {
-            let own = CStr::from_ptr((*record).name);
-            own.to_bytes().eq_ignore_ascii_case(name.to_bytes())
-        })
+        let place =
+            all.binary_search_by(|&it| folded(CStr::from_ptr((*it).name)).cmp(folded(name)));
+        place.ok().map(|place| all[place])
     }
 }

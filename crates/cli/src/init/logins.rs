@@ -21,9 +21,6 @@ const HIDDEN_PARAMETERS: &str = "SELECT json_agg(setting) FROM (VALUES
     ('auto_explain.log_parameter_max_length = 0', 160000)) AS wanted (setting, since)
     WHERE current_setting('server_version_num')::integer >= since";
 
-/// Code can catch a cancellation and go on. It cannot catch the loss of its client.
-const FIXED_SETTINGS: &str = r#"{"client_connection_check_interval": "2s"}"#;
-
 /// Roles belong to the cluster, so they are named for their database.
 pub(super) struct Names {
     stem: String,
@@ -163,10 +160,10 @@ impl Login {
     /// A binding that exists may have been adjusted, and is kept.
     pub async fn bind(&self, installer: &mut Installer<'_>, principal: &str) -> Result<()> {
         self.hide_parameters(installer).await?;
-        let call = "SELECT pg_policy.bind_role($1::regrole, $2, settings => $3)
+        let call = "SELECT pg_policy.bind_role($1::regrole, $2)
             WHERE NOT EXISTS (SELECT FROM pg_policy.bindings WHERE role = $1::regrole)";
         installer
-            .run_with(call, &[&self.quoted(), principal, FIXED_SETTINGS])
+            .run_with(call, &[&self.quoted(), principal])
             .await?;
         Ok(())
     }
