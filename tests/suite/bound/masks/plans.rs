@@ -75,23 +75,21 @@ fn a_change_of_masks_or_of_attributes_holds_from_the_next_statement() {
 #[test]
 fn the_second_check_refuses_a_plan_that_was_not_masked() {
     let shop = Shop::with("");
-    let mut agent = shop.agent();
+    let (mut agent, mut admin) = (shop.agent(), shop.db.admin());
     let statement = agent.client.prepare(EMAIL).unwrap();
-    agent.run("BEGIN");
-    assert_eq!(run(&mut agent, &statement), REAL);
-    shop.db
-        .admin()
-        .load(&format!("{PERMIT_ALL} {}", email_as("domain")));
-    let error = agent.client.query_one(&statement, &[]).unwrap_err();
-    assert!(
-        error
-            .as_db_error()
-            .unwrap()
-            .message()
-            .contains("other masks"),
-        "{error:?}"
-    );
-    agent.run("ROLLBACK");
+    // A busy server tells an idle session of invalidations, and it then plans again in time.
+    let error = (0..20).find_map(|_| {
+        admin.load(PERMIT_ALL);
+        agent.run("BEGIN");
+        assert_eq!(run(&mut agent, &statement), REAL);
+        admin.load(&format!("{PERMIT_ALL} {}", email_as("domain")));
+        let outcome = agent.client.query_one(&statement, &[]);
+        agent.run("ROLLBACK");
+        let outcome = outcome.map(|row| assert_eq!(row.get::<_, &str>(0), "example.test"));
+        outcome.err()
+    });
+    let error = error.expect("no plan was stale");
+    assert_says(error.as_db_error().unwrap().message(), "other masks");
     assert_eq!(run(&mut agent, &statement), "example.test");
 }
 
