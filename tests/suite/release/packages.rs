@@ -96,9 +96,9 @@ fn assert_does_the_main_job(server: &Installation, program: &Path) {
         1000
     );
 
-    let decisions: Vec<String> = db.auditor().column(
-        "SELECT DISTINCT decision FROM pg_policy.audit_logs WHERE kind = 'decision' ORDER BY 1",
-    );
+    let decisions: Vec<String> = db
+        .auditor()
+        .column("SELECT DISTINCT decision FROM pg_policy.final_decisions WHERE kind = 'decision' ORDER BY 1");
     assert_eq!(decisions, ["allow", "deny", "require_approval"]);
     db.assert_audit_intact();
     stdout_of(pg_policy("audit", &db.auditor().role).arg("verify"));
