@@ -88,8 +88,8 @@ impl<'a> Inspector<'a> {
             self.add_ddl(&mut found, parts)?;
             if command.targets.is_empty() && command.created.is_none() {
                 self.add_object_schemas(&mut found, &statement.subjects())?;
-                self.note_if_skipped(&mut found, statement)?;
             }
+            self.note_if_skipped(&mut found, statement)?;
         }
         let erased = (found.ddl.as_ref())
             .filter(|_| destroys && !is_systemic && found.resolved)

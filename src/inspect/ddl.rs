@@ -73,7 +73,10 @@ impl<'a> Inspector<'a> {
         found: &mut Inspection,
         statement: Statement<'a>,
     ) -> Result<()> {
-        if self.runs_here && matches!(self.sandboxed(|| Ok(statement.is_skipped()))?, Ok(true)) {
+        let Some(skips) = statement.skips().filter(|_| self.runs_here) else {
+            return Ok(());
+        };
+        if let Ok(true) = self.sandboxed(|| Ok(skips.iter().all(|it| it.holds())))? {
             found.ddl.get_or_insert_default().commands = [SKIPPED.to_owned()].into();
         }
         Ok(())

@@ -6,6 +6,7 @@ use std::ffi::{c_int, c_void};
 
 use pgrx::pg_sys::{self, ObjectAccessType, Oid};
 
+use super::own_sql::{HOST, Host};
 use super::{HANDLER, active_handler};
 use crate::error::Error;
 use crate::pg::catalog::{Function, Relation, StoredData};
@@ -13,8 +14,6 @@ use crate::pg::{report, sandbox, sql};
 
 thread_local! {
     static NEXT: Cell<pg_sys::object_access_hook_type> = const { Cell::new(None) };
-    /// The running command was allowed because the server was going to skip it.
-    pub(super) static IS_SKIPPING: Cell<bool> = const { Cell::new(false) };
 }
 
 /// # Safety
@@ -47,7 +46,7 @@ unsafe extern "C-unwind" fn on_access(
             ObjectAccessType::OAT_DROP,
             ObjectAccessType::OAT_POST_CREATE,
         ];
-        if IS_SKIPPING.get() && changes.contains(&access) {
+        if matches!(HOST.get(), Host::Skipped) && changes.contains(&access) {
             report::boundary::<()>(|| {
                 let cause = "the schema changed while the statement was being decided";
                 Err(Error::wrong_state(cause).hint("Send it again."))

@@ -16,6 +16,8 @@ use crate::pg::with_scratch_memory;
 pub(super) enum Host {
     #[default]
     Other,
+    /// One that was allowed because the server was going to skip it.
+    Skipped,
     AlterTable,
     Extension,
     /// `REFRESH MATERIALIZED VIEW CONCURRENTLY`, which works through temporary tables.
@@ -59,7 +61,7 @@ pub(super) fn is_own_utility(statement: Statement<'_>) -> bool {
 /// `query` is about to start.
 pub(super) unsafe fn is_own_query(query: &QueryDesc, flags: c_int) -> bool {
     match HOST.get() {
-        Host::Other => false,
+        Host::Other | Host::Skipped => false,
         // The server would take the masks for the values, which is the handler's to refuse.
         // SAFETY: the plan is from the planner.
         _ if unsafe { tree::masks_of_plan(&*query.plannedstmt) }.has_masks => false,

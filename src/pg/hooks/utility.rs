@@ -8,7 +8,6 @@ use pgrx::pg_sys::{
     QueryEnvironment,
 };
 
-use super::object_access::IS_SKIPPING;
 use super::own_sql::{self, HOST, Host};
 use super::{active_handler, are_failing_rows_hidden, around, copy, statement_text};
 use crate::pg::report;
@@ -115,7 +114,11 @@ unsafe extern "C-unwind" fn on_utility(
                     true => copy::through_query(planned, statement)?,
                     false => planned,
                 };
-                Ok(Some((running, planned, Host::of(statement))))
+                let host = match running.is_skipped() {
+                    true => Host::Skipped,
+                    false => Host::of(statement),
+                };
+                Ok(Some((running, planned, host)))
             })
         });
         let Some((running, planned, host)) = watched else {
@@ -131,17 +134,11 @@ unsafe extern "C-unwind" fn on_utility(
         } else {
             completion
         };
-        let outer = (
-            HOST.replace(host),
-            IS_SKIPPING.replace(running.is_skipped()),
-        );
+        let outer = HOST.replace(host);
         around(
             running,
             |_| run(planned, completion),
-            || {
-                HOST.set(outer.0);
-                IS_SKIPPING.set(outer.1);
-            },
+            || HOST.set(outer),
             |running| running.end((*completion).nprocessed),
         );
     }

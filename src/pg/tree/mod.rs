@@ -19,6 +19,7 @@ mod seal;
 mod searches;
 mod set_config;
 mod simple_write;
+mod skipping;
 mod stand_in;
 mod statement;
 mod syntax;

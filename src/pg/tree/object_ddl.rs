@@ -3,7 +3,7 @@
 use pgrx::pg_sys::{self, NodeTag, ObjectType};
 
 use super::ddl::ObjectName;
-use super::{Name, Node, Statement, cast, nodes};
+use super::{Name, Node, Statement, nodes};
 
 pub enum Subject<'a> {
     New(Name),
@@ -56,22 +56,6 @@ impl<'a> Statement<'a> {
                 }
                 _ => None,
             })
-        }
-    }
-
-    /// Whether the server would only say that it skips the statement, which names no relation.
-    /// This takes locks, so it belongs in a sandbox.
-    pub fn is_skipped(self) -> bool {
-        let is_missing =
-            |it: &Subject<'_>| matches!(it, Subject::Existing(it) if it.find().is_none());
-        // SAFETY: the tags are checked, and an extension's name is a string.
-        unsafe {
-            if let Some(create) = cast!(self.0, CreateExtensionStmt, T_CreateExtensionStmt) {
-                return create.if_not_exists
-                    && pg_sys::get_extension_oid(create.extname, true) != pg_sys::InvalidOid;
-            }
-            cast!(self.0, DropStmt, T_DropStmt)
-                .is_some_and(|drop| drop.missing_ok && self.subjects().iter().all(is_missing))
         }
     }
 }

@@ -144,6 +144,30 @@ fn ddl_that_the_server_would_skip_is_not_held() {
 }
 
 #[test]
+fn a_drop_of_a_tables_missing_part_is_not_held() {
+    let mut shop = guarded(&json!({}));
+    shop.db.superuser().run(&format!(
+        "CREATE TABLE own AS SELECT 1 AS id, 2 AS here;
+         ALTER TABLE own OWNER TO {}, ADD CONSTRAINT here CHECK (id > 0);
+         CREATE TRIGGER here BEFORE UPDATE ON own EXECUTE FUNCTION suppress_redundant_updates_trigger();
+         CREATE POLICY here ON own; CREATE RULE here AS ON DELETE TO own DO ALSO NOTHING",
+        shop.role
+    ));
+    for drop in [
+        "DROP TRIGGER IF EXISTS ? ON own",
+        "DROP POLICY IF EXISTS ? ON public.own",
+        "DROP RULE IF EXISTS ? ON own",
+        "ALTER TABLE own DROP CONSTRAINT IF EXISTS ?",
+        "ALTER TABLE own DROP CONSTRAINT IF EXISTS gone, DROP IF EXISTS ?",
+    ] {
+        shop.agent().run(&drop.replace('?', "gone"));
+        shop.assert_holds(&drop.replace('?', "here"));
+    }
+    shop.agent().run("DROP TRIGGER IF EXISTS here ON gone");
+    shop.assert_holds("ALTER TABLE own DROP IF EXISTS gone, DISABLE TRIGGER here");
+}
+
+#[test]
 fn ddl_that_was_to_be_skipped_drops_nothing_that_appears_meanwhile() {
     let shop = guarded(&json!({}));
     let (mut agent, mut superuser) = (shop.agent(), shop.db.superuser());
