@@ -45,16 +45,15 @@ impl Decider {
         let unmaskable = statement.filter(|_| has_masks).map(Statement::mask_refusal);
         let unmaskable = unmaskable.transpose()?.flatten();
         let is_look_up = statement.is_some_and(|statement| statement.needs_no_policy);
-        let (questions, look_up) = match is_look_up {
-            true => (Vec::new(), Question::all(facts)),
-            false => (Question::all(facts), Vec::new()),
+        let questions = match is_look_up {
+            true => Vec::new(),
+            false => Question::all(facts),
         };
-        let timeout_of = |it: &Question<'_>| self.rules.policies.timeout_ms(&it.request, &it);
         let call = judge::Call {
             unmaskable: unmaskable.as_deref(),
             is_bound: statement.is_some_and(|statement| statement.is_bound),
             is_look_up,
-            look_up_timeout_ms: look_up.iter().flatten().filter_map(timeout_of).min(),
+            look_up_timeout_ms: is_look_up.then(|| self.timeout_ms(facts)).flatten(),
             refusal: facts.call.refusal,
             parse_error: statement.and_then(|statement| statement.inspection.error.as_deref()),
             claims_approval: facts.call.claim.is_some(),
@@ -101,6 +100,14 @@ impl Decider {
             is_truncated: false,
             extras: Vec::new(),
         })
+    }
+
+    /// The one obligation that also binds a look-up, which no policy decides.
+    fn timeout_ms(&self, facts: &Facts<'_>) -> Option<u64> {
+        let policies = &self.rules.policies;
+        let questions = policies.has_timeouts().then(|| Question::all(facts))?;
+        let of = |it: &Question<'_>| policies.timeout_ms(&it.request, &it);
+        questions.iter().flatten().filter_map(of).min()
     }
 
     /// What the policies alone say, with no approval asked for.

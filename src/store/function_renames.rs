@@ -19,16 +19,14 @@ pub fn check(renaming: &FunctionRenaming) -> Result<()> {
                  WHERE enabled AND apl ILIKE '%functions%' ORDER BY name";
     sql::for_each(query, &[], |row| {
         let (name, policy) = (row.get::<&str>(0)?, policies::parse_one(row.get(1)?)?);
-        for (before, after) in &names {
-            process::check_for_interrupts();
-            if engine::loses_function(&policy, before, after) {
-                let message = format!("policy {name:?} would no longer cover function {before:?}");
-                return Err(Error::wrong_state(message).hint(format!(
-                    "First make policy {name:?} cover {after:?} too, or disable it. Then run this command again."
-                )));
-            }
-        }
-        Ok(())
+        let lost = engine::lost_function(&policy, &names, process::check_for_interrupts);
+        let Some((before, after)) = lost else {
+            return Ok(());
+        };
+        let message = format!("policy {name:?} would no longer cover function {before:?}");
+        Err(Error::wrong_state(message).hint(format!(
+            "First make policy {name:?} cover {after:?} too, or disable it. Then run this command again."
+        )))
     })
 }
 

@@ -23,6 +23,7 @@ pub struct Layout {
     pub(crate) mask_index: Index,
     pub(crate) masks_read_clock: bool,
     pub(crate) reads_cost: bool,
+    pub(crate) has_timeouts: bool,
 }
 
 impl Layout {
@@ -30,6 +31,7 @@ impl Layout {
         let position = self.order.len();
         self.order.push(given_at);
         self.reads_cost |= rule.reads(&Field::Statement(StatementFact::Cost));
+        self.has_timeouts |= rule.timeout_ms().is_some();
         let [principal, action, resource] = rule.scopes.each_ref().map(Option::as_ref);
         let wider = rule.wider_resource_scope();
         self.rule_index

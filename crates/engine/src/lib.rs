@@ -49,4 +49,4 @@ pub use spending::BudgetOutline;
 pub use survey::Prospect;
 pub use texts::{Fingerprint, PolicyText, PolicyTexts};
 pub use trace::{ClauseTrace, Trace, Truth};
-pub use vet::{Catalog, Directory, Listing, Severity, Suspicion, Vetting, loses_function};
+pub use vet::{Catalog, Directory, Listing, Severity, Suspicion, Vetting, lost_function};

@@ -79,6 +79,10 @@ impl PolicySet {
         self.layout.reads_cost
     }
 
+    pub fn has_timeouts(&self) -> bool {
+        self.layout.has_timeouts
+    }
+
     /// The first call compiles every policy. `checkpoint` is called for each, and may unwind.
     pub fn distinctions(&self, checkpoint: impl Fn()) -> &Distinctions {
         self.distinctions
@@ -115,8 +119,7 @@ impl PolicySet {
     ) -> Option<u64> {
         let evaluator = Evaluator::new(request, facts);
         let of_rule = |rule: &'p Rule| {
-            let timeouts = rule.obligations.iter().filter(|it| it.kind == "timeout_ms");
-            let shortest = timeouts.filter_map(|it| it.cap()).min()?;
+            let shortest = rule.timeout_ms()?;
             (rule.meters.is_empty() && applies(rule, request, facts, &evaluator))
                 .then_some(shortest)
         };

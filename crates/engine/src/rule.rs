@@ -96,6 +96,11 @@ impl Rule {
         is_found
     }
 
+    pub fn timeout_ms(&self) -> Option<u64> {
+        let timeouts = self.obligations.iter().filter(|it| it.kind == "timeout_ms");
+        timeouts.filter_map(Obligation::cap).min()
+    }
+
     /// The order in which rules are reported.
     pub fn rank(&self) -> (i32, &str) {
         (self.priority, &self.name)

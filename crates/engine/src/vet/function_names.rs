@@ -5,13 +5,20 @@ use apl::Policy;
 use super::mentions::{self, Subject};
 use crate::names;
 
-/// Both names have their schema.
-pub fn loses_function(policy: &Policy, before: &str, after: &str) -> bool {
-    let mut mentions = mentions::of(policy);
-    mentions.retain(|it| it.subject == Subject::Function);
+/// The first pair of names, before and after, of which the policy covers only the former. Each name
+/// has its schema.
+pub fn lost_function<'n>(
+    policy: &Policy,
+    renamed: &'n [(String, String)],
+    checkpoint: impl Fn(),
+) -> Option<&'n (String, String)> {
+    let mentions = mentions::of(policy);
+    let functions = mentions.iter().filter(|it| it.subject == Subject::Function);
+    let patterns = Vec::from_iter(functions.map(|it| names::sql_pattern(&it.written)));
     let covers = |name| {
+        checkpoint();
         let name = names::sql(name);
-        (mentions.iter()).any(|it| names::matches_sql(&names::sql_pattern(&it.written), &name))
+        patterns.iter().any(|it| names::matches_sql(it, &name))
     };
-    covers(before) && !covers(after)
+    (renamed.iter()).find(|(before, after)| covers(before) && !covers(after))
 }

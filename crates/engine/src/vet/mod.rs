@@ -20,7 +20,7 @@ use apl::{Diagnostic, Locator, Part, Policy};
 
 pub use self::catalog::Catalog;
 pub use self::directory::{Directory, Listing};
-pub use self::function_names::loses_function;
+pub use self::function_names::lost_function;
 pub(crate) use self::values::{compared_values, resembled, shown};
 
 /// Something in a policy that matches nothing.
