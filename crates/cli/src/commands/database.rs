@@ -76,6 +76,24 @@ impl Url {
     }
 }
 
+#[derive(Args)]
+pub struct DataUrl {
+    /// Where agents' SQL runs, as the gateway's --data-url, so that it is checked too
+    #[arg(
+        long,
+        env = "PG_POLICY_DATA_URL",
+        hide_env_values = true,
+        value_name = "URL"
+    )]
+    data_url: Option<String>,
+}
+
+impl DataUrl {
+    pub fn text(&self) -> Option<&str> {
+        self.data_url.as_deref().filter(|it| !it.trim().is_empty())
+    }
+}
+
 pub struct Database {
     session: Session,
     /// The hint for a refusal, if the login lacks the command's role.

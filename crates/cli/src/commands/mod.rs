@@ -29,7 +29,7 @@ use anyhow::Result;
 use clap::Subcommand;
 use clap_complete::Shell;
 
-pub use output::Output;
+pub use output::{Output, warn};
 
 use gateway::visible;
 

@@ -4,7 +4,8 @@ use anyhow::Result;
 use pgclient::{Conninfo, Pool};
 
 use super::SetUp;
-use super::installer::{Installer, warn};
+use super::installer::Installer;
+use crate::commands::warn;
 
 /// Otherwise another program could have the port, and ask for the password.
 const LISTENS_ON_LOCALHOST: &str = r"SELECT to_json(

@@ -1,10 +1,11 @@
 //! The superuser's session that `init` works in.
 
 use anyhow::{Result, anyhow};
-use gateway::visible;
 use pgclient::error::Report;
 use pgclient::{Reply, Session, Step};
 use serde::de::DeserializeOwned;
+
+use crate::commands::warn;
 
 /// These keep parameters, and statements that run inside another, out of the server's log and its
 /// statistics. What `init` grants is still logged as the server's settings ask.
@@ -47,10 +48,6 @@ impl Installer<'_> {
         self.run("DO $$ BEGIN EXECUTE current_setting('init.command'); END $$")
             .await
     }
-}
-
-pub(super) fn warn(text: &str) {
-    eprintln!("warning: {}", visible::lines(text));
 }
 
 fn whole(report: &Report) -> String {

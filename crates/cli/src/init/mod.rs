@@ -19,10 +19,11 @@ use clap::Args;
 use pgclient::{Conninfo, Pool, quote_identifier};
 
 use self::grants::{Granted, Grants};
-use self::installer::{Installer, warn};
+use self::installer::Installer;
 use self::logins::{Login, Names};
 use self::notes::Notes;
 use self::permit::Permit;
+use crate::commands::warn;
 
 #[derive(Args)]
 pub struct Options {

@@ -3,7 +3,8 @@
 
 use anyhow::Result;
 
-use super::installer::{Installer, warn};
+use super::installer::Installer;
+use crate::commands::warn;
 
 /// True if it has loaded the default pack.
 pub(super) async fn load(installer: &mut Installer<'_>, packs: &[String]) -> Result<bool> {

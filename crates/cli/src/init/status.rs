@@ -4,9 +4,10 @@ use anyhow::Result;
 use gateway::{json, visible};
 use serde::Deserialize;
 
-use super::installer::{Installer, warn};
+use super::installer::Installer;
 use super::notes::Notes;
 use super::{Options, SetUp};
+use crate::commands::warn;
 use crate::private_columns::{COLUMNS, Column};
 
 const MOST_LISTED: usize = 10;

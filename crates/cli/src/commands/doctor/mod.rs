@@ -18,7 +18,7 @@ use serde::Serialize;
 use self::finding::{Finding, Grade};
 pub use self::names::warn_of_set;
 use super::audit::{Checkpoint, Verification};
-use super::database::{ADMIN, AUDITOR, Database, Url};
+use super::database::{ADMIN, AUDITOR, DataUrl, Database, Url};
 use super::{Output, Status, output};
 
 const ANY_ROLE: &str = "a policy_* role";
@@ -26,14 +26,8 @@ const POLICY_READERS: &str = "policy_admin or policy_auditor";
 
 #[derive(Args)]
 pub struct Options {
-    /// Where agents' SQL runs, as the gateway's --data-url, to check that role's privileges
-    #[arg(
-        long,
-        env = "PG_POLICY_DATA_URL",
-        hide_env_values = true,
-        value_name = "URL"
-    )]
-    data_url: Option<String>,
+    #[command(flatten)]
+    data_url: DataUrl,
     /// An earlier output of `audit checkpoint`, to detect a log that was cut short or rebuilt
     #[arg(long, value_name = "FILE", value_parser = Checkpoint::parse)]
     checkpoint: Option<Checkpoint>,
@@ -62,14 +56,14 @@ pub async fn run(options: Options, output: Output) -> Result<Status> {
     let database = &mut Database::open("--policy-url", options.url.text()?).await?;
     let versions = server::Versions::read(database).await?;
     report.add("version", ANY_ROLE, Ok([versions.finding()]));
-    let data_url = options.data_url.filter(|url| !url.trim().is_empty());
+    let data_url = options.data_url.text();
     if versions.is_installed() {
         check_extension(&mut report, database, options.checkpoint.as_ref()).await;
-        let names = names::unmatched(database, data_url.as_deref(), None).await;
+        let names = names::unmatched(database, data_url, None).await;
         report.add("names", POLICY_READERS, names);
     }
     match data_url {
-        Some(url) => check_data(&mut report, &url).await,
+        Some(url) => check_data(&mut report, url).await,
         None => {
             let fix = "If agents use the gateway, pass its --data-url, or set PG_POLICY_DATA_URL.";
             let skipped = Grade::Skipped.finding("there is no --data-url", fix);

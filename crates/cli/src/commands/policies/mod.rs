@@ -11,7 +11,7 @@ use clap::{Args, Subcommand};
 use serde_json::json;
 
 use self::revision::Revision;
-use super::database::{ADMIN, AUDITOR, Database, Url};
+use super::database::{ADMIN, AUDITOR, DataUrl, Database, Url};
 use super::document::{self, Source};
 use super::test::Report;
 use super::{Output, Status, doctor, output};
@@ -32,14 +32,8 @@ enum Command {
     Apply {
         #[command(flatten)]
         candidate: Candidate,
-        /// Where agents' SQL runs, if that is another database, to look the policies' names up there too
-        #[arg(
-            long,
-            env = "PG_POLICY_DATA_URL",
-            hide_env_values = true,
-            value_name = "URL"
-        )]
-        data_url: Option<String>,
+        #[command(flatten)]
+        data_url: DataUrl,
     },
     /// Show what apply would change
     Diff {
@@ -90,10 +84,7 @@ pub async fn run(Options { command, url }: Options, output: Output) -> Result<St
         Command::Apply {
             candidate,
             data_url,
-        } => {
-            let data_url = data_url.filter(|it| !it.trim().is_empty());
-            return apply(candidate, &url, data_url.as_deref(), output).await;
-        }
+        } => return apply(candidate, &url, data_url.text(), output).await,
         Command::Diff { candidate, check } => {
             let (set, source) = candidate.read()?;
             let database = &mut url.connect(&[ADMIN]).await?;
