@@ -72,6 +72,9 @@ pub struct Inspection {
     pub(super) shows_statements: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) reads_all_stats: bool,
+    /// The statement names a partition there, and so gets round its parent's row security.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) skips_row_security: bool,
     /// What to do instead, if its whole effect would end with its session or transaction.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub transient: Option<String>,
@@ -122,6 +125,7 @@ impl Default for Inspection {
             runs_alone: false,
             shows_statements: false,
             reads_all_stats: false,
+            skips_row_security: false,
             transient: None,
             uncounted: BTreeSet::new(),
             least_rows: None,
@@ -319,6 +323,7 @@ impl Inspection {
         self.resolved &= other.resolved;
         self.acts_when_planned |= other.acts_when_planned;
         self.shows_statements |= other.shows_statements;
+        self.skips_row_security |= other.skips_row_security;
         self.warning = self.warning.take().or(other.warning);
         self.functions.extend(std::mem::take(&mut other.functions));
         self.logged_functions.append(&mut other.logged_functions);

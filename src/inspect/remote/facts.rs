@@ -43,6 +43,8 @@ pub struct Relation {
     pub is_written: bool,
     pub rows: u64,
     pub parents: Vec<String>,
+    /// It has no row security, and an ancestor has some that applies to the role.
+    pub skips_row_security: bool,
     /// These two are filled in only for a relation that may be written.
     pub may_write_more: bool,
     pub unique_keys: Vec<Vec<String>>,

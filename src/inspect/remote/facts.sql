@@ -78,7 +78,7 @@ lineage (oid, ancestor) AS (
     FROM lineage
 ),
 named AS MATERIALIZED (
-    SELECT c.oid, c.relname, c.relkind, c.relispartition, c.reltuples,
+    SELECT c.oid, c.relname, c.relkind, c.relispartition, c.reltuples, c.relrowsecurity,
            pg_catalog.concat(
                CASE WHEN n.oid = pg_catalog.pg_my_temp_schema() THEN 'pg_temp' ELSE n.nspname END,
                '.', c.relname) AS name
@@ -220,9 +220,11 @@ SELECT pg_catalog.json_build_object(
                          ELSE pg_catalog.pg_stat_get_live_tuples(oid) END,
             'may_write_more', oid = ANY (ARRAY(SELECT oid FROM writing_more)),
             'unique_keys', ARRAY(SELECT pg_catalog.to_json(columns) FROM unique_keys WHERE indrelid = oid),
+            'skips_row_security', is_guarded IS TRUE AND NOT relrowsecurity,
             'parents', COALESCE(parents, '{}'))
         FROM listed JOIN named USING (oid) LEFT JOIN locked USING (oid) LEFT JOIN (
-            SELECT lineage.oid, pg_catalog.array_agg(name ORDER BY name) AS parents
+            SELECT lineage.oid, pg_catalog.array_agg(name ORDER BY name) AS parents,
+                   pg_catalog.bool_or(pg_catalog.row_security_active(ancestor)) AS is_guarded
             FROM lineage JOIN named ON named.oid = ancestor
             WHERE ancestor <> lineage.oid GROUP BY lineage.oid) AS ancestry USING (oid)),
     'foreign_keys', ARRAY(

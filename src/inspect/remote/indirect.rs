@@ -42,9 +42,14 @@ impl Inspection {
         });
     }
 
-    /// Why no policy lets it run: all principals share the other database's role, so each would
-    /// see the others' SQL.
+    /// Why no policy lets it run.
     pub fn refusal(&self) -> Option<&'static str> {
+        if self.skips_row_security {
+            return Some(
+                "naming a partition would skip the row security of its parent; use the parent, or give the partition row security of its own",
+            );
+        }
+        // All principals share the other database's role, so each would see the others' SQL.
         (self.remote && self.shows_statements && !self.reads_all_stats).then_some(
             "this would show other agents' statements; to allow that, grant pg_read_all_stats to the data role",
         )

@@ -84,6 +84,7 @@ pub fn add(found: &mut Inspection, mentions: &Mentions, plan: &Plan, facts: &Fac
             found.add_unknown_relation(action.as_str());
         }
     }
+    found.skips_row_security = names_an_unguarded_child(facts, mentions);
     if facts.has_unknown_source {
         found.add_unknown_relation(Action::Select.as_str());
     }
@@ -117,6 +118,16 @@ fn accounts_for_every_name(facts: &Facts, mentions: &Mentions, plan: &Plan) -> b
             .relations
             .iter()
             .all(|(_, name)| bare_names.contains(&name.name))
+}
+
+/// Postgres applies only the row security of the table that a statement names.
+fn names_an_unguarded_child(facts: &Facts, mentions: &Mentions) -> bool {
+    let children = facts.relations.iter().filter(|it| it.skips_row_security);
+    let names: HashSet<_> = children.flat_map(|it| [&it.name, &it.bare_name]).collect();
+    mentions.relations.iter().any(|(_, it)| match &it.schema {
+        Some(schema) => names.contains(&format!("{schema}.{}", it.name)),
+        None => names.contains(&it.name),
+    })
 }
 
 impl Write {

@@ -293,6 +293,41 @@ fn statistics_and_materialized_views_count_as_the_tables_that_they_show() {
 }
 
 #[test]
+fn naming_a_partition_does_not_skip_its_parents_row_security() {
+    let (shop, mut agent) = shop_with_salaries("");
+    shop.inside().run(
+        "CREATE TABLE notes (tenant text) PARTITION BY LIST (tenant);
+         CREATE TABLE middle PARTITION OF notes DEFAULT PARTITION BY LIST (tenant);
+         CREATE TABLE leaf PARTITION OF middle DEFAULT; INSERT INTO notes VALUES ('acme'), ('birch');
+         GRANT ALL ON notes, middle, leaf TO PUBLIC",
+    );
+    let guard = |table: &str| {
+        shop.inside().run(&format!(
+            "ALTER TABLE {table} ENABLE ROW LEVEL SECURITY;
+             CREATE POLICY own ON {table} USING (tenant = 'acme')"
+        ))
+    };
+    agent.query("TABLE leaf").unwrap();
+    guard("notes");
+    for sql in [
+        "TABLE leaf",
+        "TABLE public.middle",
+        "SELECT * FROM notes UNION ALL SELECT * FROM LEAF",
+    ] {
+        assert_says(denied(agent.query(sql)), "would skip the row security");
+    }
+    let refused = denied(agent.execute("DELETE FROM leaf WHERE tenant = 'birch'"));
+    assert_says(refused, "would skip the row security");
+
+    let mut rows = |sql| agent.query(sql).unwrap()["rows"].to_string();
+    let own = rows("TABLE notes");
+    assert!(own.contains("acme") && !own.contains("birch"), "{own}");
+    assert_eq!(rows("WITH leaf AS (TABLE notes) TABLE leaf"), own);
+    guard("leaf");
+    assert_eq!(rows("TABLE leaf"), own);
+}
+
+#[test]
 fn other_agents_statements_are_shown_only_to_a_role_that_may_read_all_statistics() {
     let (shop, mut agent) = shop_with_salaries(&format!(
         "CREATE VIEW watching AS SELECT query FROM pg_stat_get_activity(NULL); {} {}",
