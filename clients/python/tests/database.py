@@ -62,6 +62,16 @@ class Database:
     def pack(self, name):
         self.run("admin", "SELECT pg_policy.load_pack(%s)", name)
 
+    def hide_salaries(self):
+        """Returns a write whose error quotes a salary, 90210, that policy forbids reading."""
+        self.run("pep", "CREATE TABLE staff (id int PRIMARY KEY, age int CHECK (age > 0), pay int)")
+        self.run("pep", "INSERT INTO staff VALUES (1, 40, 90210)")
+        self.policies("""
+            permit
+            forbid resource table "public.staff" when { resource.columns contains "pay" }
+        """)
+        return "UPDATE staff SET age = 0 WHERE id = 1"
+
     def pending(self):
         """Each pending hold's context as text, by request id."""
         query = "SELECT request_id::text, arguments::text FROM pg_policy.pending_requests"

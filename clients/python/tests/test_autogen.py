@@ -11,6 +11,7 @@ from autogen_core import CancellationToken, FunctionCall
 from autogen_core.models import ChatCompletionClient, CreateResult, RequestUsage
 from autogen_core.tools import FunctionTool, StaticStreamWorkbench, StaticWorkbench
 from database import HOLD_LARGE_REFUNDS
+from pg_policy import Gate, ToolMap
 from pg_policy.autogen import GuardedWorkbench
 
 
@@ -179,3 +180,16 @@ def test_the_manual(db, tools, ran):
     model = ScriptedModel([("refund", {"amount": 20}), ("wipe", {})])
     asyncio.run(manual.follow(db, "AutoGen", model=model, tools=tools)["agent"].run(task="Go"))
     assert ran == [20]
+
+
+def test_the_model_is_not_told_a_failing_row_that_policy_hides(db, client):
+    failing = db.hide_salaries()
+
+    def run(query: str) -> str:
+        return str(db.run("pep", query))
+
+    gate = Gate(client, "bot", tools={"run": ToolMap(sql="query")})
+    workbench = GuardedWorkbench(gate, StaticWorkbench([FunctionTool(run, "run")]))
+    result = asyncio.run(workbench.call_tool("run", {"query": failing}))
+    assert result.is_error
+    assert "staff_age_check" in result.to_text() and "90210" not in result.to_text()

@@ -6,10 +6,12 @@ from datetime import date
 from decimal import Decimal
 
 import manual
+import psycopg
 import pytest
 from crewai import Agent, BaseLLM, Crew, Task
 from crewai.state.checkpoint_config import CheckpointConfig
 from crewai.tools import BaseTool, tool
+from crewai.tools.tool_failure import ToolFailure
 from database import REPOSITORY, output_of
 from pg_policy import Gate, GateError, ToolMap
 from pg_policy.crewai import GuardedAgent
@@ -138,6 +140,25 @@ def test_one_approval_is_one_run_though_crewai_retries_a_failure(db, member, ran
     db.resolve(*db.pending())
     crew(member("Writer", failing)).kickoff()
     assert ran == ["mail"] and db.outcomes() == [("error", None)]
+
+
+@pytest.mark.parametrize("is_raised", [True, False])
+def test_the_model_is_not_told_a_failing_row_that_policy_hides(db, member, is_raised):
+    failing = ("execute_sql", {"query": db.hide_salaries()})
+
+    @tool
+    def execute_sql(query: str) -> object:
+        """Query."""
+        try:
+            return db.run("pep", query)
+        except psycopg.Error as error:
+            if is_raised:
+                raise
+            return ToolFailure(message=str(error))
+
+    clerk = member("Clerk", failing, tools=[execute_sql])
+    crew(clerk).kickoff()
+    assert "staff_age_check" in read(clerk) and "90210" not in read(clerk)
 
 
 def test_policies_see_a_decimal_as_a_number_and_a_secret_as_itself(db, member):

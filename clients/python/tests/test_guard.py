@@ -6,6 +6,7 @@ from contextvars import ContextVar
 from decimal import Decimal
 from functools import partial
 
+import psycopg
 import pytest
 from database import HOLD_LARGE_REFUNDS
 from pg_policy import (
@@ -14,6 +15,7 @@ from pg_policy import (
     GateError,
     InvalidArguments,
     PolicyDenied,
+    ResultWithheld,
     ToolMap,
     guard,
 )
@@ -249,6 +251,31 @@ def test_sql_is_decided_on_what_it_does(db, gate):
     with pytest.raises(PolicyDenied):
         run("SELECT 1; DROP TABLE orders")
     assert db.outcomes() == [("success", 1)]
+
+
+def test_an_error_does_not_quote_a_row_that_policy_hides(db, gate):
+    failing = db.hide_salaries()
+
+    @guard(gate, sql="query")
+    def run(query, reword=None):
+        try:
+            return str(db.run("pep", query))
+        except psycopg.Error as error:
+            if reword is None:
+                raise
+            return {"error": str(error)} if reword == "dict" else f"Error: {error}"
+
+    with pytest.raises(ResultWithheld, match="CheckViolation.*staff_age_check") as withheld:
+        run(failing)
+    shown = ["".join(traceback.format_exception(withheld.value))]
+    shown += [run(failing, "text"), run(failing, "dict")["error"]]
+    assert all("staff_age_check" in text and "90210" not in text for text in shown)
+    assert db.outcomes()[0] == ("error", None)
+    assert run("UPDATE staff SET age = 41 WHERE id = 1 RETURNING age") == "[(41,)]"
+
+    db.policies("permit")
+    with pytest.raises(psycopg.errors.CheckViolation, match="90210"):
+        run(failing)
 
 
 def test_a_write_is_held_unless_its_size_is_certain(db, gate):

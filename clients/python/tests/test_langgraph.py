@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import Annotated
 
 import manual
+import psycopg
 import pytest
 from database import HOLD_LARGE_REFUNDS, REPOSITORY, output_of
 from langchain.agents import create_agent
@@ -295,6 +296,25 @@ def test_the_model_is_told_of_a_cut_and_of_advice(db, client, invoke, result):
     text = str(message.content)
     assert "two" in text and "three" not in text and "first 2 rows" in text and "Aggregate" in text
     assert db.outcomes() == [("truncated", 2)]
+
+
+@pytest.mark.parametrize("is_raised", [True, False])
+def test_the_model_is_not_told_a_failing_row_that_policy_hides(db, client, invoke, is_raised):
+    failing = db.hide_salaries()
+
+    def run(query: str) -> str:
+        """Query."""
+        try:
+            return str(db.run("pep", query))
+        except psycopg.Error as error:
+            if is_raised:
+                raise
+            return f"Error: {error}"
+
+    gate = Gate(client, "bot", tools={"run": ToolMap(sql="query")})
+    agent = prebuilt(gate, scripted([("run", {"query": failing})]), [run], None)
+    [message] = told(invoke(agent, QUESTION))
+    assert "staff_age_check" in message.content and "90210" not in message.content
 
 
 def test_a_timeout_stops_a_coroutine_and_refuses_a_thread(db, gate, tools, ran):

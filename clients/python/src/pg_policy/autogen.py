@@ -154,6 +154,8 @@ def _shape(permit: Permit, result: ToolResult) -> ToolResult:
     if result.is_error:
         permit.status = "error"
     for part in result.result:
+        if isinstance(part, TextResultContent):
+            part = TextResultContent(content=permit.screen(part.content))
         if result.is_error or permit.max_rows is None:
             parts.append(part)
         elif not isinstance(part, TextResultContent):

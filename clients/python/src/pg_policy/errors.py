@@ -64,7 +64,7 @@ class ApprovalRequired(PolicyError):
 
 
 class ResultWithheld(PolicyError):
-    """The tool ran under `max_rows`, and its result has no shape that can be cut or is too large."""
+    """The tool ran, but its result cannot be cut to the limits, or its error may quote a hidden row."""
 
 
 class ResultTruncated(ResultWithheld):

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
 from typing import Any, Self
 
-from . import rows
+from . import failing_rows, rows
 from .client import Client
 from .decision import Decision
 from .errors import (
@@ -97,6 +97,12 @@ class Permit:
         token = _current.set(self.decision)
         try:
             yield
+        except Exception as error:
+            # A tool that has a status already has paused, and not failed.
+            if self.status is None and (safe := self.screen(str(error))) != str(error):
+                self.status = "error"
+                raise ResultWithheld(f"{self.tool} raised {type(error).__name__}: {safe}") from None
+            raise
         finally:
             _current.reset(token)
 
@@ -114,8 +120,14 @@ class Permit:
                 raise
             raise self._timed_out() from None
 
+    def screen(self, result: Any) -> Any:
+        """Leaves out what may be a failing row, if the principal may not read the table."""
+        is_hidden = self.decision.raw.get("hide_failing_rows")
+        return failing_rows.withhold(result) if is_hidden else result
+
     def cut(self, result: Any) -> Any:
-        """Applies `max_rows` and `max_bytes`. The parts of one result share them."""
+        """Applies `screen`, `max_rows` and `max_bytes`. The parts of one result share the limits."""
+        result = self.screen(result)
         if self.max_rows is None:
             if isinstance(result, list):
                 self.rows = (self.rows or 0) + len(result)
