@@ -19,9 +19,9 @@ unsafe extern "C-unwind" {
 
 /// The server skips a statement all of whose conditions hold.
 pub enum Skip<'a> {
-    IfInstalled { extension: String },
-    IfMissing(ObjectName<'a>),
-    IfMissingFrom(Name, Part, String),
+    Installed { extension: String },
+    Missing(ObjectName<'a>),
+    MissingFrom(Name, Part, String),
 }
 
 #[derive(Clone, Copy)]
@@ -41,7 +41,7 @@ impl<'a> Statement<'a> {
         unsafe {
             if let Some(create) = cast!(self.0, CreateExtensionStmt, T_CreateExtensionStmt) {
                 let extension = owned(create.extname);
-                return (create.if_not_exists).then(|| vec![Skip::IfInstalled { extension }]);
+                return (create.if_not_exists).then(|| vec![Skip::Installed { extension }]);
             }
             if let Some(drop) = cast!(self.0, DropStmt, T_DropStmt).filter(|it| it.missing_ok) {
                 return (nodes(drop.objects).map(|it| of_drop(drop.removeType, it))).collect();
@@ -57,7 +57,7 @@ impl<'a> Statement<'a> {
                     _ => return None,
                 };
                 let name = owned(step.name);
-                Some(Skip::IfMissingFrom(table.clone(), part, name))
+                Some(Skip::MissingFrom(table.clone(), part, name))
             };
             nodes(alter.cmds).map(of_step).collect()
         }
@@ -70,7 +70,7 @@ unsafe fn of_drop(kind: ObjectType::Type, node: Node<'_>) -> Option<Skip<'_>> {
     // SAFETY: the caller's promise. The name of a table's part is a list that ends with its own.
     unsafe {
         let Some(table) = Name::of_object(kind, node) else {
-            return Some(Skip::IfMissing(ObjectName { kind, node }));
+            return Some(Skip::Missing(ObjectName { kind, node }));
         };
         let part = match kind {
             ObjectType::OBJECT_POLICY => Part::Policy,
@@ -79,7 +79,7 @@ unsafe fn of_drop(kind: ObjectType::Type, node: Node<'_>) -> Option<Skip<'_>> {
             _ => return None,
         };
         let name = nodes(node.pointer()).next_back()?.text()?;
-        Some(Skip::IfMissingFrom(table, part, name))
+        Some(Skip::MissingFrom(table, part, name))
     }
 }
 
@@ -87,14 +87,14 @@ impl Skip<'_> {
     /// This takes locks, so it belongs in a sandbox.
     pub fn holds(&self) -> bool {
         match self {
-            Self::IfInstalled { extension } => {
+            Self::Installed { extension } => {
                 // SAFETY: a look-up that is allowed to fail.
                 let found =
                     unsafe { pg_sys::get_extension_oid(c_string(extension).as_ptr(), true) };
                 found != pg_sys::InvalidOid
             }
-            Self::IfMissing(object) => object.find().is_none(),
-            Self::IfMissingFrom(table, part, name) => {
+            Self::Missing(object) => object.find().is_none(),
+            Self::MissingFrom(table, part, name) => {
                 Relation::named(table).is_none_or(|table| !part.exists(table, name))
             }
         }
