@@ -153,9 +153,10 @@ def _shape(permit: Permit, result: ToolResult) -> ToolResult:
     parts: list[TextResultContent | ImageResultContent] = []
     if result.is_error:
         permit.status = "error"
+    screen = permit.screen_error if result.is_error else permit.screen
     for part in result.result:
         if isinstance(part, TextResultContent):
-            part = TextResultContent(content=permit.screen(part.content))
+            part = TextResultContent(content=screen(part.content))
         if result.is_error or permit.max_rows is None:
             parts.append(part)
         elif not isinstance(part, TextResultContent):

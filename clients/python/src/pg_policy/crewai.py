@@ -107,7 +107,7 @@ class _GuardedTool(BaseTool):
                 result = asyncio.run(result)
         if isinstance(result, ToolFailure):
             permit.status = "error"
-            return result.model_copy(update={"message": permit.screen(result.message)})
+            return result.model_copy(update={"message": permit.screen_error(result.message)})
         if isinstance(result, list | tuple):
             text = self.inner.format_output_for_agent(permit.cut(result))
         else:

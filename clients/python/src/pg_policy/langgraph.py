@@ -193,10 +193,10 @@ def _shape(permit: Permit, request: ToolCallRequest, result: _Result) -> _Result
     for message in _messages_in(result):
         if message.tool_call_id != request.tool_call["id"]:
             continue
-        if isinstance(message.content, str):
-            message.content = permit.screen(message.content)
+        if message.status == "error" and isinstance(message.content, str):
+            message.content = permit.screen_error(message.content)
         else:
-            message.content = [permit.screen(block) for block in message.content]
+            message.content = permit.screen(message.content)
         if message.status == "error":
             permit.status = "error"
         elif permit.max_rows is not None:

@@ -73,6 +73,7 @@ class Permit:
         self.status: str | None = None
         self.rows: int | None = None
         self._client = client
+        self._hides_failing_rows = bool(decision.raw.get("hide_failing_rows"))
         self._has_started = False
         self._never_ran = False
         timeout_ms = None if "timeout_ms" in left_to_tool else decision.timeout_ms
@@ -99,7 +100,7 @@ class Permit:
             yield
         except Exception as error:
             # A tool that has a status already has paused, and not failed.
-            if self.status is None and (safe := self.screen(str(error))) != str(error):
+            if self.status is None and (safe := self.screen_error(str(error))) != str(error):
                 self.status = "error"
                 raise ResultWithheld(f"{self.tool} raised {type(error).__name__}: {safe}") from None
             raise
@@ -121,9 +122,12 @@ class Permit:
             raise self._timed_out() from None
 
     def screen(self, result: Any) -> Any:
-        """Leaves out what may be a failing row, if the principal may not read the table."""
-        is_hidden = self.decision.raw.get("hide_failing_rows")
-        return failing_rows.withhold(result) if is_hidden else result
+        """Leaves out a failing row, if the principal may not read the table."""
+        return failing_rows.withhold_from_result(result) if self._hides_failing_rows else result
+
+    def screen_error(self, text: str) -> str:
+        """`screen` for what is known to be an error, and so can be cut on less evidence."""
+        return failing_rows.withhold_from_error(text) if self._hides_failing_rows else text
 
     def cut(self, result: Any) -> Any:
         """Applies `screen`, `max_rows` and `max_bytes`. The parts of one result share the limits."""
