@@ -35,6 +35,8 @@ pub struct Relation {
     /// As policies name it.
     pub name: String,
     pub bare_name: String,
+    /// Whether its bare name finds it.
+    pub is_visible: bool,
     kind: char,
     pub is_partition: bool,
     /// These three are the locks that planning took. One that has none is reached from another.

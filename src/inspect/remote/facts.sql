@@ -210,6 +210,7 @@ SELECT pg_catalog.json_build_object(
         SELECT pg_catalog.json_build_object(
             'name', name,
             'bare_name', relname,
+            'is_visible', pg_catalog.pg_table_is_visible(oid),
             'kind', named.relkind,
             'is_partition', relispartition,
             'is_read', is_read IS TRUE OR oid = ANY (ARRAY(SELECT oid FROM sources)),

@@ -123,7 +123,8 @@ fn accounts_for_every_name(facts: &Facts, mentions: &Mentions, plan: &Plan) -> b
 /// Postgres applies only the row security of the table that a statement names.
 fn names_an_unguarded_child(facts: &Facts, mentions: &Mentions) -> bool {
     let children = facts.relations.iter().filter(|it| it.skips_row_security);
-    let names: HashSet<_> = children.flat_map(|it| [&it.name, &it.bare_name]).collect();
+    let names = children.flat_map(|it| [Some(&it.name), it.is_visible.then_some(&it.bare_name)]);
+    let names: HashSet<_> = names.flatten().collect();
     mentions.relations.iter().any(|(_, it)| match &it.schema {
         Some(schema) => names.contains(&format!("{schema}.{}", it.name)),
         None => names.contains(&it.name),

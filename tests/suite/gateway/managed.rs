@@ -299,6 +299,7 @@ fn naming_a_partition_does_not_skip_its_parents_row_security() {
         "CREATE TABLE notes (tenant text) PARTITION BY LIST (tenant);
          CREATE TABLE middle PARTITION OF notes DEFAULT PARTITION BY LIST (tenant);
          CREATE TABLE leaf PARTITION OF middle DEFAULT; INSERT INTO notes VALUES ('acme'), ('birch');
+         CREATE SCHEMA eu; CREATE TABLE eu.notes PARTITION OF notes FOR VALUES IN ('eu');
          GRANT ALL ON notes, middle, leaf TO PUBLIC",
     );
     let guard = |table: &str| {
