@@ -329,6 +329,28 @@ fn an_over_privileged_role_is_found() {
 }
 
 #[test]
+fn a_grant_that_skips_row_security_on_a_managed_host_is_found() {
+    let (patient, remote) = (Patient::new(), Db::empty(""));
+    let role = remote.login("reader", &[]).role;
+    remote.superuser().run(&format!(
+        "REVOKE CREATE ON SCHEMA public FROM PUBLIC;
+         CREATE TABLE notes (tenant text) PARTITION BY LIST (tenant);
+         CREATE TABLE middle PARTITION OF notes DEFAULT PARTITION BY LIST (tenant);
+         CREATE TABLE leaf PARTITION OF middle DEFAULT;
+         GRANT SELECT ON ALL TABLES IN SCHEMA public TO {role}"
+    ));
+    let examine = || examine(&patient.cli, &["--data-url", &remote.url(&role)]);
+    assert_eq!(examine()["ok"], true);
+
+    (remote.superuser()).run("ALTER TABLE notes ENABLE ROW LEVEL SECURITY");
+    let report = examine();
+    assert_eq!(checks_that_are(&report, "problem"), "data_role");
+    let fix = finding(&report, "data_role")["fix"].as_str().unwrap();
+    remote.superuser().run(fix.strip_prefix("Run: ").unwrap());
+    assert_eq!(examine()["ok"], true, "{fix}");
+}
+
+#[test]
 fn a_broken_chain_a_wrong_version_and_uncounted_writes_are_found() {
     let patient = Patient::new();
     let db = &patient.db;

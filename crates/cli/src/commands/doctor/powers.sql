@@ -1,6 +1,6 @@
 -- What role $1 could use to get round policy. Any role that it is a member of
 -- is only a SET ROLE away. Each row: whether it is grave, what the role has, and the fix.
-WITH own AS (
+WITH RECURSIVE own AS (
     SELECT oid, rolname, rolsuper FROM pg_roles WHERE rolname = $1
 ), reach AS (
     SELECT r.*, own.rolname AS own_name,
@@ -8,6 +8,11 @@ WITH own AS (
     FROM own JOIN pg_roles r ON r.oid = own.oid OR NOT own.rolsuper AND pg_has_role(own.oid, r.oid, 'MEMBER')
 ), ordinary AS (
     SELECT * FROM reach WHERE NOT EXISTS (SELECT FROM reach WHERE rolsuper)
+), guarded (oid, ancestor) AS (
+    -- Where the extension is, it refuses the use of such a partition by itself.
+    SELECT oid, oid FROM pg_class
+    WHERE relrowsecurity AND NOT EXISTS (SELECT FROM pg_extension WHERE extname = 'pg_policy')
+    UNION SELECT inhrelid, ancestor FROM guarded JOIN pg_inherits ON inhparent = guarded.oid
 ), found (is_grave, has, fix) AS (
     SELECT true, 'is a superuser' || through,
            CASE WHEN through = '' THEN 'Give agents a login of their own, such as pg-policy init makes.'
@@ -32,6 +37,13 @@ WITH own AS (
     FROM ordinary JOIN pg_class c ON c.relowner = ordinary.oid
     WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND c.relpersistence <> 't'
     GROUP BY rolname, through
+    UNION ALL
+    SELECT true, format('may use partitions of %s, and so skip its row security%s', ancestor::regclass, through),
+           format('Run: REVOKE ALL ON %s FROM PUBLIC, %I;', string_agg(c.oid::regclass::text, ', ' ORDER BY c.oid), rolname)
+    FROM guarded JOIN pg_class c ON c.oid = guarded.oid, ordinary
+    WHERE NOT c.relrowsecurity AND (has_any_column_privilege(ordinary.oid, c.oid, 'SELECT, INSERT, UPDATE')
+                                    OR has_table_privilege(ordinary.oid, c.oid, 'DELETE'))
+    GROUP BY ancestor, rolname, through
     UNION ALL
     SELECT false, format('may create objects in schema %I, and what it leaves there runs ungoverned', nspname),
            format('Run: REVOKE CREATE ON SCHEMA %I FROM PUBLIC, %I;', nspname, own_name)
