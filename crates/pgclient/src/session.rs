@@ -219,7 +219,7 @@ impl Session {
                         show(&notice);
                     }
                     // One with a context is from code, and may quote what that has read.
-                    if step.is_some_and(|step| step.is_commit)
+                    if step.is_some_and(|step| step.is_commit || step.on_warning.is_some())
                         && severity == "WARNING"
                         && !notice.has_context
                         && reply.warnings.len() < WARNINGS

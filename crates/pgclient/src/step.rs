@@ -147,7 +147,7 @@ pub struct Reply {
     pub tag: String,
     /// How many parameters a statement that was only parsed takes.
     pub parameter_count: usize,
-    /// The server's first warnings about a statement that commits, as when VACUUM skips a table.
+    /// The server's first warnings, as when VACUUM skips a table, if the step commits or shows them.
     pub warnings: Vec<String>,
 }
 

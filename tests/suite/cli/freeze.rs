@@ -28,6 +28,6 @@ fn each_freeze_stops_writes_until_it_is_lifted_itself() {
     assert_eq!(pep.decision(tool("mail")), "allow");
 
     cli.run(&["freeze", "bto"])
-        .exits(0)
+        .exits(1)
         .says("check its spelling");
 }

@@ -27,7 +27,7 @@ pub struct Options {
 pub async fn run(options: Options, freezes: bool, output: Output) -> Result<Status> {
     let mut database = options.url.connect(&[ADMIN]).await?;
     let reason = options.reason.as_deref();
-    match options.principal.as_deref() {
+    let reply = match options.principal.as_deref() {
         Some(principal) => {
             let set = "SELECT pg_policy.set_principal_setting($1, 'frozen', $2, $3)";
             let parameters = [Some(principal), freezes.then_some("on"), reason];
@@ -39,10 +39,12 @@ pub async fn run(options: Options, freezes: bool, output: Output) -> Result<Stat
             database.run(set, &[Some(value), reason]).await?
         }
     };
+    // The server warns of an id that it has never seen. The agent that was meant may still be writing.
+    let status = Status::fine_if(reply.warnings.is_empty());
     let (is_frozen, principals): (bool, Vec<String>) = database.ask(FROZEN, &[]).await?;
     if output.is_json {
         output.json(&json!({ "frozen": is_frozen, "frozen_principals": principals }))?;
-        return Ok(Status::Fine);
+        return Ok(status);
     }
     let mut frozen = Vec::from_iter(is_frozen.then(|| "the whole database".to_owned()));
     frozen.extend(
@@ -57,5 +59,5 @@ pub async fn run(options: Options, freezes: bool, output: Output) -> Result<Stat
             frozen.join(", ")
         ),
     })?;
-    Ok(Status::Fine)
+    Ok(status)
 }
