@@ -223,7 +223,8 @@ require_approval
   # A relation that others can see would be locked, so this one is missing or new in the transaction.
   unless {
     statement.commands subset of [
-      "DROP INDEX", "DROP MATERIALIZED VIEW", "DROP SEQUENCE", "DROP TABLE", "DROP VIEW",
+      "DROP FOREIGN TABLE", "DROP INDEX", "DROP MATERIALIZED VIEW", "DROP SEQUENCE", "DROP TABLE",
+      "DROP VIEW",
     ]
     and statement.lock == "NONE" and context.resolved
   }

@@ -120,6 +120,7 @@ fn a_misspelt_table_gets_the_servers_own_error_under_a_permit_for_its_schema() {
         agent.fails(sql, SqlState::UNDEFINED_TABLE);
     }
     agent.run("ALTER TABLE IF EXISTS gone DROP CONSTRAINT old; DROP SEQUENCE IF EXISTS gone");
+    agent.run("DROP FOREIGN TABLE IF EXISTS gone");
 }
 
 #[test]
