@@ -133,9 +133,9 @@ fn a_write_with_an_outside_effect_cannot_be_undone() {
     site.assert_write_has_obstacle(sql, "outside_effect");
 }
 
-#[test]
-fn a_write_whose_wal_has_been_recycled_stands_but_cannot_be_undone() {
-    let mut site = Site::in_database(Db::on_own_cluster(&[]), SHOP);
+/// Makes a write wait while two checkpoints pass, and returns its change.
+fn write_across_checkpoints(settings: &[&str]) -> (Site, String) {
+    let mut site = Site::in_database(Db::on_own_cluster(settings), SHOP);
     let (pid, mut superuser) = (site.agent.pid(), site.db.superuser());
     site.owner
         .run("BEGIN; SELECT FROM orders WHERE id = 20 FOR UPDATE");
@@ -149,7 +149,20 @@ fn a_write_whose_wal_has_been_recycled_stands_but_cannot_be_undone() {
     });
     assert_eq!(site.owner.count("orders WHERE total = 0"), 3);
     let id = site.changes().remove(0);
+    (site, id)
+}
+
+#[test]
+fn a_write_whose_wal_has_been_recycled_stands_but_cannot_be_undone() {
+    let (mut site, id) = write_across_checkpoints(&[]);
     site.assert_obstacle(&id, "unreadable");
+}
+
+#[test]
+fn a_write_whose_wal_the_server_keeps_can_be_undone_after_checkpoints() {
+    let (mut site, _) = write_across_checkpoints(&["wal_keep_size=1GB"]);
+    site.approver.json(UNDO_ALL);
+    assert_eq!(site.owner.count("orders WHERE total = 0"), 0);
 }
 
 #[test]
